@@ -1,0 +1,1 @@
+"""The local stack: PostgreSQL, Temporal and workers on this machine."""

@@ -1,0 +1,1 @@
+"""Options, URL identity, scope, robots.txt, outcomes and errors. Pure."""

@@ -1,0 +1,109 @@
+"""What became of a URL, and why."""
+
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    PENDING = "pending"
+    FETCHED = "fetched"
+    REDIRECTED = "redirected"
+    NOT_FOUND = "not_found"
+    HTTP_ERROR = "http_error"
+    DISALLOWED = "disallowed"
+    NETWORK_ERROR = "network_error"
+    TIMEOUT = "timeout"
+    PARSE_ERROR = "parse_error"
+    TOO_LARGE = "too_large"
+    SKIPPED = "skipped"
+
+
+FAILURES = (
+    Outcome.NOT_FOUND,
+    Outcome.HTTP_ERROR,
+    Outcome.NETWORK_ERROR,
+    Outcome.TIMEOUT,
+    Outcome.PARSE_ERROR,
+    Outcome.TOO_LARGE,
+)
+
+
+class Reason(StrEnum):
+    """A documented code, with the outcome that it leads to and its meaning."""
+
+    outcome: Outcome
+    meaning: str
+
+    def __new__(cls, code: str, outcome: Outcome = Outcome.SKIPPED, meaning: str = "") -> "Reason":
+        member = str.__new__(cls, code)
+        member._value_ = code
+        member.outcome = outcome
+        member.meaning = meaning
+        return member
+
+    NOT_MODIFIED = "not_modified", Outcome.FETCHED, "a 304 confirmed the earlier crawl's copy"
+    LINK_CHECKED = "link_checked", Outcome.FETCHED, "an off-site link answered; it was not read"
+    TRUNCATED = "truncated", Outcome.FETCHED, "it has more links than are followed from one page"
+
+    REDIRECT_LOOP = "redirect_loop", Outcome.HTTP_ERROR, "its redirects form a loop"
+    REDIRECT_LIMIT = "redirect_limit", Outcome.HTTP_ERROR, "the limit of 10 redirects in a row"
+    BAD_REDIRECT = "bad_redirect", Outcome.HTTP_ERROR, "a redirect with no http(s) Location"
+    MISSING = "missing", Outcome.NOT_FOUND, "404 or 410"
+    CLIENT_ERROR = "client_error", Outcome.HTTP_ERROR, "a 4xx with no reason of its own"
+    RATE_LIMITED = "rate_limited", Outcome.HTTP_ERROR, "429"
+    SERVER_ERROR = "server_error", Outcome.HTTP_ERROR, "a 5xx"
+    ODD_STATUS = "odd_status", Outcome.HTTP_ERROR, "a status that is no page, redirect or error"
+    BOT_CHALLENGE = "bot_challenge", Outcome.HTTP_ERROR, "a bot check came instead of the page"
+
+    ROBOTS = "robots", Outcome.DISALLOWED, "robots.txt forbids it"
+    PRIVATE_ADDRESS = (
+        "private_address",
+        Outcome.DISALLOWED,
+        "its host is at a private address (see --allow-private)",
+    )
+
+    DNS = "dns", Outcome.NETWORK_ERROR, "its host name did not resolve"
+    CONNECTION = "connection", Outcome.NETWORK_ERROR, "the connection was refused or dropped"
+    BAD_CERTIFICATE = "bad_certificate", Outcome.NETWORK_ERROR, "the certificate is not trusted"
+    TLS = "tls", Outcome.NETWORK_ERROR, "the TLS handshake failed"
+    PROXY = "proxy", Outcome.NETWORK_ERROR, "the proxy failed or refused"
+    BAD_RESPONSE = "bad_response", Outcome.NETWORK_ERROR, "the answer was not HTTP"
+    INCOMPLETE_BODY = "incomplete_body", Outcome.NETWORK_ERROR, "the body was cut short"
+    ORIGIN_GIVEN_UP = (
+        "origin_given_up",
+        Outcome.NETWORK_ERROR,
+        "its origin kept failing; the outcome is that of the origin's last failure",
+    )
+    TIMEOUT = "timeout", Outcome.TIMEOUT, "no whole answer within --timeout"
+
+    BAD_ENCODING = "bad_encoding", Outcome.PARSE_ERROR, "its Content-Encoding did not decode"
+    UNREADABLE = "unreadable", Outcome.PARSE_ERROR, "reading it failed, crashed or hung"
+    BODY_TOO_LARGE = "body_too_large", Outcome.TOO_LARGE, "its body is over --max-page-size"
+    HEADERS_TOO_LARGE = "headers_too_large", Outcome.TOO_LARGE, "its headers are over the limit"
+
+    OUT_OF_SCOPE = "out_of_scope", Outcome.SKIPPED, "on another host (see --allow-host)"
+    OUTSIDE_PATH = "outside_path", Outcome.SKIPPED, "outside the seed's folder (--same-path)"
+    EXCLUDED = "excluded", Outcome.SKIPPED, "matches an --exclude"
+    NOT_INCLUDED = "not_included", Outcome.SKIPPED, "matches no --include"
+    MAX_DEPTH = "max_depth", Outcome.SKIPPED, "deeper than --max-depth"
+    NOFOLLOW = "nofollow", Outcome.SKIPPED, "linked only from nofollow pages (--ignore-nofollow)"
+    URL_TOO_LONG = "url_too_long", Outcome.SKIPPED, "longer than --max-url-length"
+    NESTED_TOO_DEEP = (
+        "nested_too_deep",
+        Outcome.SKIPPED,
+        "behind too many sitemap indexes or style sheet imports",
+    )
+    TRAP_REPEATS = (
+        "trap_repeats",
+        Outcome.SKIPPED,
+        "a trap: a part of its path or query repeats (see --max-repeats)",
+    )
+    TRAP_CALENDAR = (
+        "trap_calendar",
+        Outcome.SKIPPED,
+        "a trap: a calendar page far from today (see --calendar-years)",
+    )
+    TRAP_QUERY_SPACE = (
+        "trap_query_space",
+        Outcome.SKIPPED,
+        "a trap: its path has too many queries (see --max-query-variants)",
+    )

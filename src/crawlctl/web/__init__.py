@@ -1,0 +1,1 @@
+"""HTTP, decoding, links, sitemaps and the browser. Knows no database."""

@@ -1,0 +1,1 @@
+"""Control loops and retry policies. Deterministic, with no I/O."""
