@@ -1,0 +1,87 @@
+"""A forward proxy for tests: absolute-form requests and CONNECT, to loopback only."""
+
+import select
+import socket
+from base64 import b64encode
+from ipaddress import ip_address
+from urllib.parse import quote, urlsplit
+
+from tests.support.server import Server
+from tests.support.site import Hit
+
+
+class Proxy(Server):
+    def __init__(self, user=None, password=""):
+        super().__init__()
+        self.user = user
+        self.password = password
+        self.log = []
+
+    @property
+    def url(self):
+        """With the right credentials."""
+        login = f"{quote(self.user, '')}:{quote(self.password, '')}@" if self.user else ""
+        return f"http://{login}{self.address}:{self.port}"
+
+    def serve(self, peer):
+        if (hit := Hit.read_from(peer)) is None:
+            return
+        self.log.append(hit)
+        expected = "Basic " + b64encode(f"{self.user}:{self.password}".encode()).decode()
+        if self.user and hit.header("proxy-authorization") != expected:
+            _refuse(peer, 407)
+            return
+        tunnel = hit.method == "CONNECT"
+        url = urlsplit(f"//{hit.target}" if tunnel else hit.target)
+        if (address := _loopback(url.hostname)) is None:
+            _refuse(peer, 403)
+            return
+        try:
+            upstream = socket.create_connection((address, url.port or 80))
+        except OSError:
+            _refuse(peer, 502)
+            return
+        with upstream:
+            if tunnel:
+                peer.send(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            else:
+                upstream.sendall(_forwarded(hit, url))
+            _relay(peer, upstream, both_ways=tunnel)
+
+
+def _loopback(host):
+    if host == "localhost" or host.endswith(".localhost"):
+        return "127.0.0.1"
+    try:
+        return host if ip_address(host).is_loopback else None
+    except ValueError:
+        return None
+
+
+def _refuse(peer, status):
+    peer.send(b"HTTP/1.1 %d No\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % status)
+
+
+def _forwarded(hit, url):
+    target = hit.target.removeprefix(f"http://{url.netloc}")
+    headers = "".join(
+        f"{name}: {value}\r\n"
+        for name, value in hit.header_list
+        if not name.lower().startswith("proxy-")
+    )
+    return f"{hit.method} {target} HTTP/1.1\r\n{headers}\r\n".encode("latin-1")
+
+
+def _relay(peer, upstream, both_ways):
+    """Outside a tunnel a connection carries one request, and its answer says so."""
+    announced = both_ways
+    while True:
+        readable, _, _ = select.select([peer.sock, upstream], [], [])
+        data = readable[0].recv(65536)
+        if not data or (readable[0] is peer.sock and not both_ways):
+            return
+        if readable[0] is peer.sock:
+            upstream.sendall(data)
+        else:
+            peer.send(data if announced else data.replace(b"\n", b"\nConnection: close\r\n", 1))
+            announced = True
