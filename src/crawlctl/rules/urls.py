@@ -1,13 +1,13 @@
 """URLs as browsers resolve them, and the rules that say when two are the same page."""
 
-import codecs
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 from string import ascii_letters, digits
 
-import can_ada
+import ada_url
+import webencodings
 
 from crawlctl.rules.errors import UsageError
 
@@ -20,7 +20,7 @@ TRACKING_PARAMS = (
 )  # fmt: skip
 
 _SESSION_PARAM = re.compile(
-    r"(?:phpsessid|jsessionid|aspsessionid[a-z]*|oscsid|zenid|cftoken|cfid)="
+    r"(?:phpsessid|jsessionid|aspsessionid[a-z]*|oscsid|zenid|cftoken|(?-i:CFID))="
     # These names also stand for a story, a shop or a conference session, so the value must be a
     # long mix of letters and digits. A slug or a UUID has hyphens, and is kept.
     r"|(?:sid|sessid|session_?id)=(?=[a-z]*[0-9])(?=[0-9]*[a-z])[a-z0-9]{26,}\Z",
@@ -48,8 +48,8 @@ def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str 
         if encoding != "utf-8":
             href = _encode_query(href, encoding)
     try:
-        url = str(can_ada.parse(href) if base is None else can_ada.parse(base) + href)
-    except (ValueError, TypeError):
+        url = ada_url.normalize_url(href) if base is None else ada_url.join_url(base, href)
+    except ValueError:
         return None
     return url if url.startswith(("https://", "http://")) else None
 
@@ -58,23 +58,20 @@ def _encode_query(href: str, encoding: str) -> str:
     """Escape the query in the page's encoding. The URL parser itself knows only UTF-8."""
     sent, hash_mark, fragment = href.partition("#")
     path, question_mark, query = sent.partition("?")
-    try:
-        codec = codecs.lookup(encoding).name
-        if codec.startswith("utf"):
-            return href
-        query = _NON_ASCII.sub(lambda run: _escape(run[0], codec), query)
-    except (LookupError, ValueError):
+    known = webencodings.lookup(encoding)
+    if known is None or known.name.startswith(("utf", "replacement")):
         return href
+    query = _NON_ASCII.sub(lambda run: _escape(run[0], known), query)
     return path + question_mark + query + hash_mark + fragment
 
 
-def _escape(text: str, codec: str) -> str:
+def _escape(text: str, encoding: webencodings.Encoding) -> str:
     try:
-        encoded = text.encode(codec)
+        encoded = encoding.codec_info.encode(text)[0]
     except UnicodeEncodeError:
         if len(text) == 1:
             return f"%26%23{ord(text)}%3B"
-        return "".join(_escape(character, codec) for character in text)
+        return "".join(_escape(character, encoding) for character in text)
     return "".join(chr(byte) if 0x20 < byte < 0x7F else f"%{byte:02X}" for byte in encoded)
 
 

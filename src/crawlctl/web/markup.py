@@ -1,0 +1,172 @@
+"""The HTML standard's tokenizer, reduced to finding chosen start tags.
+
+No tree is built. Tree builders take quadratic time on hostile nesting, or drop what lies too
+deep. Here every pattern runs to its end or to the end of the text and gives nothing back, so the
+time is linear in the size of the page.
+"""
+
+import re
+from collections.abc import Iterator
+from html import unescape
+from html.entities import html5
+
+_FLAGS = re.ASCII | re.IGNORECASE | re.DOTALL
+_SPACE = r"\t\n\f\r "
+_NAME_ENDS = rf"(?=[{_SPACE}/>])"
+_ATTRIBUTE_NAME = rf"[^{_SPACE}/>][^{_SPACE}/>=]*+"
+_EQUALS = rf"[{_SPACE}]*+=[{_SPACE}]*+"
+# The atomic groups inside possessive repeats are for Python before 3.11.5, which otherwise loses
+# its place when a repeat fails half-way.
+_ATTRIBUTES = (
+    rf"""(?>[{_SPACE}/]*+{_ATTRIBUTE_NAME}"""
+    rf"""(?:{_EQUALS}(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+)|))*+"""
+)
+_TAG = rf"/?[a-z][^{_SPACE}/>]*+{_ATTRIBUTES}[{_SPACE}/]*+>?"
+_COMMENT = r"!--(?:-?>|.*?(?:--!?>|\Z))"
+_BOGUS_COMMENT = r"[!?/][^>]*+>?"
+
+_ATTRIBUTE = re.compile(
+    rf"""({_ATTRIBUTE_NAME})(?:{_EQUALS}(?:"([^"]*+)"|'([^']*+)'|([^{_SPACE}>]*+)))?"""
+)
+_MARKUP = re.compile(
+    rf"<(?:(script|style){_NAME_ENDS}.*?(?:</\1[^>]*+>?|\Z)|{_TAG}|{_COMMENT}|{_BOGUS_COMMENT})",
+    _FLAGS,
+)
+_REFERENCE = re.compile(r"&(?:#[0-9]+;?|#[xX][0-9a-fA-F]+;?|[a-zA-Z0-9]+[;=]?)")
+_SCRIPT_TURN = re.compile(rf"<!(?=--)|-->|</?script{_NAME_ENDS}", _FLAGS)
+
+# Elements whose content is text, however much it looks like markup.
+_RAW_TEXT = ("script", "style", "title", "textarea", "xmp", "iframe", "noembed", "noframes")
+_RAW_TEXT_END = {name: re.compile(rf"</{name}{_NAME_ENDS}", _FLAGS) for name in _RAW_TEXT}
+_SVG_TEXT_END = re.compile(rf"</(?:script|style|svg){_NAME_ENDS}", _FLAGS)
+_CONTEXT = frozenset((*_RAW_TEXT, "plaintext", "svg", "/svg", "template", "/template"))
+
+# The name, the source of the attributes, and where the content starts and, if it is raw text,
+# ends. A plain tuple, because a page has hundreds.
+Tag = tuple[str, str, int, int]
+
+
+class TagFinder:
+    """Finds the start tags with the given names, or all of them, where a browser sees them."""
+
+    def __init__(self, *names: str) -> None:
+        self._names = frozenset(names)
+        self._next = _next_tag("|".join((*names, *sorted(_CONTEXT))) if names else None)
+
+    def find(self, text: str, *, xml: bool = False, raw_text: bool = True) -> Iterator[Tag]:
+        """With `raw_text` off, tags count in scripts too, as they do in the encoding prescan."""
+        position = svg_depth = 0
+        templates: list[bool] = []  # For each open template, whether its content is inert.
+        inert = False
+        while match := self._next.match(text, position):
+            name, source, tail = match.groups()
+            start = position = match.end()
+            if name is None:
+                position = _after(text, "]]>" if xml or svg_depth else ">", position)
+                continue
+            name = name.lower()
+            if name in _CONTEXT and raw_text:
+                if tail.endswith("/") and (xml or svg_depth or name == "svg"):
+                    pass  # Only in XML does `<script/>` close itself.
+                elif name in ("svg", "/svg"):
+                    svg_depth = max(0, svg_depth + (1 if name == "svg" else -1))
+                elif name == "template":
+                    templates.append(inert or "shadowrootmode" not in attributes(source))
+                    inert = templates[-1]
+                elif name == "/template":
+                    del templates[-1:]
+                    inert = bool(templates) and templates[-1]
+                else:
+                    position = _raw_text_end(name, text, position, in_svg=svg_depth > 0)
+                if svg_depth and name == "title":
+                    continue
+            if not inert and (name in self._names or not (self._names or name[0] == "/")):
+                yield name, source, start, position
+
+
+def _next_tag(names: str | None) -> re.Pattern[str]:
+    """A pattern that passes over text, comments and other tags, up to one of `names` or CDATA."""
+    wanted = names or rf"[a-z][^{_SPACE}/>]*+|/svg|/template"
+    other = (
+        rf"<(?!(?:{wanted}){_NAME_ENDS}|(?-i:!\[CDATA\[))(?:{_TAG}|{_COMMENT}|{_BOGUS_COMMENT}|)"
+    )
+    return re.compile(
+        rf"[^<]*+(?>{other}[^<]*+)*+<(?:({wanted}){_NAME_ENDS}({_ATTRIBUTES})([{_SPACE}/]*+)>|!\[)",
+        _FLAGS,
+    )
+
+
+def _after(text: str, marker: str, position: int) -> int:
+    found = text.find(marker, position)
+    return len(text) if found < 0 else found + len(marker)
+
+
+def _raw_text_end(name: str, text: str, position: int, *, in_svg: bool) -> int:
+    if in_svg:
+        if name not in ("script", "style"):
+            return position
+        end = _SVG_TEXT_END.search(text, position)
+    elif name == "script":
+        end = _script_end(text, position)
+    else:
+        end = None if name == "plaintext" else _RAW_TEXT_END[name].search(text, position)
+    return end.start() if end else len(text)
+
+
+def _script_end(text: str, position: int) -> re.Match[str] | None:
+    """Within `<!-- -->`, a script may write out another script, end tag and all."""
+    end = _RAW_TEXT_END["script"].search(text, position)
+    if end is None or text.find("<!--", position, end.start()) < 0:
+        return end
+    commented = nested = False
+    for turn in _SCRIPT_TURN.finditer(text, position):
+        if turn[0] == "<!":
+            commented = True
+        elif turn[0] == "-->":
+            commented = nested = False
+        elif turn[0][1] != "/":
+            nested = commented
+        elif nested:
+            nested = False
+        else:
+            return turn
+    return None
+
+
+def attributes(source: str) -> dict[str, str]:
+    """A tag's attributes by lower-case name. Of two with one name, the first counts."""
+    found: dict[str, str] = {}
+    for name, double_quoted, single_quoted, bare in _ATTRIBUTE.findall(source):
+        value = double_quoted or single_quoted or bare
+        if "&" in value:
+            value = _REFERENCE.sub(_in_attribute, value)
+        found.setdefault(name.lower(), value)
+    return found
+
+
+def _in_attribute(reference: re.Match[str]) -> str:
+    # Only a whole name counts here, and none before `=`, so that `?a&copy=1` survives.
+    written = reference[0]
+    return _numbered(written) if written[1] == "#" else html5.get(written[1:], written)
+
+
+def _in_text(reference: re.Match[str]) -> str:
+    written = reference[0]
+    return _numbered(written) if written[1] == "#" else unescape(written)
+
+
+def _numbered(reference: str) -> str:
+    # Eight digits are already out of range, and Python refuses to convert thousands.
+    digits = reference.strip("&#xX;").lstrip("0")[:8] or "0"
+    number = int(digits, 16 if reference[2] in "xX" else 10)
+    return chr(number) if 0 < number < 0x80 else unescape(f"&#{number};") or chr(number)
+
+
+def decode_references(text: str) -> str:
+    """Text with its character references, such as `&amp;`, replaced."""
+    return _REFERENCE.sub(_in_text, text) if "&" in text else text
+
+
+def visible_text(fragment: str) -> str:
+    """A piece of HTML without its tags, comments, scripts and styles."""
+    return decode_references(_MARKUP.sub("", fragment) if "<" in fragment else fragment)
