@@ -52,7 +52,11 @@ class LocalStack:
         self._workers = Workers(self._home, say, worker_command)
 
     def up(self, workers: int | None = None, *, browser: bool = False) -> StackInfo:
-        """Start whatever is not running. `workers` and `browser` are remembered until `down`."""
+        """Start whatever is not running.
+
+        `workers` is remembered until `down`. `browser` is remembered for good, since a crawl
+        that needs it may outlast a `down`.
+        """
         if workers is not None and not 0 <= workers <= MAX_WORKERS:
             raise UsageError(
                 f"The local stack runs 0 to {MAX_WORKERS} workers, not {workers}. "
@@ -107,7 +111,7 @@ class LocalStack:
                 return False
             with self._locked():
                 if settings := self._home.load():
-                    self._home.save(replace(settings, wanted=False, workers=None, browser=False))
+                    self._home.save(replace(settings, wanted=False, workers=None))
                 return any([self._workers.stop(), self._temporal.stop(), self._postgres.stop()])
 
     def _settings(self) -> Settings:

@@ -2,6 +2,8 @@
 
 import json
 import signal
+import subprocess
+from pathlib import Path
 
 from crawlctl.local import processes, programs
 from crawlctl.local.home import LOOPBACK, Home, Say, Settings
@@ -15,6 +17,9 @@ PROBE_SECONDS = 2
 DYNAMIC_CONFIG: dict[str, object] = {
     # By default no timer fires sooner than a second after it is set.
     "history.timerProcessorMaxTimeShift": "10ms",
+    # The default of 20 a second makes each step of a busy workflow wait 50 ms.
+    "history.transferProcessorMaxPollRPS": 500,
+    "history.timerProcessorMaxPollRPS": 500,
     # With the default four, a task may wait in a partition that no worker is polling.
     "matching.numTaskqueueReadPartitions": 1,
     "matching.numTaskqueueWritePartitions": 1,
@@ -48,7 +53,7 @@ class Temporal:
             for file in self._home.temporal.glob(f"{self._database.name}*"):
                 file.unlink()
         process = self._pid_file.spawn(
-            [str(program), *self._arguments(settings)],
+            [str(program), *self._arguments(settings), *_without_news(program)],
             cwd=self._home.temporal,
             env=processes.environment_without("TEMPORAL_", "CRAWLCTL_")
             | {"TEMPORAL_VERSION_CHECK_DISABLED": "1"},
@@ -78,6 +83,13 @@ class Temporal:
             *(f"--sqlite-pragma={pragma}" for pragma in PRAGMAS),
             *(f"--dynamic-config-value={k}={json.dumps(v)}" for k, v in DYNAMIC_CONFIG.items()),
         ]
+
+
+def _without_news(program: Path) -> list[str]:
+    """Newer Web UIs fetch a news feed unless given this flag, which older servers reject."""
+    flag = "--ui-disable-news-fetch"
+    usage = subprocess.run([program, "server", "start-dev", "--help"], capture_output=True).stdout
+    return [flag] if flag.encode() in usage else []
 
 
 def _answers(settings: Settings) -> bool:
