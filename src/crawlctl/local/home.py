@@ -73,6 +73,12 @@ class Home:
         self.path.mkdir(parents=True, exist_ok=True)
         for folder in (self.temporal, self.logs, self.run):
             folder.mkdir(mode=0o700, exist_ok=True)
+        # One run under sudo would otherwise leave files that the home's owner cannot use.
+        if (owner := self.run.stat().st_uid) != os.geteuid():
+            raise ServerUnreachable(
+                f"The local stack in {self.path} belongs to user {owner}. "
+                "Run crawlctl as that user, or set CRAWLCTL_HOME to another folder."
+            )
 
     def load(self) -> Settings | None:
         """The settings, or None if they are missing or damaged: all of them can be made anew."""
