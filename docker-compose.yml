@@ -1,0 +1,166 @@
+# docker compose up --detach --scale worker=8
+# docker compose run --rm crawlctl start https://example.com
+#
+# Before the first start, set POSTGRES_PASSWORD (letters and digits: it goes into a URL) in the
+# environment or in .env. The default suits only a machine that you have to yourself.
+
+name: crawlctl
+
+x-crawlctl: &crawlctl
+  build:
+    context: .
+    target: worker
+  environment:
+    CRAWLCTL_DATABASE_URL: postgresql://crawlctl:${POSTGRES_PASSWORD:-crawlctl}@postgres:5432/crawlctl
+    CRAWLCTL_WEB_UI: http://127.0.0.1:${WEB_UI_PORT:-8233}
+    TEMPORAL_ADDRESS: temporal:7233
+    TEMPORAL_NAMESPACE: default
+  depends_on:
+    migrate:
+      condition: service_completed_successfully
+    temporal-namespace:
+      condition: service_completed_successfully
+
+x-service: &service
+  restart: unless-stopped
+  logging:
+    driver: local # rotates, which the default driver does not
+
+x-worker: &worker
+  <<: [*crawlctl, *service]
+  # A worker finishes what is in flight within 30 s. Its health check is in the image.
+  stop_grace_period: 40s
+
+services:
+  postgres:
+    <<: *service
+    image: postgres:18.6
+    # Temporal may take 100 connections and each worker takes 10.
+    command: >-
+      postgres
+      -c max_connections=400
+      -c shared_buffers=512MB
+      -c work_mem=16MB
+      -c max_wal_size=2GB
+      -c checkpoint_timeout=15min
+      -c autovacuum_naptime=10s
+      -c autovacuum_vacuum_scale_factor=0.05
+      -c autovacuum_vacuum_cost_limit=2000
+      -c random_page_cost=1.1
+      -c jit=off
+      -c log_min_error_statement=panic
+      -c log_error_verbosity=terse
+    environment:
+      POSTGRES_USER: crawlctl
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-crawlctl}
+      POSTGRES_DB: crawlctl
+    volumes:
+      - postgres:/var/lib/postgresql
+    ports:
+      - 127.0.0.1:${POSTGRES_PORT:-5432}:5432
+    shm_size: 256mb
+    stop_grace_period: 60s
+    healthcheck:
+      # Over TCP, since the server that sets up a new volume answers on the socket too early.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=crawlctl]
+      interval: 3s
+      timeout: 3s
+      retries: 10
+      start_period: 5m
+
+  temporal-schema:
+    image: temporalio/admin-tools:1.31.2
+    entrypoint: [/bin/sh, /deploy/temporal-schema.sh]
+    environment:
+      SQL_PASSWORD: ${POSTGRES_PASSWORD:-crawlctl}
+    volumes:
+      - ./deploy:/deploy:ro
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  temporal:
+    <<: *service
+    image: temporalio/server:1.31.2
+    environment:
+      DB: postgres12
+      DB_PORT: 5432
+      POSTGRES_SEEDS: postgres
+      POSTGRES_USER: crawlctl
+      POSTGRES_PWD: ${POSTGRES_PASSWORD:-crawlctl}
+      BIND_ON_IP: 0.0.0.0
+      DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/config/dynamicconfig/crawlctl.yaml
+    volumes:
+      - ./deploy/temporal-config.yaml:/etc/temporal/config/dynamicconfig/crawlctl.yaml:ro
+    ports:
+      - 127.0.0.1:${TEMPORAL_PORT:-7233}:7233
+    depends_on:
+      temporal-schema:
+        condition: service_completed_successfully
+    healthcheck:
+      test: [CMD, nc, -z, localhost, "7233"]
+      interval: 3s
+      timeout: 3s
+      retries: 10
+      start_period: 60s
+
+  temporal-namespace:
+    image: temporalio/admin-tools:1.31.2
+    entrypoint: [/bin/sh, /deploy/temporal-namespace.sh]
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      TEMPORAL_NAMESPACE: default
+    volumes:
+      - ./deploy:/deploy:ro
+    depends_on:
+      temporal:
+        condition: service_healthy
+
+  temporal-ui:
+    <<: *service
+    image: temporalio/ui:2.53.0
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      TEMPORAL_DISABLE_NEWS_FETCH: "true"
+    ports:
+      - 127.0.0.1:${WEB_UI_PORT:-8233}:8080
+    depends_on:
+      temporal:
+        condition: service_healthy
+    healthcheck:
+      test: [CMD, nc, -z, localhost, "8080"]
+      interval: 10s
+      timeout: 3s
+
+  migrate:
+    <<: *crawlctl
+    command: [migrate]
+    healthcheck:
+      disable: true
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  worker:
+    <<: *worker
+    command: [worker, --metrics-port, "9090", --metrics-host, 0.0.0.0]
+
+  browser-worker:
+    <<: *worker
+    profiles: [browser]
+    build:
+      context: .
+      target: browser
+    command: [worker, --browser, --metrics-port, "9090", --metrics-host, 0.0.0.0]
+    shm_size: 1gb
+
+  # For `docker compose run`. The profile keeps `up` from starting it.
+  crawlctl:
+    <<: *crawlctl
+    profiles: [command]
+    command: [status]
+    healthcheck:
+      disable: true
+
+volumes:
+  postgres:

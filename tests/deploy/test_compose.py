@@ -1,0 +1,90 @@
+"""The Compose file as Compose itself reads it. No container engine is needed."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+DOCKERFILE = (ROOT / "Dockerfile").read_text()
+
+
+@pytest.fixture(scope="module")
+def services():
+    if not shutil.which("docker-compose"):
+        pytest.skip("docker-compose is not on PATH")
+    result = subprocess.run(
+        ["docker-compose", "--env-file", os.devnull, "--profile", "*", "config", "--format=json"],
+        cwd=ROOT,
+        env={"PATH": os.environ["PATH"], "POSTGRES_PASSWORD": "chosen"},
+        capture_output=True,
+        text=True,
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    return json.loads(result.stdout)["services"]
+
+
+def test_ports_are_published_on_loopback_only(services):
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+
+
+def test_images_are_pinned(services):
+    images = [service["image"] for service in services.values() if "build" not in service]
+    assert [image for image in images if not re.search(r":\d+\.\d+", image)] == []
+
+
+def test_one_password_reaches_everything_that_needs_it(services):
+    url = urlsplit(services["worker"]["environment"]["CRAWLCTL_DATABASE_URL"])
+    postgres = services[url.hostname]["environment"]
+    assert (url.username, url.path[1:]) == (postgres["POSTGRES_USER"], postgres["POSTGRES_DB"])
+    assert {
+        url.password,
+        postgres["POSTGRES_PASSWORD"],
+        services["temporal"]["environment"]["POSTGRES_PWD"],
+        services["temporal-schema"]["environment"]["SQL_PASSWORD"],
+    } == {"chosen"}
+
+
+@pytest.mark.parametrize("name", ["worker", "browser-worker"])
+def test_workers_scale_start_last_and_have_time_to_stop(services, name):
+    worker = services[name]
+    assert not {"ports", "container_name", "volumes"} & worker.keys()
+    assert int(worker["stop_grace_period"].removesuffix("s")) > 30
+    assert {name: need["condition"] for name, need in worker["depends_on"].items()} == {
+        "migrate": "service_completed_successfully",
+        "temporal-namespace": "service_completed_successfully",
+    }
+
+
+def test_the_browser_is_opt_in(services):
+    assert services["browser-worker"]["profiles"] == ["browser"]
+    assert "profiles" not in services["worker"]
+
+
+def test_servers_have_health_checks_and_data_a_volume(services):
+    for name in ("postgres", "temporal", "temporal-ui"):
+        assert services[name]["healthcheck"]["test"]
+    [volume] = services["postgres"]["volumes"]
+    assert (volume["type"], volume["target"]) == ("volume", "/var/lib/postgresql")
+
+
+def test_mounted_files_and_build_targets_exist(services):
+    for service in services.values():
+        for volume in service.get("volumes", []):
+            assert volume["type"] == "volume" or Path(volume["source"]).exists()
+        if "build" in service:
+            stage = DOCKERFILE.split(f" AS {service['build']['target']}\n")[1].split("FROM ")[0]
+            assert "USER 10001" in stage
+
+
+def test_the_build_context_holds_the_target_of_every_link():
+    links = [path for path in (ROOT / "src/crawlctl").iterdir() if path.is_symlink()]
+    targets = {f"!{link.resolve().relative_to(ROOT.resolve())}" for link in links}
+    assert targets
+    assert targets <= set((ROOT / ".dockerignore").read_text().splitlines())
