@@ -28,4 +28,5 @@ def last_words(log: Path) -> str:
         file.seek(max(0, log.stat().st_size - TAIL_BYTES))
         lines = [line for line in file.read().decode(errors="replace").splitlines() if line.strip()]
     grave = [line for line in lines if any(w in line for w in ("FATAL", "PANIC", "rror:"))]
-    return (grave or lines or ["no output"])[-1].strip()[:MAX_QUOTED_CHARACTERS].rstrip(".")
+    line = (grave or lines or ["no output"])[-1].strip().removeprefix("error: ")
+    return line[:MAX_QUOTED_CHARACTERS].rstrip(".")

@@ -43,9 +43,9 @@ class LocalStack:
         *,
         worker_command: Sequence[str] = WORKER_COMMAND,
     ) -> None:
-        """`say` is given sentences on progress, also from another thread."""
+        """`say` is given sentences on progress, one at a time, but also from other threads."""
         self.home = Path(os.path.realpath(os.path.expanduser(home or default_home())))
-        self._say = say
+        self._say = say = _one_at_a_time(say)
         self._home = Home(self.home)
         self._postgres = Postgres(self._home, say)
         self._temporal = Temporal(self._home, say)
@@ -198,6 +198,16 @@ class LocalStack:
                 "CRAWLCTL_HOME and CRAWLCTL_CACHE are folders of yours on a disk with free space. "
                 f"Logs: {self._home.logs}"
             ) from error
+
+
+def _one_at_a_time(say: Say) -> Say:
+    lock = threading.Lock()
+
+    def say_in_turn(sentence: str) -> None:
+        with lock:
+            say(sentence)
+
+    return say_in_turn
 
 
 def _wish(settings: Settings, workers: int | None, browser: bool) -> Settings:
