@@ -21,6 +21,7 @@ _MEANT = {"utf-16le": "utf-8", "utf-16be": "utf-8", "x-user-defined": "windows-1
 # What undeclared pages are written in: Python's name, and the standard's.
 _DETECTABLE = {
     **{f"cp{number}": f"windows-{number}" for number in (874, *range(1250, 1258))},
+    "iso8859-2": "iso-8859-2",
     "koi8-r": "koi8-r",
     "cp932": "shift_jis",
     "euc_jis_2004": "euc-jp",
@@ -28,6 +29,7 @@ _DETECTABLE = {
     "big5hkscs": "big5",
     "cp949": "euc-kr",
 }
+_LATIN = ("cp1250", "cp1252", "cp1254", "cp1257", "iso8859-2")
 
 _META_TAGS = TagFinder("meta")
 _CHARSET = re.compile(
@@ -37,6 +39,7 @@ _OWN_DECLARATION = re.compile(
     rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)["']|@charset "([\w.:-]+)";"""
 )
 _NON_ASCII_BYTE = re.compile(rb"[\x80-\xff]")
+_LONE_HIGH_BYTE = re.compile(rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])")
 _RUNS_OF_TEXT = re.compile(rb"[^<>]+")
 
 
@@ -139,11 +142,13 @@ def _guess(sample: bytes) -> str:
     high = len(_NON_ASCII_BYTE.findall(sample))
     if high < 6:
         return "windows-1252"
+    # Latin script has its accents among plain letters. Other scripts come in runs of high bytes.
+    is_latin = high * 3 < len(sample) and len(_LONE_HIGH_BYTE.findall(sample)) * 2 > high
     import chardet  # Slow to load and rarely needed.
 
     guess = chardet.detect(
         sample,
-        include_encodings=_DETECTABLE,
+        include_encodings=_LATIN if is_latin else _DETECTABLE,
         compat_names=False,
         no_match_encoding="cp1252",
         empty_input_encoding="cp1252",

@@ -14,13 +14,15 @@ MAX_REL = 100
 # How much markup after a link's start tag is searched for its text.
 MAX_LINK_MARKUP = 4000
 
-_PAGE_TAGS = TagFinder("a", "area", "frame", "iframe", "base", "meta", "link", "title")
+_PAGE_NAMES = ("a", "area", "frame", "iframe", "base", "meta", "link", "title")
+_PAGE_TAGS = TagFinder(*_PAGE_NAMES)
 _ALL_TAGS = TagFinder()
 _ASSET_ATTRIBUTES = {
     **dict.fromkeys(("img", "source", "script", "audio", "track", "embed", "input"), ("src",)),
     "video": ("src", "poster"),
     "object": ("data",),
 }
+_TELLING_NAMES = frozenset((*_PAGE_NAMES, *_ASSET_ATTRIBUTES, "style"))
 _ASSET_RELS = frozenset(
     ("stylesheet", "icon", "apple-touch-icon", "mask-icon", "preload", "modulepreload", "manifest")
 )
@@ -52,6 +54,8 @@ def read_html(text: str, *, token: str, assets: bool, max_links: int, xml: bool 
     for name, source, start, end in (_ALL_TAGS if assets else _PAGE_TAGS).find(text, xml=xml):
         if len(links) > max_links and name not in ("base", "meta", "link", "title"):
             continue
+        if name not in _TELLING_NAMES and "style" not in source.lower():
+            continue
         found = attributes(source)
         if name == "a" or name == "area":
             href = found.get("href", found.get("xlink:href"))
@@ -64,7 +68,7 @@ def read_html(text: str, *, token: str, assets: bool, max_links: int, xml: bool 
                 page.title = one_line(decode_references(text[start:end]), MAX_TITLE)
         elif href := _read_tag(page, name, found, token):
             links.append(Link(href, "", "", LinkKind.PAGE))
-        if assets and (found or name == "style"):
+        if assets and (name != "a" or "style" in found):
             style = text[start:end] if name == "style" else found.get("style", "")
             _add_assets(links, _asset_urls(name, found, style), max_links)
     return page
@@ -125,5 +129,7 @@ def refresh_target(content: str) -> str | None:
 
 def one_line(text: str, limit: int) -> str:
     """Text with its whitespace collapsed and no control characters, cut at `limit`."""
+    if len(text) <= limit and text.isprintable() and "  " not in text:
+        return text.strip()
     line = " ".join(text.split(None, limit)[:limit])[:limit]
     return line.rstrip() if line.isprintable() else " ".join(_CONTROL.sub("", line).split())

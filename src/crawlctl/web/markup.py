@@ -21,7 +21,9 @@ _ATTRIBUTES = (
     rf"""(?>[{_SPACE}/]*+{_ATTRIBUTE_NAME}"""
     rf"""(?:{_EQUALS}(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+)|))*+"""
 )
-_TAG = rf"/?[a-z][^{_SPACE}/>]*+{_ATTRIBUTES}[{_SPACE}/]*+>?"
+_TIDY_ATTRIBUTES = r'(?> [a-z-]++="[^"]*+")*+'
+_ANY_NAME = rf"[a-z][^{_SPACE}/>]*+"
+_TAG = rf"/?{_ANY_NAME}{_ATTRIBUTES}[{_SPACE}/]*+>?"
 _COMMENT = r"!--(?:-?>|.*?(?:--!?>|\Z))"
 _BOGUS_COMMENT = r"[!?/][^>]*+>?"
 
@@ -29,7 +31,8 @@ _ATTRIBUTE = re.compile(
     rf"""({_ATTRIBUTE_NAME})(?:{_EQUALS}(?:"([^"]*+)"|'([^']*+)'|([^{_SPACE}>]*+)))?"""
 )
 _MARKUP = re.compile(
-    rf"<(?:(script|style){_NAME_ENDS}.*?(?:</\1[^>]*+>?|\Z)|{_TAG}|{_COMMENT}|{_BOGUS_COMMENT})",
+    rf"<(?:(?-i:/[a-z]++>|(?!s[ct])[a-z]++{_TIDY_ATTRIBUTES}>)|"
+    rf"(script|style){_NAME_ENDS}.*?(?:</\1[^>]*+>?|\Z)|{_TAG}|{_COMMENT}|{_BOGUS_COMMENT})",
     _FLAGS,
 )
 _REFERENCE = re.compile(r"&(?:#[0-9]+;?|#[xX][0-9a-fA-F]+;?|[a-zA-Z0-9]+[;=]?)")
@@ -51,7 +54,7 @@ class TagFinder:
 
     def __init__(self, *names: str) -> None:
         self._names = frozenset(names)
-        self._next = _next_tag("|".join((*names, *sorted(_CONTEXT))) if names else None)
+        self._next = _next_tag([*(names or [_ANY_NAME]), *sorted(_CONTEXT)])
 
     def find(self, text: str, *, xml: bool = False, raw_text: bool = True) -> Iterator[Tag]:
         """With `raw_text` off, tags count in scripts too, as they do in the encoding prescan."""
@@ -84,14 +87,15 @@ class TagFinder:
                 yield name, source, start, position
 
 
-def _next_tag(names: str | None) -> re.Pattern[str]:
+def _next_tag(names: list[str]) -> re.Pattern[str]:
     """A pattern that passes over text, comments and other tags, up to one of `names` or CDATA."""
-    wanted = names or rf"[a-z][^{_SPACE}/>]*+|/svg|/template"
-    other = (
-        rf"<(?!(?:{wanted}){_NAME_ENDS}|(?-i:!\[CDATA\[))(?:{_TAG}|{_COMMENT}|{_BOGUS_COMMENT}|)"
-    )
+    wanted = rf"(?:{'|'.join(names)}){_NAME_ENDS}"
+    other = rf"(?!{wanted}|(?-i:!\[CDATA\[))(?:{_TAG}|{_COMMENT}|{_BOGUS_COMMENT}|)"
+    # Most tags are tidy and in lower case, and this shortcut takes them several times as fast.
+    tidy = rf"(?-i:(?!{wanted})/?[a-z][a-z0-9]*+(?:>|{_TIDY_ATTRIBUTES}>))"
+    source = rf"(?-i:{_TIDY_ATTRIBUTES}(?=>)|{_ATTRIBUTES})"
     return re.compile(
-        rf"[^<]*+(?>{other}[^<]*+)*+<(?:({wanted}){_NAME_ENDS}({_ATTRIBUTES})([{_SPACE}/]*+)>|!\[)",
+        rf"[^<]*+(?><(?:{tidy}|{other})[^<]*+)*+<(?:({wanted})({source})([{_SPACE}/]*+)>|!\[)",
         _FLAGS,
     )
 
