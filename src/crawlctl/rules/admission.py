@@ -1,0 +1,96 @@
+"""The one checklist that decides whether a URL enters the crawl."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.outcomes import Reason
+from crawlctl.rules.scope import Scope, matches, site_of
+from crawlctl.rules.traps import trap
+from crawlctl.rules.urls import Identity
+
+MAX_REDIRECTS = 10
+MAX_NESTING = 5
+MAX_SITE_LENGTH = 260
+
+
+class UrlKind(StrEnum):
+    PAGE = "page"
+    ASSET = "asset"
+    SITEMAP = "sitemap"
+    LINK_CHECK = "link_check"
+
+
+class Refusal(NamedTuple):
+    reason: Reason
+    detail: str
+
+
+class Candidate(NamedTuple):
+    """A normal URL, and how it was reached."""
+
+    url: str
+    kind: UrlKind
+    depth: int
+    hops: int = 0  # redirects, imports or indexes in a row, which add no depth
+    found_on_site: str | None = None
+    by_redirect: bool = False
+    nofollow: bool = False
+
+
+def identity_of(options: CrawlOptions) -> Identity:
+    return Identity(
+        drop_query=options.query == "drop",
+        drop_params=options.drop_param,
+        merge_trailing_slash=options.trailing_slash == "merge",
+        keep_session_ids=options.keep_session_ids,
+    )
+
+
+def refusal(found: Candidate, options: CrawlOptions, scope: Scope, year: int) -> Refusal | None:
+    """Why a URL is left out, or None. Depth comes last: only that refusal can be outgrown."""
+    url, kind = found.url, found.kind
+    # A seed is exempt from the path rules, and so is the page that it redirects to.
+    is_seed = found.depth == 0 and kind is UrlKind.PAGE
+    if len(url) > options.max_url_length:
+        return Refusal(Reason.URL_TOO_LONG, f"It is over {options.max_url_length:,} characters.")
+    if len(site_of(url)) > MAX_SITE_LENGTH:
+        return Refusal(Reason.URL_TOO_LONG, "Its host name is longer than DNS allows.")
+    if found.nofollow:
+        return Refusal(Reason.NOFOLLOW, "The page that links to it is marked nofollow.")
+    if not found.by_redirect and found.hops > MAX_NESTING:
+        return Refusal(Reason.NESTED_TOO_DEEP, f"It is nested more than {MAX_NESTING} deep.")
+    if kind is not UrlKind.LINK_CHECK and not _is_on_site(found, scope):
+        site = site_of(url)
+        return Refusal(
+            Reason.OUT_OF_SCOPE, f"{site} is out of scope; --allow-host {site} would add it."
+        )
+    if is_seed:
+        return None
+    for glob in options.exclude:
+        if matches(glob, url):
+            return Refusal(Reason.EXCLUDED, f"It matches --exclude '{glob}'.")
+    if kind is UrlKind.LINK_CHECK:
+        return None
+    if kind is UrlKind.PAGE:
+        if options.same_path and not scope.within_seed_folder(url):
+            return Refusal(Reason.OUTSIDE_PATH, "It is outside the seed's folder (--same-path).")
+        if options.include and not any(matches(glob, url) for glob in options.include):
+            return Refusal(Reason.NOT_INCLUDED, "It matches no --include.")
+    if reason := trap(
+        url, max_repeats=options.max_repeats, calendar_years=options.calendar_years, this_year=year
+    ):
+        return Refusal(reason, f"It looks like {reason.meaning}.")
+    if found.depth > options.max_depth:
+        return Refusal(Reason.MAX_DEPTH, "It is deeper than --max-depth.")
+    return None
+
+
+def _is_on_site(found: Candidate, scope: Scope) -> bool:
+    site = site_of(found.url)
+    if scope.covers(site):
+        return True
+    # Only a seed's redirect leads onto its www twin; from there the twin's own links go on.
+    # No state is needed, so every worker decides alike.
+    entered = found.found_on_site == site or (found.by_redirect and found.depth == 0)
+    return entered and scope.is_seed_twin(site)

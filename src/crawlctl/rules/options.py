@@ -1,0 +1,174 @@
+"""Every option of a crawl, defined once. Flags, config keys, the API and the docs come from it."""
+
+import dataclasses
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeVar
+
+from crawlctl import __version__
+from crawlctl.rules import values
+from crawlctl.rules.errors import UsageError
+from crawlctl.rules.values import FLAG, Kind, choice, count, duration, many, size, text
+
+MASK = "***"
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Spec:
+    kind: Kind
+    effect: str
+    adjustable: bool  # `resume` may change it
+    secret: bool  # stored only in PostgreSQL, masked everywhere else
+
+
+def option(
+    default: T, kind: Kind, effect: str, *, adjustable: bool = False, secret: bool = False
+) -> T:
+    spec = Spec(kind, effect, adjustable, secret)
+    return dataclasses.field(default=default, repr=not secret, metadata={"spec": spec})
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrawlOptions:
+    """How a crawl behaves. Durations are seconds and sizes bytes; text such as "10m" works too."""
+
+    # Scope
+    allow_host: tuple[str, ...] = option((), many(values.HOST), "Also crawl this host.")
+    subdomains: bool = option(False, FLAG, "Also crawl the subdomains of the allowed hosts.")
+    any_host: bool = option(False, FLAG, "Follow links to every host.")
+    same_path: bool = option(False, FLAG, "Stay under the seed's folder.")
+    include: tuple[str, ...] = option(
+        (), many(values.GLOB), "Crawl only URLs whose path and query match. * crosses /."
+    )
+    exclude: tuple[str, ...] = option(
+        (), many(values.GLOB), "Leave out URLs whose path and query match.", adjustable=True
+    )
+    allow_private: bool = option(False, FLAG, "Let any host be at a private address.")
+    sitemaps: bool = option(False, FLAG, "Also read the sitemaps of the seeds' origins.")
+    assets: bool = option(False, FLAG, "Also fetch in-scope images, scripts and style sheets.")
+    check_links: bool = option(False, FLAG, "Request each off-site link once, and go no further.")
+
+    # Budgets
+    max_depth: int = option(20, count(0), "Links to follow from a seed.", adjustable=True)
+    max_pages: int | None = option(
+        None, count(1, 10**12), "Request this many pages, then stop.", adjustable=True
+    )
+    max_time: float | None = option(
+        None, duration(0.001), "Stop after this much running time.", adjustable=True
+    )
+    max_bytes: int | None = option(
+        None, size(10**18), "Stop after this many bytes of bodies.", adjustable=True
+    )
+
+    # URL identity and traps
+    query: Literal["keep", "drop"] = option(
+        "keep", choice("keep", "drop"), "Keep queries, less tracking parameters, or drop them."
+    )
+    drop_param: tuple[str, ...] = option(
+        (), many(text("NAME")), "Also drop this query parameter. * is a wildcard."
+    )
+    trailing_slash: Literal["keep", "merge"] = option(
+        "keep", choice("keep", "merge"), "Treat /a and /a/ as two URLs or as one."
+    )
+    keep_session_ids: bool = option(False, FLAG, "Leave session ids in URLs.")
+    max_repeats: int = option(3, count(0), "Times that a part of a URL may repeat; 0 for no limit.")
+    calendar_years: int = option(
+        2, count(0), "Years ahead that a date in a URL may lie; 0 for no limit."
+    )
+    max_query_variants: int = option(
+        10_000,
+        count(0),
+        "Different queries to follow on one path; 0 for no limit.",
+        adjustable=True,
+    )
+    max_url_length: int = option(4096, count(32, 65_536), "Longest URL to follow.")
+
+    # Pace
+    delay: float = option(
+        1.0, duration(0, 3600), "Time between requests to one origin.", adjustable=True
+    )
+    per_origin: int = option(
+        2, count(1, 1024), "Requests open at once to one origin.", adjustable=True
+    )
+    concurrency: int | None = option(
+        None, count(1, 10**6), "Requests open at once in the whole crawl.", adjustable=True
+    )
+    ignore_robots: bool = option(False, FLAG, "Do not obey robots.txt. For your own sites.")
+    ignore_nofollow: bool = option(False, FLAG, "Follow links on pages marked nofollow.")
+
+    # Requests
+    timeout: float = option(
+        20.0, duration(0.01, 3600), "Time allowed for one whole response.", adjustable=True
+    )
+    max_attempts: int = option(
+        3, count(1, 100), "Tries before a URL becomes a dead letter.", adjustable=True
+    )
+    origin_patience: float = option(
+        600.0, duration(0.01), "Time to wait for a failing origin to recover.", adjustable=True
+    )
+    max_page_size: int = option(
+        10_000_000, size(200_000_000), "Largest body, after decompression.", adjustable=True
+    )
+    max_links: int = option(50_000, count(1, 10**6), "Links to take from one page.")
+    user_agent: str = option(f"crawlctl/{__version__}", values.LINE, "The User-Agent header.")
+    header: tuple[str, ...] = option(
+        (), many(values.HEADER), "Send this header to the seeds' origins.", secret=True
+    )
+    header_host: tuple[str, ...] = option((), many(values.HOST), "Also send --header to this host.")
+    proxy: str | None = option(None, values.PROXY, "Go through this HTTP proxy.", secret=True)
+    ca_cert: str | None = option(None, text("FILE"), "Also trust the CAs in this PEM file.")
+
+    # Results
+    keep: Literal["body", "metadata", "status"] = option(
+        "body", choice("body", "metadata", "status"), "How much of each page to store."
+    )
+    extract: tuple[str, ...] = option(
+        (), many(text("NAME=CSS")), "Fill a field: NAME=CSS, NAME=CSS@attr, NAME[]=CSS for a list."
+    )
+
+    def __post_init__(self) -> None:
+        for name, spec in SPECS.items():
+            value = getattr(self, name)
+            if DEFAULTS[name] is None and value in (None, "none"):
+                object.__setattr__(self, name, None)
+                continue
+            try:
+                object.__setattr__(self, name, spec.kind.parse(value))
+            except ValueError as problem:
+                shown = "" if spec.secret else f" {_as_typed(value)}"
+                raise UsageError(f"{flag_of(name)}{shown} {problem}.") from None
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with these changes. An unknown name is an error that suggests the right one."""
+        for name in changes.keys() - SPECS.keys():
+            close = difflib.get_close_matches(name, SPECS, n=1)
+            fix = f"did you mean {close[0]!r}?" if close else "see `crawlctl start --help`."
+            raise UsageError(f"There is no option {name!r}; {fix}")
+        return dataclasses.replace(self, **changes)
+
+
+def _as_typed(value: object) -> str:
+    return ", ".join(map(repr, value)) if isinstance(value, list | tuple) else repr(value)
+
+
+SPECS: dict[str, Spec] = {f.name: f.metadata["spec"] for f in dataclasses.fields(CrawlOptions)}
+DEFAULTS: dict[str, Any] = {f.name: f.default for f in dataclasses.fields(CrawlOptions)}
+
+
+def stored_options(stored: Mapping[str, Any]) -> CrawlOptions:
+    """Read a crawl's row. Keys of a later release are passed over, so upgrades can roll."""
+    return CrawlOptions(**{name: value for name, value in stored.items() if name in SPECS})
+
+
+def masked_options(options: CrawlOptions) -> dict[str, Any]:
+    """The options as JSON values that are safe to show."""
+    return dataclasses.asdict(options) | {
+        "header": [f"{line.partition(':')[0]}: {MASK}" for line in options.header],
+        "proxy": options.proxy and MASK,
+    }

@@ -1,0 +1,101 @@
+"""Which hosts and paths a crawl covers, and which hosts it trusts."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.urls import host_of, origin_of, target_of
+
+
+def site_of(url: str) -> str:
+    """The host, with its port unless that is a default one. It stands for http and https."""
+    return origin_of(url).partition("://")[2]
+
+
+def folder_of(url: str) -> str:
+    """What --same-path keeps to: up to the last slash, but a bare `/docs` is itself a folder."""
+    folder, _, last = target_of(url).partition("?")[0].rpartition("/")
+    return f"{folder}/" if folder or not last or "." in last else f"/{last}/"
+
+
+def www_twin(site: str) -> str:
+    return site.removeprefix("www.") if site.startswith("www.") else f"www.{site}"
+
+
+def matches(glob: str, url: str) -> bool:
+    """Match the whole path and query, escaped or not. `*` is the only wildcard. Linear time."""
+    target = target_of(url)
+    return _matches(glob, target) or ("%" in target and _matches(glob, unquote(target)))
+
+
+def _matches(glob: str, text: str) -> bool:
+    first, *rest = glob.split("*")
+    if not rest:
+        return text == first
+    if not text.startswith(first):
+        return False
+    position = len(first)
+    for part in rest[:-1]:
+        if (found := text.find(part, position)) < 0:
+            return False
+        position = found + len(part)
+    return text.endswith(rest[-1], position)
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """What the scope needs to know of a crawl's seeds."""
+
+    folders: Mapping[str, Sequence[str]]  # by site
+    named_origins: Sequence[str]  # of the seeds that were arguments, not lines of a file
+
+
+class Scope:
+    def __init__(self, options: CrawlOptions, seeds: Seeds) -> None:
+        self._options = options
+        self._folders = seeds.folders
+        self._allowed = frozenset(options.allow_host)
+        self._named_origins = frozenset(seeds.named_origins)
+        self._trusted_hosts = _hosts(options.allow_host) | set(map(host_of, seeds.named_origins))
+
+    def covers(self, site: str) -> bool:
+        if self._options.any_host or self._is_listed(site):
+            return True
+        return self._options.subdomains and any(
+            self._is_listed(site[dot.end() :]) for dot in re.finditer(r"\.", site)
+        )
+
+    def is_seed_twin(self, site: str) -> bool:
+        return www_twin(site) in self._folders
+
+    def within_seed_folder(self, url: str) -> bool:
+        site = site_of(url)
+        folders = self._folders.get(site) or self._folders.get(www_twin(site))
+        path = target_of(url).partition("?")[0] + "/"
+        return not folders or path.startswith(tuple(folders))
+
+    def may_be_private(self, url: str) -> bool:
+        return self._options.allow_private or host_of(url) in self._trusted_hosts
+
+    def gets_headers(self, url: str) -> bool:
+        """Whether --header goes with a request: up from http to https, never down."""
+        site = site_of(url)
+        if f"http://{site}" in self._named_origins:
+            return True
+        if f"https://{site}" in self._named_origins:
+            return url.startswith("https:")
+        if site not in self._options.header_host:
+            return False
+        all_secure = bool(self._named_origins) and all(
+            origin.startswith("https:") for origin in self._named_origins
+        )
+        return url.startswith("https:") or not all_secure
+
+    def _is_listed(self, site: str) -> bool:
+        return site in self._folders or site in self._allowed
+
+
+def _hosts(sites: Iterable[str]) -> set[str]:
+    return {host_of(f"http://{site}/") for site in sites}

@@ -1,0 +1,57 @@
+"""The states of a crawl, and when it stops."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class State(StrEnum):
+    RUNNING = "running"
+    PAUSED = "paused"
+    FINISHED = "finished"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+    DELETING = "deleting"
+
+
+class StopReason(StrEnum):
+    EXHAUSTED = "exhausted"
+    MAX_PAGES = "max_pages"
+    MAX_TIME = "max_time"
+    MAX_BYTES = "max_bytes"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """A crawl's budgets, what it has spent of them, and what it has left to do."""
+
+    max_pages: int | None = None
+    max_bytes: int | None = None
+    max_time: float | None = None
+    pages: int = 0  # charged
+    bytes: int = 0
+    seconds: float = 0.0
+    pending: int = 0
+    owed: int = 0  # pending, and charged already
+    active: int = 0
+    done: int = 0
+    relinking: bool = False  # a shorter path is still to be carried on through stored links
+
+    @property
+    def pages_left(self) -> int | None:
+        return None if self.max_pages is None else max(0, self.max_pages - self.pages)
+
+    @property
+    def seconds_left(self) -> float | None:
+        return None if self.max_time is None else max(0.0, self.max_time - self.seconds)
+
+    def stop_reason(self) -> StopReason | None:
+        if not self.pending and not self.relinking:
+            return StopReason.EXHAUSTED
+        if self.max_bytes is not None and self.bytes >= self.max_bytes:
+            return StopReason.MAX_BYTES
+        if self.seconds_left == 0:
+            return StopReason.MAX_TIME
+        if self.pages_left == 0 and not self.owed and not self.relinking:
+            return StopReason.MAX_PAGES
+        return None

@@ -1,0 +1,133 @@
+"""The kinds of value that options take: how each is read, checked and shown."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from crawlctl.rules import units
+from crawlctl.rules.errors import UsageError
+from crawlctl.rules.urls import origin_of, parse_typed
+
+_YEAR = 366 * 86400
+_HEADER = re.compile(r"([!#$%&'*+.^_`|~0-9A-Za-z-]+):[ \t]*([^\x00-\x08\x0a-\x1f\x7f]*)")
+_OUR_HEADERS = {"host", "connection", "content-length", "transfer-encoding"}
+
+
+@dataclass(frozen=True)
+class Kind:
+    """`parse` raises ValueError with the rest of a sentence that starts with the value."""
+
+    metavar: str
+    parse: Callable[[Any], Any]
+    show: Callable[[Any], str] = str
+    repeats: bool = False
+
+
+def _within(
+    parse: Callable[[object], float], low: float, high: float, show: Callable[[Any], str]
+) -> Callable[[object], float]:
+    def parse_within(value: object) -> float:
+        number = parse(value)
+        if not low <= number <= high:
+            raise ValueError(f"is out of range; give {show(low)} to {show(high)}")
+        return number
+
+    return parse_within
+
+
+def count(low: int, high: int = 10**9) -> Kind:
+    return Kind("N", _within(units.parse_count, low, high, "{:,}".format))
+
+
+def duration(low: float, high: float = _YEAR) -> Kind:
+    show = units.format_duration
+    return Kind("DURATION", _within(units.parse_duration, low, high, show), show)
+
+
+def size(high: int) -> Kind:
+    return Kind("SIZE", _within(units.parse_size, 1, high, units.format_size), units.format_size)
+
+
+def choice(*choices: str) -> Kind:
+    def parse(value: object) -> object:
+        if value not in choices:
+            raise ValueError(f"is not one of {', '.join(choices)}")
+        return value
+
+    return Kind("|".join(choices), parse)
+
+
+def many(kind: Kind) -> Kind:
+    def parse(values: object) -> tuple[Any, ...]:
+        return tuple(map(kind.parse, values if isinstance(values, list | tuple) else [values]))
+
+    return Kind(kind.metavar, parse, repeats=True)
+
+
+def text(metavar: str) -> Kind:
+    return Kind(metavar, _text)
+
+
+def _flag(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("is not true or false")
+    return value
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("must be text, and not empty")
+    if re.search("[\x00\ud800-\udfff]", value):
+        raise ValueError("holds bytes that are not text")
+    return value.strip()
+
+
+def _line(value: object) -> str:
+    if not (line := _text(value)).isprintable():
+        raise ValueError("holds a line break or control character")
+    return line
+
+
+def _host(value: object) -> str:
+    typed = _text(value)
+    try:
+        if "*" in typed:
+            raise ValueError("holds a *; name the host and add --subdomains")
+        origin = origin_of(parse_typed(typed))
+    except UsageError:
+        raise ValueError("is not a host; write it like example.com or example.com:8080") from None
+    return origin.partition("://")[2].removesuffix(":80")
+
+
+def _glob(value: object) -> str:
+    if not (glob := _text(value)).startswith(("/", "*")):
+        raise ValueError(
+            "would match nothing: a glob matches the whole path and query, "
+            "so start it with / or *, like '/blog/*'"
+        )
+    return glob
+
+
+def _header(value: object) -> str:
+    if not (match := _HEADER.fullmatch(_text(value))):
+        raise ValueError("is not a header; write it like 'Name: value', on one line")
+    if match[1].lower() in _OUR_HEADERS:
+        raise ValueError(f"sets {match[1]}, which belongs to the connection; leave it out")
+    return f"{match[1]}: {match[2]}"
+
+
+def _proxy(value: object) -> str:
+    typed = _text(value)
+    try:
+        return parse_typed(typed if "://" in typed else f"http://{typed}")
+    except UsageError:
+        raise ValueError("is not an HTTP proxy; write it like http://user:pass@host:3128") from None
+
+
+FLAG = Kind("", _flag, lambda on: "on" if on else "off")
+LINE = Kind("TEXT", _line)
+HOST = Kind("HOST[:PORT]", _host)
+GLOB = Kind("GLOB", _glob)
+HEADER = Kind("'NAME: VALUE'", _header)
+PROXY = Kind("URL", _proxy)
