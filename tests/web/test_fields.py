@@ -76,6 +76,7 @@ def test_values_can_be_stored():
     assert value_of("p", html) == value_of("p@title", html) == "a" + "\ufffd" * 4
 
 
+@pytest.mark.filterwarnings("ignore::bs4.UnusualUsageWarning")  # pytest undoes the module's filter
 @pytest.mark.parametrize(
     "before", ["<?xml version='1.0' encoding='koi8-r'?>", "<meta charset=gbk>", "</html>", "\ufeff"]
 )

@@ -12,7 +12,6 @@ from typing import cast
 from urllib.parse import unquote_to_bytes
 
 from aiohttp import ClientRequest, ClientTimeout, SocketFactoryType, TCPConnector
-from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from yarl import URL
 
@@ -75,7 +74,7 @@ class _Connector(TCPConnector):
             ttl_dns_cache=DNS_CACHE_SECONDS,
             dns_cache_max_size=DNS_CACHE_HOSTS,
         )
-        self._factory = partial[ResponseHandler](Wire, loop=asyncio.get_running_loop())
+        self._factory = partial(Wire, loop=asyncio.get_running_loop())  # type: ignore[assignment]
 
 
 class ConnectionPool:
@@ -129,14 +128,18 @@ class ConnectionPool:
         """aiohttp takes the place to connect to in the form of a request. It is never sent."""
         proxy = parse_proxy(route.proxy) if route.proxy else None
         secure = route.origin.startswith("https:") or (proxy and proxy.url.scheme == "https")
-        authorization = proxy and proxy.authorization
+        # aiohttp would add Host on first use, and so change the key of the pooled connection.
+        proxy_headers = {"Host": route.host}
+        if proxy and proxy.authorization:
+            proxy_headers["Proxy-Authorization"] = proxy.authorization
         return ClientRequest(
             "GET",
             URL(route.origin, encoded=True),
+            headers={"Host": route.host},
             loop=asyncio.get_running_loop(),
             ssl=self._tls_context(route.ca_pem) if secure else True,
             proxy=proxy.url if proxy else None,
-            proxy_headers={"Proxy-Authorization": authorization} if authorization else None,
+            proxy_headers=proxy_headers if proxy else None,
         )
 
 

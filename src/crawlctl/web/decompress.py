@@ -14,6 +14,8 @@ MAX_MEMBERS = 10_000  # gzip members or zstd frames in one body
 
 _STEP = 64 * 1024
 _ZSTD_STEP = 64  # its output cannot be capped, but this much input makes 2 MiB at most
+_ZSTD_BLOCK = 129 * 1024  # with its headers; none of it decodes until all is there
+_BROTLI_STEP = 4096
 _GZIP, _ZLIB, _RAW = 31, 15, -15
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -55,8 +57,8 @@ def decompress(data: bytes, codings: list[str], limit: int) -> tuple[bytes, Endi
 
 
 def encoded_limit(limit: int) -> int:
-    """The most that `limit` bytes can reasonably take up once compressed."""
-    return limit + limit // 8 + 1024
+    """The most compressed data that it can reasonably take to get `limit` bytes out."""
+    return limit + limit // 8 + _ZSTD_BLOCK
 
 
 def _collect(pieces: Iterator[bytes], limit: int) -> tuple[bytes, Ending]:
@@ -131,11 +133,37 @@ def _deflate(data: bytes) -> Iterator[bytes]:
 
 def _brotli(data: bytes) -> Iterator[bytes]:
     decoder = brotli.Decompressor()
+    for start in range(0, len(data), _BROTLI_STEP):
+        given = 0
+        try:
+            for piece in _brotli_output(decoder, data[start : start + _BROTLI_STEP]):
+                given += len(piece)
+                yield piece
+        except brotli.error:
+            for piece in _brotli_ending(data[:start], data[start : start + _BROTLI_STEP]):
+                yield piece[given:]
+                given = max(0, given - len(piece))
+            return
+        if decoder.is_finished():
+            return
+    raise _Stopped(Ending.CUT_SHORT)
+
+
+def _brotli_ending(accepted: bytes, refused: bytes) -> Iterator[bytes]:
+    """The library refuses bytes after the stream, which browsers ignore. So feed it one by one."""
+    decoder = brotli.Decompressor()
+    for _ in _brotli_output(decoder, accepted):
+        pass
+    for byte in refused:
+        yield from _brotli_output(decoder, bytes([byte]))
+        if decoder.is_finished():
+            return
+    raise _Stopped(Ending.CORRUPT)
+
+
+def _brotli_output(decoder: brotli.Decompressor, data: bytes) -> Iterator[bytes]:
     yield decoder.process(data, output_buffer_limit=_STEP)
-    while not decoder.is_finished():
-        piece = decoder.process(b"", output_buffer_limit=_STEP)
-        if not piece and not decoder.is_finished():
-            raise _Stopped(Ending.CUT_SHORT)
+    while not decoder.is_finished() and (piece := decoder.process(b"", output_buffer_limit=_STEP)):
         yield piece
 
 

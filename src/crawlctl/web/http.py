@@ -1,17 +1,18 @@
 """One GET, written at the moment of its slot, with every size and wait bounded.
 
-aiohttp opens and pools the connections and takes bodies apart. Its session is not used: that cannot
-wait between connecting and writing, drops a bare `?`, and repeats requests on its own.
+aiohttp opens and pools the connections. Its session is not used: that cannot wait between
+connecting and writing, drops a bare `?`, and repeats requests on its own.
 """
 
 import asyncio
 import re
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from aiohttp import ClientError, StreamReader
+from aiohttp import ClientError
 from aiohttp.http import HttpProcessingError
 
 from crawlctl.rules.errors import PermanentFailure, TransientFailure, VisitError
@@ -31,7 +32,8 @@ from crawlctl.web.decompress import (
     encoded_limit,
     known_codings,
 )
-from crawlctl.web.heads import Head, HeadTooLarge, NotHttp
+from crawlctl.web.framing import BodyReader, BrokenBody
+from crawlctl.web.heads import Head, HeadReader, HeadTooLarge, NotHttp
 from crawlctl.web.wire import Wire
 
 ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
@@ -43,7 +45,7 @@ MAX_CONNECTIONS_PER_REQUEST = 3
 
 _URL = re.compile(r"(https?://)(?:([^/?#]*)@)?([^/?#]*)([^#]*)")
 _LINE_BREAK = re.compile(r"[\0\r\n]")
-_NETWORK_ERRORS = (OSError, ClientError, HttpProcessingError, NotHttp, HeadTooLarge)
+_CONNECT_ERRORS = (OSError, ValueError, ClientError, HttpProcessingError)
 
 
 @dataclass(slots=True)
@@ -99,16 +101,14 @@ class HttpClient:
             try:
                 async with asyncio.timeout(time_left):
                     connection = await self._pool.acquire(exchange.route, fresh=tries > 1)
-            except (*_NETWORK_ERRORS, ValueError) as error:
+            except _CONNECT_ERRORS as error:
                 raise failures.connect_failure(error, exchange.route, request.timeout) from None
             time_left -= time.monotonic() - started
 
             try:
-                wire = wire_of(connection)
-                wire.set_response_params(read_until_eof=True, auto_decompress=False)
                 await slot()
                 started = time.monotonic()
-                response = await exchange.run(wire, time_left)
+                response = await exchange.run(wire_of(connection), time_left)
             except BaseException:
                 self._pool.discard(connection)
                 raise
@@ -142,36 +142,34 @@ class _Exchange:
 
     async def run(self, wire: Wire, time_left: float) -> Response | None:
         """Write without suspending first. None means that the connection was already closed."""
-        if wire.is_connected() and wire.transport is not None:
-            if wire.reused:
-                wire.expect_answer()
-            wire.transport.write(self._message())
+        if wire.is_connected():
+            wire.send(self._message())
         elif not wire.answered:
             return None
         written = time.monotonic()
 
         try:
             async with asyncio.timeout(time_left):
-                _, stream = await wire.read()
-        except _NETWORK_ERRORS as error:
+                head, start = await _read_head(wire)
+        except (OSError, NotHttp, HeadTooLarge) as error:
             if wire.reused and not wire.answered and not isinstance(error, TimeoutError):
                 return None
             raise failures.head_failure(
                 error, self.route, self._request.timeout, wire.answered
             ) from None
-        head = wire.head
-        assert head is not None
         if head.status == 407 and self._forwarded:
             raise failures.proxy_refusal(head.status, self.route)
 
         time_left -= time.monotonic() - written
+        reader = BodyReader(head)
         if not self._request.read_body:
             body = b""
-            wire.force_close()
         elif 200 <= head.status < 300:
-            body = await self._page(wire, head, stream, time_left)
+            body = await self._page(wire, head, reader, start, time_left)
         else:
-            body = await self._error_page(wire, head, stream, time_left)
+            body = await self._error_page(wire, head, reader, start, time_left)
+        if not (self._request.read_body and reader.leaves_connection_usable):
+            wire.force_close()
         return Response(
             status=head.status,
             phrase=head.phrase,
@@ -194,20 +192,24 @@ class _Exchange:
         lines = "".join([f"{name}: {value}\r\n" for name, value in headers])
         return f"GET {target} HTTP/1.1\r\n{lines}\r\n".encode(errors="replace")
 
-    async def _page(self, wire: Wire, head: Head, stream: StreamReader, seconds: float) -> bytes:
+    async def _page(
+        self, wire: Wire, head: Head, reader: BodyReader, start: bytes, seconds: float
+    ) -> bytes:
         request, host = self._request, self.route.host
-        if wire.lengths_conflict:
+        if reader.lengths_conflict:
             raise TransientFailure(
                 Reason.BAD_RESPONSE, f"{host} sent Content-Length headers that disagree."
             )
         codings = known_codings(head.tokens("content-encoding"))
         limit = encoded_limit(request.max_bytes) if codings else request.max_bytes
-        if request.overflow == "fail" and (wire.length or 0) > limit:
+        if request.overflow == "fail" and (reader.length or 0) > limit:
             raise self._too_large()
 
-        raw, error = await _read(wire, stream, limit, seconds)
-        if error is not None:
-            raise failures.body_failure(error, self.route, request.timeout)
+        try:
+            await _read_body(wire, reader, start, limit, seconds)
+        except (OSError, BrokenBody) as error:
+            raise failures.body_failure(error, self.route, request.timeout) from None
+        raw = bytes(reader.body)
         body, ending = decompress(raw, codings, request.max_bytes)
         if ending is Ending.CORRUPT:
             label = ", ".join(dict.fromkeys(codings))
@@ -218,17 +220,19 @@ class _Exchange:
             if request.overflow == "fail":
                 raise self._too_large()
             return body[: request.max_bytes]
-        if ending is Ending.CUT_SHORT or (ending is Ending.FLUSHED and wire.ends_at_close):
+        if ending is Ending.CUT_SHORT or (ending is Ending.FLUSHED and reader.ends_at_close):
             raise failures.body_failure(EOFError(), self.route, request.timeout)
         return body
 
     async def _error_page(
-        self, wire: Wire, head: Head, stream: StreamReader, seconds: float
+        self, wire: Wire, head: Head, reader: BodyReader, start: bytes, seconds: float
     ) -> bytes:
         """Whatever of the body comes quickly and decodes."""
         limit = min(self._request.max_bytes, MAX_ERROR_BODY_BYTES)
-        raw, _ = await _read(wire, stream, limit, min(seconds, MAX_ERROR_BODY_SECONDS))
-        body, _ = decompress(raw, known_codings(head.tokens("content-encoding")), limit)
+        with suppress(OSError, BrokenBody):
+            await _read_body(wire, reader, start, limit, min(seconds, MAX_ERROR_BODY_SECONDS))
+        codings = known_codings(head.tokens("content-encoding"))
+        body, _ = decompress(bytes(reader.body), codings, limit)
         return body[:limit]
 
     def _too_large(self) -> VisitError:
@@ -239,20 +243,25 @@ class _Exchange:
         )
 
 
-async def _read(
-    wire: Wire, stream: StreamReader, limit: int, seconds: float
-) -> tuple[bytes, Exception | None]:
-    """The body up to its end or just past `limit`, and the error if one came first."""
-    body = bytearray()
-    failure: Exception | None = None
-    try:
-        async with asyncio.timeout(seconds):
-            while len(body) <= limit and (piece := await stream.readany()):
-                body += piece
-    except _NETWORK_ERRORS as error:
-        failure = error
-    if failure is not None or len(body) > limit:
-        wire.force_close()
-    elif wire.ends_at_close and wire.was_reset:
-        failure = ConnectionResetError()
-    return bytes(body), failure
+async def _read_head(wire: Wire) -> tuple[Head, bytes]:
+    """The head, and the start of the body."""
+    reader = HeadReader()
+    while data := await wire.receive():
+        if whole := reader.feed(data):
+            return whole
+    raise ConnectionError
+
+
+async def _read_body(
+    wire: Wire, reader: BodyReader, start: bytes, limit: int, seconds: float
+) -> None:
+    """Feed the reader up to the body's end, or just past `limit`."""
+    reader.feed(start)
+    if reader.whole:
+        return
+    async with asyncio.timeout(seconds):
+        while not reader.whole and len(reader.body) <= limit:
+            if data := await wire.receive():
+                reader.feed(data)
+            else:
+                reader.feed_close()
