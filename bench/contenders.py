@@ -1,0 +1,79 @@
+"""Each contender's crawl of a whole site, timed from the start of its command to its exit."""
+
+import sys
+import tempfile
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from bench import judge, nginx, storage
+from bench.measuring import COMMAND, NGINX, Usage, metered
+from bench.peers import CONNECTIONS
+from bench.processes import Finished, run
+from bench.results import Measurement
+from bench.sites import Site, chain_site
+from bench.stack import Stack, fresh_stack
+
+CRAWLCTL, CEILING = "crawlctl", "ceiling"
+SCRAPY_TUNED, SCRAPY, CRAWLEE = "scrapy-tuned", "scrapy", "crawlee"
+CONTENDERS = (CRAWLCTL, SCRAPY_TUNED, SCRAPY, CRAWLEE, CEILING)
+CRAWL = "measured"
+
+_MODULES = {
+    SCRAPY_TUNED: "scrapy_tuned",
+    SCRAPY: "scrapy_link_extractor",
+    CRAWLEE: "crawlee_parsel",
+    CEILING: "ceiling",
+}
+PACKAGES = {SCRAPY_TUNED: "scrapy", SCRAPY: "scrapy", CRAWLEE: "crawlee"}
+
+
+def is_installed(contender: str) -> bool:
+    return contender not in PACKAGES or find_spec(PACKAGES[contender]) is not None
+
+
+def crawl(contender: str, site: Site, folder: Path, label: str) -> Measurement:
+    if contender == CRAWLCTL:
+        with fresh_stack(folder) as stack:
+            return crawl_on(stack, site, label)[0]
+    _peer_crawl(contender, chain_site(folder, 2), "warm-up")  # compiles and caches its modules
+    return _peer_crawl(contender, site, label)
+
+
+def _peer_crawl(contender: str, site: Site, label: str) -> Measurement:
+    with nginx.serve(site.root) as server, tempfile.NamedTemporaryFile("w") as listing:
+        argument = server.url(site.seed)
+        if contender == CEILING:  # it reads no links, so it is told every URL
+            print(*map(server.url, site.pages), sep="\n", file=listing, flush=True)
+            argument = listing.name
+        with metered({NGINX: [server.pid]}) as usage:
+            command = run([sys.executable, "-m", f"bench.peers.{_MODULES[contender]}", argument])
+        return _judged(label, site, server, command, usage)
+
+
+def crawl_on(
+    stack: Stack, site: Site, label: str, flags: Sequence[str] = ()
+) -> tuple[Measurement, list[judge.Hit]]:
+    """crawlctl's crawl, and the requests that the server saw."""
+    before = storage.table_sizes(stack.database_url)
+    with nginx.serve(site.root) as server:
+        start = ["start", server.url(site.seed), "--name", CRAWL, *flags]
+        with metered({**stack.pids, NGINX: [server.pid]}) as usage:
+            command = stack.run(*start, "--delay", "0", "--per-origin", str(CONNECTIONS))
+        measurement, hits = _judged(label, site, server, command, usage), server.hits()
+    measurement.stored.update(storage.growth(before, storage.table_sizes(stack.database_url)))
+    served = sum(status == 200 for status in site.pages.values())
+    if (fetched := stack.status(CRAWL)["counts"]["fetched"]) != served:
+        measurement.faults.append(f"`status` counts {fetched:,} pages fetched, of {served:,}")
+    return measurement, hits
+
+
+def _judged(
+    label: str, site: Site, server: nginx.Server, command: Finished, usage: Usage
+) -> Measurement:
+    usage.cpu_seconds[COMMAND] = command.cpu_seconds
+    usage.peak_bytes[COMMAND] = command.peak_bytes
+    pages = judge.pages_among(server.hits())
+    expected = {server.url(path): status for path, status in site.pages.items()}
+    faults = judge.page_faults(pages, expected, whole=True)
+    return Measurement(label, len(pages), command.seconds, usage, faults)

@@ -1,0 +1,20 @@
+"""The scenarios, by name. The first line of each docstring is printed as its heading."""
+
+from collections.abc import Callable
+
+from bench.plan import Plan
+from bench.results import Run
+from bench.scenarios import growth, latency, politeness, speed
+
+Scenario = Callable[[Plan], Run]
+
+WITH_PEERS: dict[str, Scenario] = {"one-origin": speed.one_origin, "docs": speed.docs}
+SCENARIOS: dict[str, Scenario] = WITH_PEERS | {
+    "polite": politeness.polite,
+    "skewed": politeness.skewed,
+    "short-delay": politeness.short_delay,
+    "chain": latency.chain,
+    "commands": latency.commands,
+    "million": growth.million,
+    "two-workers": growth.two_workers,
+}

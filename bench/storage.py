@@ -1,0 +1,43 @@
+"""What a crawl adds to PostgreSQL, for the sizing model."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import psycopg
+from psycopg import sql
+
+from bench import BenchError
+
+TABLES = ("url", "page", "attempt", "body")
+DURABILITY = ("fsync", "synchronous_commit", "full_page_writes")
+
+
+class Size(NamedTuple):
+    rows: int
+    bytes: int  # with indexes, TOAST and dead rows
+
+
+def table_sizes(database_url: str) -> dict[str, Size]:
+    query = sql.SQL("SELECT count(*), pg_total_relation_size(%s) FROM crawlctl.{}")
+    with psycopg.connect(database_url) as connection:
+        return {
+            table: Size(*row)
+            for table in TABLES
+            for row in connection.execute(
+                query.format(sql.Identifier(table)), [f"crawlctl.{table}"]
+            )
+        }
+
+
+def growth(before: Mapping[str, Size], after: Mapping[str, Size]) -> dict[str, Size]:
+    return {
+        table: Size(size.rows - before[table].rows, size.bytes - before[table].bytes)
+        for table, size in after.items()
+    }
+
+
+def require_durability(database_url: str) -> None:
+    query = "SELECT name FROM pg_settings WHERE name = ANY(%s) AND setting = 'off'"
+    with psycopg.connect(database_url) as connection:
+        if off := [name for (name,) in connection.execute(query, [list(DURABILITY)])]:
+            raise BenchError(f"PostgreSQL is not durable: {', '.join(off)} is off.")
