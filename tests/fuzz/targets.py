@@ -1,15 +1,33 @@
 """One function for each parser. It takes any bytes and asserts what must always hold."""
 
+import gzip
+import io
+import zlib
+from contextlib import suppress
+from unittest import mock
+
+import brotli
+import zstandard
+
+from crawlctl.client.config_files import read_config
+from crawlctl.client.seed_files import read_seeds
 from crawlctl.rules.errors import PermanentFailure, UsageError
 from crawlctl.rules.robots import Robots, decode_robots
+from crawlctl.rules.statuses import failure_for
 from crawlctl.rules.traps import trap
 from crawlctl.rules.urls import Identity, parse_typed, resolve
 from crawlctl.web.challenge import challenge_vendor
+from crawlctl.web.cookies import MAX_HEADER_BYTES, CookieJar
+from crawlctl.web.decompress import decompress
 from crawlctl.web.document import read_document
 from crawlctl.web.encoding import decode_as, decode_html
+from crawlctl.web.fields import check_fields, extract_fields
+from crawlctl.web.framing import BodyReader, BrokenBody
+from crawlctl.web.heads import HeadReader, HeadTooLarge, NotHttp
 
 PAGE = "http://h/dir/page"
 IDENTITY = Identity()
+CODINGS = ("gzip", "deflate", "br", "zstd")
 
 
 def assert_storable(*texts):
@@ -71,6 +89,76 @@ def sitemaps(data):
         assert_storable(failure.detail)
 
 
+def read_response(pieces):
+    head_reader, reader = HeadReader(), None
+    try:
+        for piece in pieces:
+            if reader is None and (whole := head_reader.feed(piece)):
+                head, piece = whole
+                reader = BodyReader(head)
+            if reader is not None:
+                reader.feed(piece)
+        if reader is not None and not reader.whole:
+            reader.feed_close()
+    except (NotHttp, HeadTooLarge, BrokenBody):
+        return None
+    return reader and (head, reader.body)
+
+
+def responses(data):
+    response = read_response([data])
+    assert response == read_response(data[start : start + 3] for start in range(0, len(data), 3))
+    if response:
+        head, _ = response
+        assert_storable(head.phrase, head.location, *map("".join, head.headers))
+        named = dict(head.headers)
+        failure_for(head.status, named.get("retry-after"), named.get("date"))
+
+
+def compression(data):
+    """The first byte chooses one coding or two."""
+    choice = sum(data[:1])
+    codings = [CODINGS[choice % 4], CODINGS[choice // 4 % 4]][: 1 + (choice >= 128)]
+    assert len(decompress(data[1:], codings, 100_000)[0]) <= 100_000
+
+
+def cookies(data):
+    jar, url = CookieJar(), "https://a.example.com/dir/page"
+    for cookie in jar.receive(url, data.decode(errors="replace").split("\n")):
+        assert_storable(*cookie[:4])
+    header = (jar.header_for(url) or "").encode()
+    assert len(header) <= MAX_HEADER_BYTES and b"\r" not in header
+
+
+def fields(data):
+    """The first line is a spec, and the rest a page."""
+    spec, _, page = data.decode(errors="replace").replace("\0", "").partition("\n")
+    specs = ["all[]=*", "to[]=a@href"]
+    with suppress(UsageError):
+        check_fields([*specs, spec])
+        specs.append(spec)
+    for value in extract_fields(specs, page, PAGE).values():
+        assert_storable(*(value if isinstance(value, list) else [value]))
+
+
+def from_standard_input(reader, data):
+    with mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(data))):
+        try:
+            return reader("-")
+        except UsageError as error:
+            assert str(error).replace("\n", "").isprintable()
+            return ()
+
+
+def seeds(data):
+    for url in from_standard_input(lambda path: list(read_seeds(path)), data):
+        assert resolve(url) == url
+
+
+def config(data):
+    assert not any("-" in name for name in from_standard_input(read_config, data))
+
+
 # Where each search starts.
 SAMPLES = {
     urls: [
@@ -99,5 +187,28 @@ SAMPLES = {
         b"# list\nhttp://h/a\r\nhttp://h/b",
         bytes.fromhex("1f8b08000000000002ff0300 0000000000000000"),
     ],
+    responses: [
+        b"HTTP/1.1 100\n\nHTTP/1.0 302 A\r\nLocation: /\xe9\r\n b\r\nContent-Length: 2\r\n\r\nhi",
+        b"HTTP/1.1 200\nTransfer-Encoding: chunked\n\n2;a\r\nhi\r\n0\r\nA: b\r\n\r\n",
+        b"HTTP/1.1 429\nRetry-After: Wed, 21 Oct 2026 07:28:00 GMT\nDate: 1 Jan 26 0:0 +0100\n\n",
+    ],
+    compression: [
+        b"\0" + gzip.compress(b"page" * 99, mtime=0) * 2,
+        b"\1" + zlib.compress(b"page" * 99),
+        b"\2" + brotli.compress(b"page" * 99) + b"\n",
+        b"\3" + zstandard.compress(b"page" * 99) * 2,
+        b"\x88" + brotli.compress(gzip.compress(b"page" * 99, mtime=0)),
+    ],
+    cookies: [
+        b"a=1; Domain=.example.com; Path=/dir; Expires=Wed, 21-Oct-99 07:28:00 GMT\n"
+        b"__Host-b=2; Secure; Path=/; Max-Age=60\nc"
+    ],
+    fields: [b'f[]=p > a[href^="/"]:not(.b):nth-child(2n+1)@href\n<p><a href=/a>b&#1;<br></a>'],
+    seeds: [
+        b"\xef\xbb\xbfMy sites\r\n# a\r\nhttps://a.test/ # b\r\n\r\n<b.test:81/c,d>",
+        b'name;URL\n"a;\nb";"https://a.test/"\n;;\nc;www.b.test',
+        "a\ta.test\n".encode("utf-16"),
+    ],
+    config: [b"max-pages = 1_0 # a\r\ninclude = [\"/a*\", 'b']\n[t]\nd = {e = 1979-05-27}"],
 }
 TARGETS = {target.__name__: target for target in SAMPLES}
