@@ -8,6 +8,7 @@ MAX_HEAD_BYTES = 256 * 1024  # with any 1xx heads before it; Chromium's limit to
 
 _PADDING = b" \t\r\n\xef\xbb\xbf"  # blank lines or a BOM, printed by a script before its head
 _END = re.compile(rb"\n\r?\n")
+_FOLD = re.compile(rb"\n[ \t]+")
 _STATUS_LINE = re.compile(rb"HTTP(?:/(\d)(?:\.(\d))?)?[ \t]+(\d{3})(?!\d)(.*)", re.I | re.S)
 _ASCII = bytes(range(128))
 
@@ -69,21 +70,17 @@ class HeadReader:
 
 
 def _parse(raw: bytes) -> Head:
-    status_line, *lines = raw.replace(b"\0", b" ").splitlines()
+    status_line, *rest = raw.replace(b"\0", b" ").splitlines()
     match = _STATUS_LINE.match(status_line)
     if match is None:
         raise NotHttp
     major, minor, status, phrase = match.groups(b"0")
 
-    fields: list[tuple[bytes, bytes]] = []
-    for line in lines:
-        if fields and line.startswith((b" ", b"\t")):
-            name, value = fields.pop()
-            fields.append((name, (value + b" " + line.strip()).strip()))
-        else:
-            name, colon, value = line.partition(b":")
-            if colon and (name := name.strip()):
-                fields.append((name.lower(), value.strip()))
+    fields = []
+    for line in _FOLD.sub(b" ", b"\n".join(rest)).split(b"\n"):
+        name, colon, value = line.partition(b":")
+        if colon and (name := name.strip()):
+            fields.append((name.lower(), value.strip()))
 
     location = next((value for name, value in fields if name == b"location" and value), None)
     return Head(
