@@ -38,6 +38,8 @@ def test_encodings_are_chosen_as_the_html5lib_tests_say():
         if right == {"windows-1252"} and valid_utf8 and b"ISO-8859-1" not in body:
             right.add("utf-8")
         assert decode_html(body, None)[1] in right, body[:200]
+        # With a byte that is not UTF-8, no case is left a choice.
+        assert decode_html(body + b" \xe9 ", None)[1] == label.decode().lower(), body[:200]
 
 
 def test_robots_decisions_are_those_of_googles_correctness_set():
