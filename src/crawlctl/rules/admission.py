@@ -26,6 +26,9 @@ class Refusal(NamedTuple):
     detail: str
 
 
+_TOO_DEEP = Refusal(Reason.MAX_DEPTH, "It is deeper than --max-depth.")
+
+
 class Candidate(NamedTuple):
     """A normal URL, and how it was reached."""
 
@@ -67,9 +70,8 @@ def refusal(found: Candidate, options: CrawlOptions, scope: Scope, year: int) ->
         )
     if is_seed:
         return None
-    for glob in options.exclude:
-        if matches(glob, url):
-            return Refusal(Reason.EXCLUDED, f"It matches --exclude '{glob}'.")
+    if options.exclude and (excluded := _exclusion(url, options)):
+        return excluded
     if kind is UrlKind.LINK_CHECK:
         return None
     if kind is UrlKind.PAGE:
@@ -81,8 +83,21 @@ def refusal(found: Candidate, options: CrawlOptions, scope: Scope, year: int) ->
         url, max_repeats=options.max_repeats, calendar_years=options.calendar_years, this_year=year
     ):
         return Refusal(reason, f"It looks like {reason.meaning}.")
-    if found.depth > options.max_depth:
-        return Refusal(Reason.MAX_DEPTH, "It is deeper than --max-depth.")
+    return _TOO_DEEP if found.depth > options.max_depth else None
+
+
+def second_thoughts(url: str, kind: UrlKind, depth: int, options: CrawlOptions) -> Refusal | None:
+    """The part of the checklist that `resume` can tighten, for a URL that was admitted before."""
+    if depth == 0 and kind is UrlKind.PAGE:
+        return None
+    too_deep = depth > options.max_depth and kind is not UrlKind.LINK_CHECK
+    return _exclusion(url, options) or (_TOO_DEEP if too_deep else None)
+
+
+def _exclusion(url: str, options: CrawlOptions) -> Refusal | None:
+    for glob in options.exclude:
+        if matches(glob, url):
+            return Refusal(Reason.EXCLUDED, f"It matches --exclude '{glob}'.")
     return None
 
 

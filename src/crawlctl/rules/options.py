@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
 
@@ -146,11 +146,17 @@ class CrawlOptions:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with these changes. An unknown name is an error that suggests the right one."""
-        for name in changes.keys() - SPECS.keys():
-            close = difflib.get_close_matches(name, SPECS, n=1)
-            fix = f"did you mean {close[0]!r}?" if close else "see `crawlctl start --help`."
-            raise UsageError(f"There is no option {name!r}; {fix}")
+        check_names(changes)
         return dataclasses.replace(self, **changes)
+
+
+def check_names(names: Iterable[str], also: Iterable[str] = (), where: str = "") -> None:
+    known = [*SPECS, *also]
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name.lower(), known, n=1)
+            fix = f"did you mean {close[0]!r}?" if close else "see `crawlctl start --help`."
+            raise UsageError(f"There is no option {name!r}{where}; {fix}")
 
 
 def _as_typed(value: object) -> str:
@@ -171,4 +177,5 @@ def masked_options(options: CrawlOptions) -> dict[str, Any]:
     return dataclasses.asdict(options) | {
         "header": [f"{line.partition(':')[0]}: {MASK}" for line in options.header],
         "proxy": options.proxy and MASK,
+        "ca_cert": options.ca_cert and MASK,  # no secret, but long
     }

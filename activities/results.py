@@ -1,0 +1,38 @@
+"""Building the stored result of a visit from its response."""
+
+from crawlctl.activities.reading import Reading
+from crawlctl.rules.options import MASK, CrawlOptions
+from crawlctl.store.records import Head, Page
+from crawlctl.web.http import Response
+from crawlctl.web.media import media_type_of
+
+_SECRET_HEADERS = frozenset({"cookie", "set-cookie", "authorization", "proxy-authorization"})
+
+
+def page_of(response: Response, options: CrawlOptions, reading: Reading | None = None) -> Page:
+    """Only a body that was read is stored: not that of an error, a redirect or a bot check."""
+    page = Page(size=len(response.body))
+    if options.keep != "status":
+        page.head = _head(response, options)
+    if reading is None:
+        page.content_type = media_type_of(response.headers, response.body)
+        return page
+    document = reading.document
+    page.content_type, page.encoding = document.media_type, document.encoding
+    page.sha256, page.zstd, page.fields = reading.sha256, reading.zstd, reading.fields
+    if options.keep != "status":
+        page.title, page.canonical = document.title, document.canonical
+        page.noindex = document.noindex
+    return page
+
+
+def _head(response: Response, options: CrawlOptions) -> Head:
+    secret = _SECRET_HEADERS
+    if options.header:
+        secret |= {line.partition(":")[0].lower() for line in options.header}
+    return Head(
+        version=response.http_version,
+        phrase=response.phrase,
+        response=[(n, MASK if n in _SECRET_HEADERS else v) for n, v in response.headers],
+        request=[(n, MASK if n.lower() in secret else v) for n, v in response.request_headers],
+    )

@@ -1,0 +1,84 @@
+"""The commands, and how errors become one sentence and an exit status."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from crawlctl import __version__
+from crawlctl.cli import control, crawling, exporting, inspecting, serving
+from crawlctl.cli.output import say
+from crawlctl.rules.errors import CrawlctlError
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for command in (
+    crawling.start,
+    crawling.demo,
+    inspecting.status,
+    crawling.wait,
+    control.pause,
+    crawling.resume,
+    control.cancel,
+    control.delete,
+    inspecting.why,
+    inspecting.failed,
+    crawling.retry,
+    exporting.export,
+    serving.up,
+    serving.down,
+    serving.worker,
+    serving.migrate,
+):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _crawlctl(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """A durable, polite, distributed web crawler. Try `crawlctl demo`."""
+    if version:
+        print(f"crawlctl {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        say(context.get_help())
+        raise typer.Exit(2)
+
+
+def run(arguments: list[str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        status = app(arguments, prog_name="crawlctl", standalone_mode=False)
+        sys.stdout.flush()
+        return int(status or 0)
+    except CrawlctlError as error:
+        say(f"Error: {error}")
+        return error.exit_code
+    except typer.TyperException as error:
+        where = getattr(getattr(error, "ctx", None), "command_path", "crawlctl")
+        say(f"Error: {error.format_message().rstrip('.')}; see `{where} --help`.")
+        return 2
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except BrokenPipeError:
+        return _leave_quietly()
+    except SystemExit as leaving:
+        if isinstance(leaving.__context__, BrokenPipeError):
+            return _leave_quietly()
+        raise
+
+
+def _leave_quietly() -> int:
+    """The reader, such as `head`, has all that it wants."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    return 0

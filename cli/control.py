@@ -1,0 +1,74 @@
+"""The commands that stop a crawl: pause, cancel and delete."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from crawlctl.cli.connecting import with_client
+from crawlctl.cli.output import say, show_json
+from crawlctl.cli.parameters import Json, Name
+from crawlctl.rules.errors import UsageError
+from crawlctl.rules.units import plural
+
+if TYPE_CHECKING:
+    from crawlctl.client.client import Client
+    from crawlctl.client.crawl import Crawl
+
+
+@with_client
+async def pause(client: "Client", name: Name, as_json: Json = False) -> None:
+    """Start no more requests until `resume`."""
+    crawl = await client.crawl(name)
+    await _report(crawl, await crawl.pause(), as_json)
+
+
+@with_client
+async def cancel(client: "Client", name: Name, as_json: Json = False) -> None:
+    """End a crawl, and keep what it has fetched."""
+    crawl = await client.crawl(name)
+    await _report(crawl, await crawl.cancel(), as_json)
+
+
+@with_client
+async def delete(
+    client: "Client",
+    name: Name,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+) -> int:
+    """Remove a crawl and all that it stored."""
+    crawl = await client.crawl(name)
+    if not yes:
+        status = await crawl.status()
+        urls = plural(sum(status.counts.values()), "URL")
+        print(
+            f"Delete the {status.state} crawl {name}, with {urls}? [y/N] ", end="", file=sys.stderr
+        )
+        if not (answer := _answer()):
+            say("")
+            raise UsageError("There is nobody to ask; add --yes to delete it.")
+        if answer.strip().lower() not in ("y", "yes"):
+            say("Nothing was deleted.")
+            return 1
+    await crawl.delete()
+    say(f"Deleted the crawl {name}.")
+    return 0
+
+
+def _answer() -> str:
+    """asyncio's own handler would keep Ctrl-C waiting until the line is typed."""
+    import signal
+
+    sys.stderr.flush()
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return sys.stdin.readline()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+async def _report(crawl: "Crawl", changed: bool, as_json: bool) -> None:
+    status = await crawl.status()
+    say(status.diagnosis if changed else f"{crawl.name} is {status.state} already.")
+    if as_json:
+        show_json(status)

@@ -1,0 +1,133 @@
+"""The commands that set a crawl going: start, demo, resume, retry and wait."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from crawlctl.cli.connecting import with_client
+from crawlctl.cli.output import say
+from crawlctl.cli.parameters import ADJUSTABLE, Detach, Json, Name, given, with_options
+from crawlctl.rules.errors import UsageError
+from crawlctl.rules.options import SPECS, CrawlOptions
+from crawlctl.rules.units import plural
+
+if TYPE_CHECKING:
+    from crawlctl.client.client import Client
+
+Urls = Annotated[list[str] | None, typer.Argument(metavar="[URL]...", show_default=False)]
+
+
+@with_client
+@with_options(SPECS, defaults=True)
+async def start(
+    client: "Client",
+    urls: Urls = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: the first seed's host.")
+    ] = None,
+    seeds: Annotated[
+        str | None, typer.Option(metavar="FILE", help="More seeds: a list or a CSV; - for stdin.")
+    ] = None,
+    config: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A TOML file of these options.")
+    ] = None,
+    detach: Detach = False,
+    as_json: Json = False,
+    **flags: Any,
+) -> int:
+    """Crawl from these URLs, and show progress until the crawl ends."""
+    from crawlctl.cli.following import see_through
+
+    settings = _from_config(config) if config else {}
+    config_urls, config_name, config_seeds = (settings.pop(k, None) for k in _NOT_OPTIONS)
+    crawl = await client.start(
+        *(urls or config_urls or ()),
+        name=config_name if name is None else name,
+        seeds=seeds or config_seeds,
+        options=CrawlOptions().replace(**settings | given(flags)),
+    )
+    say(f"Started the crawl {crawl.name}.")
+    return await see_through(crawl, detach=detach, as_json=as_json)
+
+
+@with_client
+async def demo(client: "Client", as_json: Json = False) -> int:
+    """Serve a small sample site on this machine, and crawl it."""
+    from crawlctl.cli.demo_site import sample_site
+    from crawlctl.cli.following import follow
+    from crawlctl.client.starting import first_free
+
+    with sample_site() as url:
+        name = first_free("demo", {crawl.name for crawl in await client.crawls()})
+        say(f"Serving a sample site, and running: crawlctl start {url} --name {name} --delay 0.2")
+        crawl = await client.start(url, name=name, delay=0.2)
+        try:
+            return await follow(crawl, as_json=as_json)
+        except BaseException:
+            await crawl.cancel()  # its site is about to go
+            raise
+
+
+@with_client
+@with_options(ADJUSTABLE)
+async def resume(
+    client: "Client", name: Name, detach: Detach = False, as_json: Json = False, **flags: Any
+) -> int:
+    """Go on with a crawl, or change a running one. `none` lifts a budget."""
+    from crawlctl.cli.following import see_through
+
+    crawl = await client.crawl(name)
+    await crawl.resume(**given(flags))
+    say(f"Resumed the crawl {name}.")
+    return await see_through(crawl, detach=detach, as_json=as_json)
+
+
+@with_client
+async def retry(
+    client: "Client", name: Name, urls: Urls = None, detach: Detach = False, as_json: Json = False
+) -> int:
+    """Try a crawl's dead letters again, or these failed URLs."""
+    from crawlctl.cli.following import see_through
+    from crawlctl.cli.output import show_json
+
+    crawl = await client.crawl(name)
+    if not (count := await crawl.retry(*urls or ())):
+        say(f"{name} has no dead letters.")
+        if as_json:
+            show_json(await crawl.status())
+        return 0
+    say(f"Trying {plural(count, 'URL')} again.")
+    return await see_through(crawl, detach=detach, as_json=as_json)
+
+
+@with_client
+async def wait(client: "Client", name: Name, as_json: Json = False) -> int:
+    """Show a crawl's progress until it ends. Ctrl-C leaves it running."""
+    from crawlctl.cli.following import follow
+
+    return await follow(await client.crawl(name), as_json=as_json)
+
+
+_NOT_OPTIONS = ("urls", "name", "seeds")
+
+
+def _from_config(path: str) -> dict[str, Any]:
+    """A file that it names is looked for beside it."""
+    from crawlctl.client.config_files import read_config
+    from crawlctl.rules.options import check_names
+
+    settings: dict[str, Any] = read_config(path)
+    check_names(settings, _NOT_OPTIONS, f" in {path}")
+    if isinstance(settings.get("urls"), str):
+        settings["urls"] = [settings["urls"]]
+    urls = settings.get("urls", [])
+    if not isinstance(urls, list) or not all(isinstance(url, str) for url in urls):
+        raise UsageError(f'urls in {path} must be a list, like urls = ["https://example.com/"].')
+    for key in ("name", "seeds", "ca_cert"):
+        if not isinstance(value := settings.get(key, ""), str):
+            fix = "name a file, or list URLs under urls" if key == "seeds" else "put it in quotes"
+            raise UsageError(f"{key} in {path} must be text; {fix}.")
+        if key != "name" and value not in ("", "-") and "\n" not in value:
+            settings[key] = str(Path(path).parent / Path(value).expanduser())
+    return settings

@@ -1,0 +1,43 @@
+"""Printing. Data goes to standard output and all else to standard error, always as inert text."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+# Control characters, and those that reorder text. Line breaks and tabs are ours to place.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def show(text: str) -> None:
+    print(inert(text))
+
+
+def say(text: str) -> None:
+    print(inert(text), file=sys.stderr, flush=True)
+
+
+def show_json(value: object) -> None:
+    import orjson
+
+    # Such characters can stand only inside strings, where the escape means the same.
+    print(inert(orjson.dumps(value, option=orjson.OPT_UTC_Z).decode()))
+
+
+def table(rows: Iterable[Sequence[object]], indent: str = "") -> str:
+    """Columns of numbers are set to the right."""
+    listed = list(rows)
+    cells = [[f"{c:,}" if isinstance(c, int) else str(c) for c in row] for row in listed]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    numeric = [any(isinstance(c, int) for c in column) for column in zip(*listed, strict=True)]
+    lines = (
+        "  ".join(
+            cell.rjust(width) if is_number else cell.ljust(width)
+            for cell, width, is_number in zip(row, widths, numeric, strict=True)
+        )
+        for row in cells
+    )
+    return "\n".join((indent + line).rstrip() for line in lines)

@@ -1,0 +1,100 @@
+"""The Python API's entry point."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Self
+
+from crawlctl.client import starting
+from crawlctl.client.crawl import Crawl
+from crawlctl.client.servers import Servers
+from crawlctl.rules.errors import ServerUnreachable, UsageError
+from crawlctl.rules.options import CrawlOptions
+from crawlctl.store import crawls
+
+
+class Client:
+    """Get one from `connect`. Use it in `async with`, or `close` it."""
+
+    def __init__(self, servers: Servers) -> None:
+        self._servers = servers
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Close the connections. Crawls, and the local stack, go on."""
+        await self._servers.close()
+
+    async def start(
+        self,
+        /,
+        *urls: str,
+        name: str | None = None,
+        seeds: str | Path | Iterable[str] | None = None,
+        options: CrawlOptions | None = None,
+        **changes: Any,
+    ) -> Crawl:
+        """Start a crawl. `seeds` is a seed file or more URLs; other keywords are options."""
+        checked = starting.prepare((options or CrawlOptions()).replace(**changes))
+        named = [starting.check_url(url) for url in urls]
+        if not named and seeds is None:
+            raise UsageError("There is nothing to crawl; give a URL or --seeds FILE.")
+        if isinstance(seeds, str | Path):
+            from crawlctl.client.seed_files import read_seeds
+
+            seeds = read_seeds(seeds)
+        listed = map(starting.check_url, seeds or ())
+        return await self._launch(name, checked, named, listed)
+
+    async def crawl(self, name: str) -> Crawl:
+        """The crawl of this name. Raises CrawlNotFound."""
+        row = await crawls.by_name(await self._servers.database(), name)
+        return Crawl(self._servers, row.id, row.name)
+
+    async def crawls(self) -> list[Crawl]:
+        """All crawls, oldest first."""
+        rows = await crawls.every(await self._servers.database())
+        return [Crawl(self._servers, row.id, row.name) for row in rows]
+
+    async def _launch(
+        self,
+        name: str | None,
+        options: CrawlOptions,
+        named: Iterable[str],
+        listed: Iterable[str],
+        previous_id: int | None = None,
+    ) -> Crawl:
+        from crawlctl.client import temporal
+
+        if name is not None:
+            starting.check_name(name)
+        servers = self._servers
+        await servers.start()
+        database = await servers.database()
+        await temporal.check(await servers.temporal(), servers.database_id)
+        crawl_id = await starting.create(database, name, options, named, listed, previous_id)
+        row = await crawls.by_id(database, crawl_id)
+        assert row
+        crawl = Crawl(servers, row.id, row.name)
+        try:
+            await crawl._wake()
+        except ServerUnreachable as error:
+            raise ServerUnreachable(f"{error} Then run `crawlctl resume {row.name}`.") from None
+        return crawl
+
+
+def connect(
+    database_url: str | None = None,
+    *,
+    home: str | Path | None = None,
+    on_message: Callable[[str], None] | None = None,
+) -> Client:
+    """A client of your own servers, or else of the local stack, which is started when needed.
+
+    The defaults are CRAWLCTL_DATABASE_URL and CRAWLCTL_HOME. `on_message` is told what the local
+    stack installs and starts.
+    """
+    return Client(Servers(database_url, home, on_message or (lambda sentence: None)))

@@ -1,0 +1,173 @@
+"""One crawl, as the Python API and the command line control it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from crawlctl.client import explaining
+from crawlctl.client.servers import Servers
+from crawlctl.client.status import Status, read_status
+from crawlctl.client.watching import Progress, current_row, watch
+from crawlctl.results.pages import Page, chosen_outcomes
+from crawlctl.rules.admission import identity_of
+from crawlctl.rules.errors import ServerUnreachable, UsageError
+from crawlctl.rules.options import SPECS, CrawlOptions, flag_of
+from crawlctl.rules.states import State, StopReason
+from crawlctl.rules.urls import origin_of
+from crawlctl.store import crawls, deletion, pages, revivals
+from crawlctl.store.database import Statement
+from crawlctl.store.records import CrawlRow
+from crawlctl.workflows.messages import CrawlRef
+
+_RESUMABLE = [state for state in State if state is not State.DELETING]
+
+
+class Crawl:
+    """Get one from `Client.start` or `Client.crawl`. A wish goes to PostgreSQL first.
+
+    Methods with an underscore serve the command line too, but are no part of the public API.
+    """
+
+    def __init__(self, servers: Servers, crawl_id: int, name: str) -> None:
+        self.name = name
+        self._servers = servers
+        self._id = crawl_id
+
+    def __repr__(self) -> str:
+        return f"<Crawl {self.name}>"
+
+    async def status(self) -> Status:
+        return await read_status(self._servers, await self._row())
+
+    async def wait(self) -> Status:
+        """Wait until it has finished, or is paused, cancelled or failed."""
+        async for _ in self._watch():
+            pass
+        return await self.status()
+
+    async def pause(self) -> bool:
+        """Start no more requests. False if it was not running."""
+        return await self._stop(State.PAUSED, [State.RUNNING], None)
+
+    async def cancel(self) -> bool:
+        """End it, keeping what it has fetched. False if it had ended already."""
+        running = [State.RUNNING, State.PAUSED]
+        return await self._stop(State.CANCELLED, running, StopReason.CANCELLED)
+
+    async def resume(self, /, **changes: Any) -> None:
+        """Go on, or change a running crawl. None lifts a budget, and `exclude` adds to the list."""
+        old = (await self._row()).options
+        new = _adjusted(old, changes)
+        stored = {name: getattr(new, name) for name in changes}
+        await self._run(stored, revivals.after_change(self._id, old, new))
+
+    async def retry(self, *urls: str) -> int:
+        """Try these failed URLs again, or every dead letter. Returns how many that is."""
+        database, row = await self._servers.database(), await self._row()
+        keys = []
+        for typed in urls:
+            url, found = await explaining.find(database, row, typed)
+            key = identity_of(row.options).key(url)
+            if not await revivals.retriable(database, self._id, [key]):
+                now = f"is {found.outcome}" if found else "is not in the crawl"
+                raise UsageError(f"{url} {now}, so there is nothing to retry; see `crawlctl why`.")
+            keys.append(key)
+        if count := await revivals.retriable(database, self._id, keys or None):
+            await self._run({}, revivals.retrying(self._id, keys or None))
+        return count
+
+    async def delete(self) -> None:
+        """Stop it and remove all that it stored."""
+        await self._stop(State.DELETING, list(State), None)
+        database = await self._servers.database()
+        await deletion.delete_crawl(database, self._id)
+        await deletion.free_space(database)
+
+    async def pages(
+        self, *, outcomes: Iterable[str] = (), after: int | None = None, follow: bool = False
+    ) -> AsyncIterator[Page]:
+        """URLs in the order in which they ended. `after` is the `cursor` of the last one seen.
+
+        With `follow`, it waits for more for as long as the crawl is running.
+        """
+        chosen = chosen_outcomes(outcomes)
+        progress = self._watch()
+        after = after or 0
+        while True:
+            # Asked first, so that the last reading comes after the crawl's end.
+            goes_on = follow and await anext(progress, None) is not None
+            try:
+                while rows := await self._ended(chosen, after):
+                    for row in rows:
+                        after = row.seq
+                        yield Page.from_row(row)
+            except ServerUnreachable:
+                if not goes_on:
+                    raise
+            if not goes_on:
+                return
+
+    async def _ended(self, outcomes: Sequence[str], after: int) -> list[Any]:
+        async with pages.snapshot(await self._servers.database()) as connection:
+            return await pages.ended(connection, self._id, outcomes, after)
+
+    async def _row(self) -> CrawlRow:
+        return await current_row(self._servers, self._id, self.name)
+
+    async def _watch(self) -> AsyncIterator[Progress]:
+        if (await self._row()).state is State.RUNNING:
+            await self._servers.start()
+        async for progress in watch(self._servers, self._id, self.name):
+            yield progress
+
+    async def _explain(self, url: str) -> explaining.Explanation:
+        return await explaining.explain(await self._servers.database(), await self._row(), url)
+
+    async def _dead_letters(self) -> AsyncIterator[tuple[Page, list[explaining.Attempt]]]:
+        async for letter in explaining.dead_letters(await self._servers.database(), self._id):
+            yield letter
+
+    async def _run(self, changes: dict[str, Any], also: Sequence[Statement]) -> None:
+        await self._servers.start()
+        await self._servers.temporal()
+        database = await self._servers.database()
+        if not await crawls.set_state(
+            database, self._id, State.RUNNING, only_from=_RESUMABLE, changes=changes, also=also
+        ):
+            raise UsageError(f"{self.name} is half deleted; `crawlctl delete` finishes that.")
+        await self._wake()
+
+    async def _wake(self) -> None:
+        from crawlctl.client import temporal
+
+        seed = await crawls.first_seed(await self._servers.database(), self._id)
+        await temporal.wake(
+            await self._servers.temporal(),
+            self._servers.database_id,
+            CrawlRef(self._id, self.name),
+            f"Crawl of `{origin_of(seed)[:150].replace('`', '')}`",
+        )
+
+    async def _stop(self, state: State, only_from: list[State], reason: StopReason | None) -> bool:
+        """Workers read the wish from PostgreSQL, so it holds even while Temporal is away."""
+        database = await self._servers.database()
+        if not await crawls.set_state(
+            database, self._id, state, only_from=only_from, stop_reason=reason
+        ):
+            return False
+        from crawlctl.client import temporal
+
+        with suppress(ServerUnreachable, TimeoutError):
+            async with asyncio.timeout(2):
+                await temporal.nudge(await self._servers.temporal(), CrawlRef(self._id, self.name))
+        return True
+
+
+def _adjusted(old: CrawlOptions, changes: dict[str, Any]) -> CrawlOptions:
+    new = old.replace(**changes)
+    for name in changes:
+        if not SPECS[name].adjustable:
+            raise UsageError(f"{flag_of(name)} cannot change once a crawl has begun; start anew.")
+    # What an earlier --exclude left out stays out, so the list only grows.
+    return new.replace(exclude=tuple(dict.fromkeys(old.exclude + new.exclude)))

@@ -1,0 +1,131 @@
+"""One sentence on what a crawl is doing, with the fix if it needs one."""
+
+from dataclasses import dataclass
+from datetime import UTC
+from typing import TYPE_CHECKING
+
+from crawlctl.client.origins import OWN_DELAY, OWN_PER_ORIGIN, HeldOrigin, OriginPace
+from crawlctl.rules.errors import ServerUnreachable
+from crawlctl.rules.options import flag_of
+from crawlctl.rules.states import Ledger, State, StopReason
+from crawlctl.rules.units import format_duration, plural
+from crawlctl.store.records import CrawlRow
+
+if TYPE_CHECKING:
+    from crawlctl.client.temporal import Sighting
+
+FEW_ORIGINS = 20  # with more, the busiest one sets the crawl's pace only if it has most URLs
+
+Diagnosis = tuple[str, str]  # the documented `condition`, and the sentence
+
+
+@dataclass(frozen=True)
+class Signs:
+    crawl: CrawlRow
+    ledger: Ledger
+    fetched: int
+    retrying: int
+    workers: int
+    origins: int
+    busiest: list[OriginPace]
+    held: list[HeldOrigin]
+    held_urls: int
+    read_only: bool
+    temporal: "Sighting | ServerUnreachable | None"  # None if it was not asked
+    is_local: bool
+
+
+def diagnose(signs: Signs) -> Diagnosis:
+    if signs.crawl.state is not State.RUNNING:
+        return str(signs.crawl.state), _at_rest(signs)
+    return _broken(signs) or _waiting(signs) or _working(signs)
+
+
+def _at_rest(signs: Signs) -> str:
+    crawl, left = signs.crawl, plural(signs.ledger.pending, "URL")
+    resume = f"crawlctl resume {crawl.name}"
+    match crawl.state:
+        case State.PAUSED | State.CANCELLED:
+            return f"{crawl.state.capitalize()} with {left} pending; `{resume}` goes on."
+        case State.FAILED:
+            return f"Failed: {crawl.error} Then `{resume}` goes on."
+        case State.DELETING:
+            return f"Half deleted; `crawlctl delete {crawl.name}` finishes that."
+    if crawl.stop_reason and crawl.stop_reason is not StopReason.EXHAUSTED:
+        flag = flag_of(crawl.stop_reason)
+        return f"Finished: {flag} is spent, with {left} pending; `{resume} {flag} none` goes on."
+    if not signs.fetched:
+        return "Finished, but no seed could be fetched."
+    return "Finished: its scope is exhausted."
+
+
+def _broken(signs: Signs) -> Diagnosis | None:
+    temporal = signs.temporal
+    if signs.read_only:
+        return "storage_failing", (
+            "Storage is failing: PostgreSQL refuses writes; the crawl goes on once it takes them."
+        )
+    if isinstance(temporal, ServerUnreachable):
+        return "temporal_unreachable", f"{temporal} These figures are from PostgreSQL."
+    if temporal and not temporal.is_running:
+        return "no_workflow", (
+            "Its workflow is not running (terminated, lost or never started); "
+            f"`crawlctl resume {signs.crawl.name}` starts it, and nothing is lost."
+        )
+    if temporal and temporal.storage_error:
+        return "storage_failing", f"Storage is failing: {temporal.storage_error}"
+    if not signs.workers and temporal and temporal.strangers:
+        return "wrong_database", (
+            f"No worker serves this database, but {temporal.strangers[0].rpartition('/')[0]} "
+            "is a worker on another database; give it this CRAWLCTL_DATABASE_URL."
+        )
+    if not signs.workers:
+        fix = "crawlctl up --workers 2" if signs.is_local else "crawlctl worker"
+        return "no_worker", f"No worker is on the task queue; `{fix}` starts one."
+    if temporal and not temporal.has_pollers and not signs.ledger.active:
+        return "no_worker", (
+            "No worker is on the task queue, although one uses this database; "
+            "give it this TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE."
+        )
+    return None
+
+
+def _waiting(signs: Signs) -> Diagnosis | None:
+    pending = signs.ledger.pending
+    if reason := signs.ledger.stop_reason():
+        return "working", f"Finishing: {reason}."
+    if signs.held and signs.held_urls >= pending:
+        return "origin_held", f"{_hold(signs.held[0])} The crawl goes on by itself."
+    if signs.retrying >= pending:
+        return "working", f"Working: {plural(pending, 'URL')} to be tried again."
+    held = {origin.origin for origin in signs.held}
+    pace = next((pace for pace in signs.busiest if pace.origin not in held), None)
+    if pace is None or (signs.origins > FEW_ORIGINS and pace.pending * 2 < pending):
+        return None
+    start = f"Waiting on politeness: {pace.origin} has {plural(pace.pending, 'URL')} pending, at"
+    if pace.delay:
+        sentence = f"{start} one request every {format_duration(pace.delay)} ({pace.delay_set_by})"
+        if pace.delay_set_by == OWN_DELAY:
+            sentence += f"; `crawlctl resume {signs.crawl.name} --delay D` changes that"
+    elif pace.per_origin_set_by != OWN_PER_ORIGIN:
+        sentence = f"{start} {pace.per_origin} at once ({pace.per_origin_set_by})"
+    else:
+        return None
+    return "politeness", f"{sentence}.{_also_held(signs)}"
+
+
+def _working(signs: Signs) -> Diagnosis:
+    return "working", (
+        f"Working: {plural(signs.ledger.pending, 'URL')} pending on "
+        f"{plural(signs.origins, 'origin')}, with {plural(signs.workers, 'worker')}."
+        f"{_also_held(signs)}"
+    )
+
+
+def _also_held(signs: Signs) -> str:
+    return f" {_hold(signs.held[0])}" if signs.held else ""
+
+
+def _hold(held: HeldOrigin) -> str:
+    until = held.until.astimezone(UTC)
+    return f"The origin {held.origin} is held until {until:%Y-%m-%d %H:%M:%S} UTC: {held.reason}"

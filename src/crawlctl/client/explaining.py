@@ -1,0 +1,129 @@
+"""Why a URL is where it is: for `why` and `failed`."""
+
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from crawlctl.results.pages import Page
+from crawlctl.rules.admission import Candidate, UrlKind, identity_of, refusal
+from crawlctl.rules.outcomes import FAILURES, Outcome, Reason
+from crawlctl.rules.robots import Robots
+from crawlctl.rules.scope import Scope
+from crawlctl.rules.states import State, StopReason
+from crawlctl.rules.urls import origin_of, parse_typed, resolve
+from crawlctl.store import crawls, pages, robots
+from crawlctl.store.database import Database
+from crawlctl.store.records import CrawlRow
+
+
+@dataclass(frozen=True)
+class Attempt:
+    number: int
+    started_at: datetime
+    elapsed_ms: int
+    status: int | None
+    outcome: str
+    reason: str | None
+    detail: str | None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    url: str  # the normal form
+    explanation: str
+    page: Page | None  # None if the crawl never came across it
+    path: list[str]  # the links from a seed to it
+    attempts: list[Attempt]
+
+
+async def find(database: Database, crawl: CrawlRow, typed: str) -> tuple[str, Any]:
+    """A URL's normal form, and its row or None. It may lack its scheme, or be only a path."""
+    typed, identity = typed.strip(), identity_of(crawl.options)
+    seed = await crawls.first_seed(database, crawl.id)
+    if typed.startswith("/") and not typed.startswith("//"):
+        spellings = [resolve(typed, seed) or seed]
+    else:
+        spellings = [parse_typed(typed)]
+        if not typed.lower().startswith(("http:", "https:")):
+            spellings.insert(seed.startswith("https:"), parse_typed(f"http://{typed.lstrip('/')}"))
+    urls = [identity.normalize(spelling) for spelling in spellings]
+    for url in urls:
+        if row := await pages.by_key(database, crawl.id, identity.key(url)):
+            return row.url, row
+    return urls[0], None
+
+
+async def explain(database: Database, crawl: CrawlRow, typed: str) -> Explanation:
+    url, row = await find(database, crawl, typed)
+    if row is None:
+        return Explanation(url, await _why_unknown(database, crawl, url), None, [], [])
+    attempts = await _attempts(database, [row.id])
+    path = await pages.path_to(database, row.id)
+    return Explanation(url, _why_known(crawl, row), Page.from_row(row), path, attempts[row.id])
+
+
+async def dead_letters(
+    database: Database, crawl_id: int
+) -> AsyncIterator[tuple[Page, list[Attempt]]]:
+    after = 0
+    while True:
+        async with database.connection() as connection:
+            rows = await pages.ended(connection, crawl_id, FAILURES, after, dead_letters=True)
+        if not rows:
+            return
+        after = rows[-1].seq
+        attempts = await _attempts(database, [row.id for row in rows])
+        for row in rows:
+            yield Page.from_row(row), attempts[row.id]
+
+
+async def _attempts(database: Database, url_ids: Sequence[int]) -> dict[int, list[Attempt]]:
+    attempts = defaultdict(list)
+    for url_id, *fields in await pages.attempts_of(database, url_ids):
+        attempts[url_id].append(Attempt(*fields))
+    return attempts
+
+
+def _why_known(crawl: CrawlRow, row: Any) -> str:
+    match row.outcome:
+        case Outcome.FETCHED:
+            note = f": {Reason(row.reason).meaning}" if row.reason else ""
+            return f"It was fetched, with status {row.status}{note}."
+        case Outcome.REDIRECTED:
+            return f"It redirects, with status {row.status}, and ends at {row.final_url}"
+        case Outcome.SKIPPED:
+            return f"It was left out. {row.detail}"
+        case Outcome.DISALLOWED:
+            return f"It was never requested. {row.detail}"
+        case Outcome.PENDING:
+            return _why_pending(crawl, row)
+    if row.dead_letter:
+        return f"It is a dead letter. {row.detail} `crawlctl retry {crawl.name}` tries again."
+    return f"It failed, and asking again would not help. {row.detail}"
+
+
+def _why_pending(crawl: CrawlRow, row: Any) -> str:
+    if crawl.state is not State.RUNNING:
+        cause = crawl.stop_reason if crawl.state is State.FINISHED else crawl.state
+        return f"It is pending: the crawl stopped ({cause}) before it was done with it."
+    if row.state == "troubled":
+        return f"It waits to be tried again. {row.detail}"
+    where = "A worker has claimed it" if row.state == "active" else "It waits in the frontier"
+    return f"{where}; `crawlctl status {crawl.name}` says what sets the pace."
+
+
+async def _why_unknown(database: Database, crawl: CrawlRow, url: str) -> str:
+    options = crawl.options
+    so_far = "" if crawl.stop_reason is StopReason.EXHAUSTED else " so far"
+    sentence = f"No crawled page links to it{so_far}."
+    scope = Scope(options, await crawls.seeds_of(database, crawl))
+    found = Candidate(url, UrlKind.PAGE, min(1, options.max_depth))
+    if refused := refusal(found, options, scope, time.gmtime().tm_year):
+        return f"{sentence} If one did, it would be left out. {refused.detail}"
+    text = None if options.ignore_robots else await robots.latest(database, origin_of(url))
+    if text and (denial := Robots(text, options.user_agent).denial(url)):
+        return f"{sentence} If one did, robots.txt would forbid it, at {denial}"
+    return sentence

@@ -1,0 +1,145 @@
+"""A crawl's status: what PostgreSQL counts, and what Temporal adds if it answers in time."""
+
+import asyncio
+import itertools
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from crawlctl.client.diagnosis import Signs, diagnose
+from crawlctl.client.origins import HeldOrigin, OriginPace, SlowOrigin, pace_of
+from crawlctl.client.servers import Servers
+from crawlctl.rules.errors import ServerUnreachable
+from crawlctl.rules.options import masked_options
+from crawlctl.rules.outcomes import Outcome
+from crawlctl.rules.states import State, StopReason
+from crawlctl.store import ledger, progress, workers
+from crawlctl.store.records import CrawlRow
+from crawlctl.workflows.messages import CrawlRef, workflow_id
+
+if TYPE_CHECKING:
+    from crawlctl.client.temporal import Sighting
+
+TEMPORAL_SECONDS = 0.8
+
+
+@dataclass(frozen=True)
+class SeedProblem:
+    url: str
+    outcome: str
+    reason: str | None
+    detail: str | None
+
+
+@dataclass(frozen=True)
+class Status:
+    """The fields of `crawlctl status NAME --json`."""
+
+    name: str
+    state: State
+    stop_reason: StopReason | None
+    diagnosis: str
+    condition: str
+    counts: dict[str, int]
+    reasons: dict[str, int]
+    examples: dict[str, str]
+    response_classes: dict[str, int]
+    pages: int
+    bytes: int
+    pending: int
+    active: int
+    retrying: int
+    retries: int
+    dead_letters: int
+    oldest_pending_seconds: float | None
+    running_seconds: float
+    workers: int
+    busiest_origins: list[OriginPace]
+    held_origins: list[HeldOrigin]
+    slowest_origins: list[SlowOrigin]
+    seed_problems: list[SeedProblem]
+    created_at: datetime
+    finished_at: datetime | None
+    web_ui: str | None
+    options: dict[str, Any]
+
+
+async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool = True) -> Status:
+    database = await servers.database()
+    is_running = crawl.state is State.RUNNING
+    sighting = await _sight(servers, crawl) if is_running and ask_temporal else None
+    tally = await progress.tally(database, crawl.id)
+    queue = await progress.queue(database, crawl.id)
+    held = await progress.held_origins(database, crawl.id)
+    paces = await progress.busiest_origins(database, crawl.id)
+    slowest = await progress.slowest_origins(database, crawl.id)
+    problems = await progress.seed_problems(database, crawl.id)
+
+    counts = Counter(dict.fromkeys(map(str, Outcome), 0))
+    classes = Counter(dict.fromkeys(("2xx", "3xx", "4xx", "5xx"), 0))
+    reasons: Counter[str] = Counter()
+    for row in tally:
+        counts[row.outcome] += row.urls
+        if row.status:
+            classes[f"{row.status // 100}xx" if 200 <= row.status < 600 else "other"] += row.urls
+        if row.reason and row.state == "done":
+            reasons[row.reason] += row.urls
+
+    signs = Signs(
+        crawl=crawl,
+        ledger=await ledger.read(database, crawl.id),
+        fetched=counts[Outcome.FETCHED],
+        retrying=sum(row.urls for row in tally if row.state == "troubled"),
+        workers=await workers.count_alive(database),
+        origins=queue.origins,
+        busiest=[pace_of(list(rows)) for _, rows in itertools.groupby(paces, lambda r: r.origin)],
+        held=[HeldOrigin(*row[:4]) for row in held],
+        held_urls=held[0].all_pending if held else 0,
+        read_only=queue.read_only,
+        temporal=sighting,
+        is_local=servers.stack is not None,
+    )
+    condition, sentence = diagnose(signs)
+    return Status(
+        name=crawl.name,
+        state=crawl.state,
+        stop_reason=crawl.stop_reason,
+        diagnosis=sentence,
+        condition=condition,
+        counts=dict(counts),
+        reasons=dict(reasons.most_common()),
+        examples=await progress.left_out_examples(database, crawl.id),
+        response_classes=dict(classes),
+        pages=sum(row.urls for row in tally if row.charged and row.state == "done"),
+        bytes=signs.ledger.bytes,
+        pending=signs.ledger.pending,
+        active=signs.ledger.active,
+        retrying=signs.retrying,
+        retries=sum(row.retries for row in tally),
+        dead_letters=sum(row.urls for row in tally if row.dead_letter),
+        oldest_pending_seconds=queue.oldest_seconds and round(queue.oldest_seconds, 3),
+        running_seconds=round(signs.ledger.seconds, 3),
+        workers=signs.workers,
+        busiest_origins=signs.busiest,
+        held_origins=signs.held,
+        slowest_origins=[SlowOrigin(*row) for row in slowest],
+        seed_problems=[SeedProblem(*row) for row in problems],
+        created_at=crawl.created_at,
+        finished_at=crawl.finished_at,
+        web_ui=servers.web_ui(workflow_id(crawl.name, crawl.id)),
+        options=masked_options(crawl.options),
+    )
+
+
+async def _sight(servers: Servers, crawl: CrawlRow) -> "Sighting | ServerUnreachable":
+    from crawlctl.client import temporal
+
+    try:
+        async with asyncio.timeout(TEMPORAL_SECONDS):
+            client = await servers.temporal()
+            return await temporal.sight(client, servers.database_id, CrawlRef(crawl.id, crawl.name))
+    except ServerUnreachable as error:
+        return error
+    except TimeoutError:
+        return ServerUnreachable("Temporal does not answer; check that it runs.")

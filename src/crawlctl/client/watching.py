@@ -1,0 +1,69 @@
+"""Following a crawl until it is no longer running, through outages of either server."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from crawlctl.client.servers import Servers
+from crawlctl.client.status import read_status
+from crawlctl.rules.errors import CrawlctlError, CrawlNotFound, ServerUnreachable
+from crawlctl.rules.outcomes import FAILURES
+from crawlctl.rules.states import Ledger, State
+from crawlctl.store import crawls, ledger, progress
+from crawlctl.store.records import CrawlRow
+
+CHECK_EVERY = 3.0
+OUTAGE_PATIENCE = 120.0
+
+
+@dataclass(frozen=True)
+class Progress:
+    ledger: Ledger
+    errors: int
+    condition: str
+    diagnosis: str
+
+
+async def current_row(servers: Servers, crawl_id: int, name: str) -> CrawlRow:
+    if (row := await crawls.by_id(await servers.database(), crawl_id)) is None:
+        raise CrawlNotFound(f"The crawl {name!r} has been deleted.")
+    return row
+
+
+async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Progress]:
+    """Nothing supervises the local stack, so whoever watches a crawl also mends the stack."""
+    began = checked_at = reached_at = time.monotonic()
+    condition, diagnosis = "working", ""
+    while True:
+        try:
+            row = await current_row(servers, crawl_id, name)
+            if row.state is not State.RUNNING:
+                return
+            if time.monotonic() - checked_at >= CHECK_EVERY:
+                checked_at = time.monotonic()
+                await servers.mend()
+                status = await read_status(servers, row)
+                # Twice, since a crawl that ends between two readings looks the same.
+                if condition == status.condition == "no_workflow":
+                    raise CrawlctlError(status.diagnosis)
+                condition, diagnosis = status.condition, status.diagnosis
+            database = await servers.database()
+            spent = await ledger.read(database, crawl_id)
+            tally = await progress.tally(database, crawl_id)
+        except ServerUnreachable as error:
+            if not await servers.mend():
+                raise ServerUnreachable(
+                    f"The local stack was stopped; `crawlctl wait {name}` starts it and goes on."
+                ) from None
+            if time.monotonic() - reached_at > OUTAGE_PATIENCE:
+                raise
+            yield Progress(Ledger(), 0, "unreachable", str(error))
+            await asyncio.sleep(1)
+            continue
+        reached_at = time.monotonic()
+        errors = sum(count.urls for count in tally if count.outcome in FAILURES)
+        yield Progress(spent, errors, condition, diagnosis)
+        await asyncio.sleep(
+            0.03 if not spent.pending else min(0.5, 0.04 + (reached_at - began) / 50)
+        )

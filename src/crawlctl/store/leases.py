@@ -1,0 +1,164 @@
+"""Origin leases: who may send to an origin, changed under the origin's advisory lock."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from crawlctl.rules.pace import NO_LEASE, Lease, Pace, connections_for, strictest
+from crawlctl.rules.robots import MAX_CRAWL_DELAY
+from crawlctl.store.database import Database, as_json, pipelined
+
+_LOCK = """
+SELECT count(pg_advisory_xact_lock(id)) FROM (
+    SELECT hashtextextended(origin, 0) AS id FROM unnest(%(origins)s::text[]) origin ORDER BY 1
+) sorted
+"""
+
+# A dead worker may have sent until its time ran out.
+_DROP_DEAD = """
+WITH dead AS (
+    DELETE FROM lease l USING worker w
+    WHERE l.origin = ANY (%(origins)s::text[]) AND w.id = l.worker_id + 0
+      AND w.expires_at <= clock_timestamp()
+    RETURNING l.origin, l.sending, w.expires_at
+)
+UPDATE origin o SET last_request_at = greatest(last_request_at, expires_at)
+FROM (SELECT origin, max(expires_at) AS expires_at FROM dead WHERE sending GROUP BY 1) d
+WHERE o.origin = d.origin
+"""
+
+_READ = f"""
+SELECT asked.origin, o.hold_reason, pace.*,
+       extract(epoch FROM clock_timestamp() - o.last_request_at)::float8 AS quiet_for,
+       extract(epoch FROM o.held_until - clock_timestamp())::float8 AS held_for,
+       (SELECT json_agg(json_build_array(worker_id, wants, connections, sending)
+                        ORDER BY queued_at)
+        FROM lease WHERE origin = asked.origin) AS leases
+FROM unnest(%(origins)s::text[]) asked(origin)
+LEFT JOIN origin o USING (origin), LATERAL (
+    SELECT max(greatest((c.options->'delay')::float8, least(l.crawl_delay, {MAX_CRAWL_DELAY})))
+               AS delay,
+           min((c.options->'per_origin')::integer) AS per_origin, count(*) AS crawls
+    FROM lane l JOIN crawl c ON c.id = l.crawl_id + 0
+    WHERE l.origin = asked.origin AND l.pending > 0 AND c.state = 'running'
+) pace
+"""
+
+_WRITE = """
+WITH change AS (
+    SELECT * FROM json_to_recordset(%(changes)s::json) c(
+        origin text, wants boolean, connections integer, sending boolean, to_back boolean,
+        quiet_for float8, held_for float8, hold_reason text, changed boolean
+    )
+), noted AS (
+    INSERT INTO origin AS o
+    SELECT origin, clock_timestamp() - make_interval(secs => quiet_for),
+           clock_timestamp() + make_interval(secs => held_for), hold_reason
+    FROM change WHERE changed
+    ON CONFLICT (origin) DO UPDATE
+    SET last_request_at = greatest(o.last_request_at, excluded.last_request_at),
+        held_until = greatest(o.held_until, excluded.held_until),
+        hold_reason = CASE WHEN o.held_until > excluded.held_until THEN o.hold_reason
+                           ELSE coalesce(excluded.hold_reason, o.hold_reason) END
+), poked AS (
+    UPDATE lease l SET poked = true FROM change
+    WHERE changed AND l.origin = change.origin AND l.worker_id <> %(worker)s
+), ended AS (
+    DELETE FROM lease l USING change c
+    WHERE l.origin = c.origin AND l.worker_id + 0 = %(worker)s
+      AND NOT c.wants AND c.connections = 0
+)
+INSERT INTO lease AS l (origin, worker_id, wants, connections, sending)
+SELECT origin, %(worker)s, wants, connections, sending FROM change WHERE wants OR connections > 0
+ON CONFLICT ON CONSTRAINT lease_pkey DO UPDATE
+SET wants = excluded.wants, connections = excluded.connections, sending = excluded.sending,
+    poked = false,
+    queued_at = CASE WHEN l.origin IN (SELECT origin FROM change WHERE to_back)
+                     THEN excluded.queued_at ELSE l.queued_at END
+"""
+
+_NEWS = """
+SELECT ARRAY(SELECT origin FROM lease WHERE worker_id = %(worker)s AND poked) AS origins,
+       (SELECT coalesce(sum(id::bigint * revision), 0)::text FROM crawl WHERE state = 'running')
+           AS running
+"""
+
+
+class Ask(NamedTuple):
+    """A worker's side of one origin."""
+
+    lease: Lease
+    pace: Pace | None  # of the requests that wait, which may have no lane on this origin
+    to_back: bool  # its turn is over
+    quiet_for: float | None  # since its last request
+    hold: tuple[float, str] | None  # seconds and reason
+    asked_at: float  # on its own clock
+
+
+class Grant(NamedTuple):
+    connections: int  # to use from now on
+    recorded: Lease
+    pace: Pace
+    quiet_for: float | None
+    held_for: float
+    hold_reason: str
+    others_wait: bool
+    settled: bool  # nothing can change without a poke, so there is no need to ask again
+
+
+async def exchange(database: Database, worker_id: int, asks: Mapping[str, Ask]) -> dict[str, Grant]:
+    """Report what the worker has on these origins, and learn what it may have."""
+    origins = {"origins": list(asks)}
+    grants, changes = {}, []
+    async with database.connection() as connection:
+        *_, rows = await pipelined(
+            connection, ("BEGIN", None), (_LOCK, origins), (_DROP_DEAD, origins), (_READ, origins)
+        )
+        for row in rows:
+            ask = asks[row.origin]
+            queue = {owner: Lease(*lease) for owner, *lease in row.leases or ()}
+            before = queue.get(worker_id, NO_LEASE)
+            grant = grants[row.origin] = _grant(worker_id, ask, queue, row)
+            held_for, hold_reason = ask.hold or (None, None)
+            changes.append(
+                grant.recorded._asdict()
+                | {
+                    "origin": row.origin,
+                    "to_back": ask.to_back,
+                    "quiet_for": ask.quiet_for,
+                    "held_for": held_for,
+                    "hold_reason": hold_reason,
+                    "changed": grant.recorded != before or ask.to_back or ask.hold is not None,
+                }
+            )
+        writing = _WRITE, {"worker": worker_id, "changes": as_json(changes)}
+        await pipelined(connection, writing, ("COMMIT", None))
+    return grants
+
+
+def _grant(worker_id: int, ask: Ask, queue: dict[int, Lease], row: Any) -> Grant:
+    if ask.to_back:
+        queue.pop(worker_id, None)
+    queue[worker_id] = ask.lease
+    of_crawls = Pace(row.delay, row.per_origin) if row.crawls else None
+    pace = strictest(filter(None, (of_crawls, ask.pace))) or Pace(0, 1)
+    connections = connections_for(worker_id, list(queue.items()), pace)
+    return Grant(
+        connections=connections,
+        recorded=Lease(
+            ask.lease.wants,
+            max(connections, ask.lease.connections),
+            connections > 0 or ask.lease.sending,
+        ),
+        pace=pace,
+        quiet_for=row.quiet_for,
+        held_for=row.held_for or 0.0,
+        hold_reason=row.hold_reason or "",
+        others_wait=sum(lease.wants for lease in queue.values()) > pace.seats,
+        settled=len(queue) == 1 and row.crawls == 1 and pace == of_crawls,
+    )
+
+
+async def news(database: Database, worker_id: int) -> tuple[list[str], str]:
+    """The origins on which others changed something, and a mark of the running crawls' wishes."""
+    (row,) = await database.rows(_NEWS, {"worker": worker_id})
+    return row.origins, row.running

@@ -1,0 +1,70 @@
+"""The robots.txt cache. One batch fetches a file while the others wait."""
+
+from typing import NamedTuple
+
+from crawlctl.store.database import Database
+from crawlctl.store.records import Token
+
+MAX_AGE = 24 * 3600
+# A new crawl takes only a recent copy, so an owner who has just edited the file sees it obeyed.
+MAX_AGE_AT_START = 300
+
+_LOOK_UP = f"""
+WITH oldest AS (
+    SELECT greatest(now() - interval '{MAX_AGE} s', created_at - interval '{MAX_AGE_AT_START} s')
+        AS fetched_at
+    FROM crawl WHERE id = %(crawl)s
+), fresh AS (
+    SELECT text, {MAX_AGE} - extract(epoch FROM now() - fetched_at)::float8 AS good_for
+    FROM robots
+    WHERE origin = %(origin)s AND asker = %(asker)s AND fetched_at > (TABLE oldest)
+), ours AS (
+    INSERT INTO robots AS r (origin, asker, fetcher)
+    SELECT %(origin)s, %(asker)s, %(batch)s WHERE NOT EXISTS (TABLE fresh)
+    ON CONFLICT ON CONSTRAINT robots_pkey DO UPDATE SET fetcher = excluded.fetcher
+    WHERE coalesce(r.fetched_at <= (TABLE oldest), true) AND (
+        r.fetcher IS NULL OR r.fetcher = excluded.fetcher
+        OR NOT EXISTS (SELECT FROM batch WHERE id = r.fetcher AND expires_at > now())
+    )
+    RETURNING 1
+)
+SELECT (SELECT text FROM fresh), coalesce((SELECT good_for FROM fresh), 0) AS good_for,
+       EXISTS (TABLE ours) AS ours_to_fetch
+"""
+
+_SAVE = """
+UPDATE robots
+SET text = coalesce(%(text)s::text, text), fetcher = NULL,
+    fetched_at = CASE WHEN %(text)s::text IS NULL THEN fetched_at ELSE now() END
+WHERE origin = %(origin)s AND asker = %(asker)s AND fetcher = %(batch)s
+"""
+
+
+class Cached(NamedTuple):
+    text: str | None
+    good_for: float
+    ours_to_fetch: bool
+
+
+async def look_up(database: Database, token: Token, origin: str, asker: bytes) -> Cached:
+    params = {"crawl": token.crawl_id, "batch": token.batch_id, "origin": origin, "asker": asker}
+    (row,) = await database.rows(_LOOK_UP, params)
+    return Cached(*row)
+
+
+async def save(
+    database: Database, token: Token, origin: str, asker: bytes, text: str | None
+) -> None:
+    """Store what was fetched. With None, let another batch try."""
+    params = {"batch": token.batch_id, "origin": origin, "asker": asker, "text": text}
+    await database.rows(_SAVE, params)
+
+
+async def latest(database: Database, origin: str) -> str | None:
+    """The last copy that anyone fetched, for explaining a URL that was never visited."""
+    query = """
+        SELECT text FROM robots WHERE origin = %(origin)s AND text IS NOT NULL
+        ORDER BY fetched_at DESC LIMIT 1
+    """
+    text: str | None = await database.value(query, {"origin": origin})
+    return text

@@ -1,0 +1,157 @@
+"""Joining a worker's parts to the two servers, and parting from them in order."""
+
+import asyncio
+import logging
+import os
+import socket
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.runtime import (
+    LogForwardingConfig,
+    LoggingConfig,
+    PrometheusConfig,
+    Runtime,
+    TelemetryConfig,
+    TelemetryFilter,
+)
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from crawlctl.activities import meters
+from crawlctl.activities.bookkeeping import Bookkeeping
+from crawlctl.activities.fetching import Fetching
+from crawlctl.activities.presence import Presence
+from crawlctl.activities.seats import Seats
+from crawlctl.activities.services import Services
+from crawlctl.client import temporal
+from crawlctl.client.servers import Servers
+from crawlctl.rules.errors import ServerUnreachable
+from crawlctl.rules.states import State
+from crawlctl.store import crawls
+from crawlctl.store.database import Database
+from crawlctl.web.http import HttpClient
+from crawlctl.worker import metrics
+from crawlctl.workflows.crawl import CrawlWorkflow
+from crawlctl.workflows.messages import ROLL_CALL_QUEUE, CrawlRef, task_queue
+
+BATCH_CONNECTIONS = 6
+PRESENCE_CONNECTIONS = 2  # renewals and leases
+MAX_ACTIVITIES = 2000  # nearly all of them wait; --connections bounds the work
+TEMPORAL_FAREWELL = 5.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class WorkerSettings:
+    connections: int
+    metrics_host: str
+    metrics_port: int | None
+
+
+async def serve(servers: Servers, settings: WorkerSettings, stopping: asyncio.Event) -> None:
+    await servers.start()
+    url = (await servers.database()).url
+    await servers.close()  # from here on, only a scrape of the metrics needs it
+    name = f"{os.getpid()}@{socket.gethostname()}"
+    sdk_metrics = metrics.loopback_address() if settings.metrics_port else None
+    client = await temporal.connect(
+        servers.temporal_settings(),
+        runtime=_runtime(sdk_metrics),
+        identity=f"{name}/{servers.database_id}",
+    )
+    await temporal.check(client, servers.database_id)
+
+    async with AsyncExitStack() as stack:
+        database = Database(url, BATCH_CONNECTIONS, for_worker=True)
+        presence_database = Database(url, PRESENCE_CONNECTIONS, for_worker=True)
+        stack.push_async_callback(database.close)
+        stack.push_async_callback(presence_database.close)
+        presence = Presence(presence_database, name, "fetch")
+        http = await stack.enter_async_context(HttpClient())
+        services = Services(database, http, presence, Seats(settings.connections))
+        stack.push_async_callback(services.reader.close)
+        meters.CONNECTIONS.set_function(lambda: services.seats.in_use)
+        if sdk_metrics and settings.metrics_port:
+            address = settings.metrics_host, settings.metrics_port
+            page = metrics.serving(*address, servers, sdk_metrics, presence.ailment)
+            await stack.enter_async_context(page)
+        workers = _workers(client, servers.database_id, services)
+
+        await presence.renew()
+        stack.push_async_callback(presence.retire)
+        renewing = asyncio.create_task(presence.run())
+        stack.callback(renewing.cancel)
+        polling = [asyncio.create_task(worker.run()) for worker in workers]
+        log.info("Working on the task queue %s.", task_queue(servers.database_id))
+        await _wake_crawls(client, database)
+        told_to_stop = asyncio.create_task(stopping.wait())
+        await asyncio.wait([told_to_stop, renewing, *polling], return_when=asyncio.FIRST_COMPLETED)
+        await _wind_down(workers, presence)
+        for task in (renewing, *polling):
+            if task.done() and (error := task.exception()):
+                raise ServerUnreachable(f"The worker had to stop ({error}); start it again.")
+
+
+def _runtime(metrics_address: str | None) -> Runtime:
+    logs = LoggingConfig(
+        TelemetryFilter(core_level="WARN", other_level="ERROR"),
+        LogForwardingConfig(logging.getLogger("temporalio.core")),
+    )
+    exporter = PrometheusConfig(bind_address=metrics_address) if metrics_address else None
+    return Runtime(telemetry=TelemetryConfig(logging=logs, metrics=exporter))
+
+
+def _workers(client: Client, database_id: str, services: Services) -> list[Worker]:
+    books, fetching = Bookkeeping(services.database), Fetching(services)
+    # With one poll open and no eager tasks, batches go round the workers in turn.
+    one_poll = PollerBehaviorSimpleMaximum(1)
+    sandbox = SandboxRestrictions.default.with_passthrough_modules("crawlctl.rules")
+    main = Worker(
+        client,
+        task_queue=task_queue(database_id),
+        workflows=[CrawlWorkflow],
+        workflow_runner=SandboxedWorkflowRunner(restrictions=sandbox),
+        activities=[books.survey, books.finish, fetching.fetch_batch, fetching.retry_page],
+        max_concurrent_activities=MAX_ACTIVITIES,
+        activity_task_poller_behavior=one_poll,
+        disable_eager_activity_execution=True,
+        max_heartbeat_throttle_interval=timedelta(seconds=1),
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
+        graceful_shutdown_timeout=timedelta(hours=1),
+    )
+    roll_call = Worker(
+        client,
+        task_queue=ROLL_CALL_QUEUE,
+        activities=[_present],
+        activity_task_poller_behavior=one_poll,
+    )
+    return [main, roll_call]
+
+
+@activity.defn(name="present")
+async def _present() -> None:
+    """Never called. A worker must have an activity to poll the roll-call queue at all."""
+
+
+async def _wake_crawls(client: Client, database: Database) -> None:
+    """So that each running crawl gives this worker a batch now."""
+    with suppress(ServerUnreachable):
+        for crawl in await crawls.every(database):
+            if crawl.state is State.RUNNING:
+                await temporal.nudge(client, CrawlRef(crawl.id, crawl.name))
+
+
+async def _wind_down(workers: list[Worker], presence: Presence) -> None:
+    """Wait for every batch to commit, but only briefly for a Temporal that may be away."""
+    presence.leaving = True
+    with suppress(ServerUnreachable):
+        await presence.renew()
+    farewell = asyncio.gather(*(worker.shutdown() for worker in workers), return_exceptions=True)
+    while not farewell.done() and presence.has_batches:
+        await asyncio.wait([farewell], timeout=0.1)
+    await asyncio.wait([farewell], timeout=TEMPORAL_FAREWELL)

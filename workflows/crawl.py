@@ -1,0 +1,181 @@
+"""The crawl's control loop. Read docs/development.md before changing it: crawls are running it."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from temporalio import workflow
+from temporalio.exceptions import ActivityError, ApplicationError
+
+with workflow.unsafe.imports_passed_through():
+    from crawlctl.rules.states import State, StopReason
+    from crawlctl.workflows import policies
+    from crawlctl.workflows.details import current_details
+    from crawlctl.workflows.messages import (
+        CRAWL_WORKFLOW,
+        WAKE,
+        BatchReport,
+        CrawlEnd,
+        CrawlRef,
+        Finish,
+        Survey,
+        SurveyOrder,
+    )
+
+MAX_RETRIES_OUT = 100
+MAX_HISTORY_EVENTS = 2000
+MAX_INTERNAL_ERRORS = 5
+BATCH_LEAD = 1.0
+# Commands, batches and new workers all wake the workflow, so this is only a safety net.
+SURVEY_EVERY = 15.0
+ORPHAN_SURVEY_EVERY = 1.0
+
+Handle = workflow.ActivityHandle[Any]
+
+
+@workflow.defn(name=CRAWL_WORKFLOW)
+class CrawlWorkflow:
+    """PostgreSQL is the ledger. Each survey reloads the budget and the wishes from it."""
+
+    @workflow.init
+    def __init__(self, crawl: CrawlRef) -> None:
+        self._crawl = crawl
+        self._survey = Survey(State.RUNNING)
+        self._batches: list[Handle] = []
+        self._retries: dict[int, Handle] = {}
+        self._woken = False
+        self._internal_errors: list[str] = []
+
+    @workflow.signal(name=WAKE)
+    def wake(self) -> None:
+        """Something changed in PostgreSQL. The signal carries nothing, so none can be lost."""
+        self._woken = True
+
+    @workflow.run
+    async def run(self, crawl: CrawlRef) -> CrawlEnd:
+        try:
+            while await self._step():
+                if workflow.info().get_current_history_length() > MAX_HISTORY_EVENTS:
+                    # Activities that are out wind down by themselves. The next run surveys first.
+                    workflow.continue_as_new(crawl)
+        except (asyncio.CancelledError, ActivityError, ApplicationError) as error:
+            await self._end_early(error)
+            raise
+        end = self._survey
+        return CrawlEnd(crawl.name, end.state, end.stop_reason, end.ledger.pages)
+
+    async def _step(self) -> bool:
+        """Look, act and wait. False once the crawl has ended."""
+        self._collect()
+        survey = await self._look()
+        stop_reason = survey.ledger.stop_reason()
+        if survey.state is State.RUNNING and not stop_reason:
+            self._start_batches(survey)
+            self._start_retries(survey)
+            await self._sleep(self._next_look(survey))
+        elif self._out:
+            await self._recall()
+        elif survey.state is State.PAUSED:
+            await self._sleep(None)
+        elif survey.state is not State.RUNNING:
+            return self._woken
+        elif survey.ledger.active:  # an earlier run's batch is winding down, or is dead
+            await self._sleep(ORPHAN_SURVEY_EVERY)
+        else:
+            await self._finish(
+                Finish(self._crawl.id, State.FINISHED, stop_reason, None, survey.revision)
+            )
+            return self._woken or self._survey.state in (State.RUNNING, State.PAUSED)
+        return True
+
+    @property
+    def _out(self) -> list[Handle]:
+        return [*self._batches, *self._retries.values()]
+
+    async def _look(self) -> Survey:
+        self._woken = False
+        room = MAX_RETRIES_OUT - len(self._retries)
+        order = SurveyOrder(self._crawl.id, list(self._retries), room)
+        return await self._keep_books("survey", order, "What is due, and when")
+
+    async def _finish(self, finish: Finish) -> None:
+        await self._keep_books("finish", finish, f"End: {finish.stop_reason or finish.state}")
+
+    async def _keep_books(self, activity: str, order: object, summary: str) -> Survey:
+        config = policies.BOOKKEEPING | workflow.ActivityConfig(summary=summary)
+        survey: Survey = await workflow.execute_activity(
+            activity, order, result_type=Survey, **config
+        )
+        self._survey = survey
+        self._show()
+        return survey
+
+    def _start_batches(self, survey: Survey) -> None:
+        """One for each worker."""
+        if survey.batch_due_in is None or survey.batch_due_in > BATCH_LEAD:
+            return
+        config = policies.FETCH_BATCH | workflow.ActivityConfig(summary="First attempts")
+        while len(self._batches) < max(1, survey.workers):
+            self._batches.append(
+                workflow.start_activity(
+                    "fetch_batch", self._crawl, result_type=BatchReport, **config
+                )
+            )
+
+    def _start_retries(self, survey: Survey) -> None:
+        for retry in survey.retries:
+            config = policies.RETRY_PAGE | workflow.ActivityConfig(summary=f"`{retry.label}`")
+            self._retries[retry.url_id] = workflow.start_activity("retry_page", retry, **config)
+
+    def _next_look(self, survey: Survey) -> float:
+        waits = [survey.next_due_in, survey.ledger.seconds_left]
+        if not self._batches:
+            waits.append(survey.batch_due_in)
+        if self._out:
+            waits.append(SURVEY_EVERY)
+        elif survey.ledger.active:
+            waits.append(ORPHAN_SURVEY_EVERY)
+        return max(0.05, min((wait for wait in waits if wait is not None), default=SURVEY_EVERY))
+
+    async def _sleep(self, seconds: float | None) -> None:
+        self._show()
+        with suppress(TimeoutError):
+            await workflow.wait_condition(
+                lambda: self._woken or any(handle.done() for handle in self._out),
+                timeout=seconds,
+                timeout_summary="Until the next survey",
+            )
+
+    async def _recall(self) -> None:
+        for handle in self._out:
+            handle.cancel()
+        await workflow.wait_condition(lambda: all(handle.done() for handle in self._out))
+
+    def _collect(self) -> None:
+        """Forget the activities that have ended. A URL's failure is in PostgreSQL already."""
+        for handle in self._out:
+            if not handle.done() or handle.cancelled():
+                continue
+            failure = handle.exception()
+            cause = failure.cause if isinstance(failure, ActivityError) else None
+            if isinstance(cause, ApplicationError) and cause.type == policies.INTERNAL_ERROR:
+                self._internal_errors.append(cause.message)
+            elif failure is None and isinstance(report := handle.result(), BatchReport):
+                self._internal_errors = [] if report.visits else self._internal_errors
+        self._batches = [handle for handle in self._batches if not handle.done()]
+        self._retries = {url: handle for url, handle in self._retries.items() if not handle.done()}
+        if len(self._internal_errors) >= MAX_INTERNAL_ERRORS:
+            raise ApplicationError(self._internal_errors[-1], type=policies.INTERNAL_ERROR)
+
+    async def _end_early(self, error: BaseException) -> None:
+        """Record a cancellation in the Web UI, or a fault of ours."""
+        cause = error.cause if isinstance(error, ActivityError) else error
+        if isinstance(cause, ApplicationError):
+            await self._finish(Finish(self._crawl.id, State.FAILED, error=cause.message))
+        else:
+            await self._finish(Finish(self._crawl.id, State.CANCELLED, StopReason.CANCELLED))
+        await self._recall()
+
+    def _show(self) -> None:
+        details = current_details(self._survey, len(self._batches), len(self._retries))
+        workflow.set_current_details(details)

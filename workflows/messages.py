@@ -1,0 +1,81 @@
+"""What passes between the workflow and its activities: counts and ids, never bodies or secrets.
+
+All of it is in recorded histories, so a new field needs a default and none may be renamed.
+"""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from crawlctl.rules.states import Ledger, State, StopReason
+
+CRAWL_WORKFLOW = "CrawlWorkflow"
+WAKE = "wake"
+# Polled by the workers of every database, so that `status` can tell a misdirected one.
+ROLL_CALL_QUEUE = "crawlctl-roll-call"
+# With the default of 10 s, a worker that dies holding a workflow task stalls the crawl that long.
+WORKFLOW_TASK_TIMEOUT = timedelta(seconds=4)
+
+
+def workflow_id(name: str, crawl_id: int) -> str:
+    return f"crawl/{name}/{crawl_id}"
+
+
+def task_queue(database_id: str) -> str:
+    return f"crawlctl-{database_id}"
+
+
+@dataclass(frozen=True)
+class CrawlRef:
+    id: int
+    name: str
+
+
+@dataclass(frozen=True)
+class CrawlEnd:
+    name: str
+    state: State
+    stop_reason: StopReason | None
+    pages: int
+
+
+@dataclass(frozen=True)
+class SurveyOrder:
+    crawl_id: int
+    retrying: list[int]  # URLs that have their retry_page
+    retry_room: int
+
+
+@dataclass(frozen=True)
+class Retry:
+    crawl_id: int
+    url_id: int
+    label: str
+    due_in: float
+
+
+@dataclass(frozen=True)
+class Survey:
+    state: State
+    stop_reason: StopReason | None = None  # of a crawl that has ended
+    revision: int = 0
+    ledger: Ledger = field(default_factory=Ledger)
+    workers: int = 0
+    batch_due_in: float | None = None
+    retries: list[Retry] = field(default_factory=list)  # those that are due, or nearly
+    next_due_in: float | None = None  # when anything else is
+
+
+@dataclass(frozen=True)
+class BatchReport:
+    visits: int = 0
+    errors: dict[str, int] = field(default_factory=dict)  # by type
+    declined: bool = False  # every worker that was asked has a batch of this crawl already
+
+
+@dataclass(frozen=True)
+class Finish:
+    crawl_id: int
+    state: State
+    stop_reason: StopReason | None = None
+    error: str | None = None
+    revision: int | None = None  # do nothing if a wish has come since this one
