@@ -84,7 +84,7 @@ class Lane:
         while self._stock:
             claim = self._stock.popleft()
             self._used += 1
-            visit = Visit(claim, self.origin, journal, self._sender, self._services.reader)
+            visit = Visit(claim, self.origin, journal, self._sender, self._services)
             self._visits[task] = visit
             try:
                 journal.add(await visit.run())

@@ -3,15 +3,16 @@
 import logging
 import time
 
+from crawlctl.activities.earlier import EarlierCopy, earlier_copy
 from crawlctl.activities.gates import Postponed
 from crawlctl.activities.journal import Journal, Visited
 from crawlctl.activities.links import Findings
 from crawlctl.activities.origins import Origin
-from crawlctl.activities.reader import Reader
 from crawlctl.activities.reading import Body
 from crawlctl.activities.results import page_of
 from crawlctl.activities.robots import RobotsUnreachable
 from crawlctl.activities.sending import Sender
+from crawlctl.activities.services import Services
 from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind, second_thoughts
 from crawlctl.rules.errors import (
     AttemptsExhausted,
@@ -38,7 +39,7 @@ log = logging.getLogger(__name__)
 
 class Visit:
     def __init__(
-        self, claim: Claim, origin: Origin, journal: Journal, sender: Sender, reader: Reader
+        self, claim: Claim, origin: Origin, journal: Journal, sender: Sender, services: Services
     ) -> None:
         self.claim = claim
         self.in_flight = False  # breaking off now would repeat a request
@@ -47,7 +48,7 @@ class Visit:
         self._origin = origin
         self._journal = journal
         self._sender = sender
-        self._reader = reader
+        self._services = services
         self._crawl = journal.crawl
         self._options = journal.crawl.options
         self._result = Result(claim, Outcome.FETCHED)
@@ -123,12 +124,13 @@ class Visit:
         if self.called_off:
             raise Postponed
         identity = self._crawl.identity
+        earlier = await earlier_copy(self._services.database, self._crawl, self.claim)
         asked: list[str] = []
         while True:
             if self._robots and (denial := self._robots.denial(self._url)):
                 raise PolicyDenied(Reason.ROBOTS, f"robots.txt forbids it, at {denial}")
             asked.append(self._url)
-            response = await self._get()
+            response = await self._get(earlier if earlier and earlier.url == self._url else None)
             is_redirect = response.status in REDIRECT_STATUSES and response.location is not None
             target = resolve(response.location or "", self._url) if is_redirect else None
             if target is None or identity.key(identity.normalize(target)) != self.claim.key:
@@ -140,7 +142,7 @@ class Visit:
             if len(asked) > MAX_REDIRECTS:
                 raise _too_many_redirects()
 
-    async def _get(self) -> Response:
+    async def _get(self, earlier: EarlierCopy | None) -> Response:
         def on_send() -> None:
             self.in_flight = self.claim.charged = True
             self._started = time.monotonic()
@@ -149,15 +151,21 @@ class Visit:
         if claim.kind is UrlKind.SITEMAP or (not claim.depth and "sitemap" in target_of(claim.url)):
             max_bytes = max(max_bytes, MAX_SITEMAP_BYTES)
         self._response, self._started = None, time.monotonic()
-        self._response = await self._sender.get(
+        response = self._response = await self._sender.get(
             self._url,
             self._origin.pace,
             on_send,
             max_bytes=max_bytes,
             read_body=claim.kind is not UrlKind.LINK_CHECK,
+            headers=earlier.validators if earlier else (),
         )
-        self._origin.answered(self._response.elapsed)
-        return self._response
+        self._origin.answered(response.elapsed)
+        if earlier and response.status == 304:
+            if (confirmed := await earlier.confirmed_by(response)) is None:
+                return await self._get(None)  # that crawl has been deleted meanwhile
+            self._result.reason = Reason.NOT_MODIFIED
+            return confirmed
+        return response
 
     def _classify(self, response: Response) -> None:
         status = response.status
@@ -189,7 +197,9 @@ class Visit:
         claim, options = self.claim, self._options
         may_be_sitemap = claim.kind is UrlKind.SITEMAP or not claim.depth
         body = Body(self._url, response.headers, response.body, may_be_sitemap, options)
-        reading = await self._reader.read(body, suspect=claim.crashes >= SUSPECT_AFTER_CRASHES)
+        reading = await self._services.reader.read(
+            body, suspect=claim.crashes >= SUSPECT_AFTER_CRASHES
+        )
         document = reading.document
         self._findings = Findings(
             base=document.base,
@@ -209,7 +219,8 @@ class Visit:
         result.charged = charged
         if self._started is not None:
             seconds = response.elapsed if response else time.monotonic() - self._started
-            result.attempt = Attempt(self._started, round(seconds * 1000))
+            answered = self._response.status if self._response else None
+            result.attempt = Attempt(self._started, round(seconds * 1000), answered)
         if response:
             result.status = response.status
             result.page = result.page or page_of(response, self._options)

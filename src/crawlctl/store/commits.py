@@ -32,13 +32,13 @@ WITH result AS (
             charged boolean, retry_in float8, dead_letter boolean, age float8, elapsed_ms integer,
             has_page boolean, size integer, final_url text, redirect_to bytea, content_type text,
             encoding text, title text, canonical text, noindex boolean, sha256 bytea,
-            has_body boolean, head json, fields json
+            has_body boolean, rendered_sha256 bytea, head json, fields json, answer smallint
         ),
         unnest(%(links)b::bytea[]), unnest(%(anchors)b::text[])
     ) r(
         id, depth, outcome, reason, detail, status, charged, retry_in, dead_letter, age,
         elapsed_ms, has_page, size, final_url, redirect_to, content_type, encoding, title,
-        canonical, noindex, sha256, has_body, head, fields, links, anchors
+        canonical, noindex, sha256, has_body, rendered_sha256, head, fields, answer, links, anchors
     )
 ), mine AS (
     UPDATE url u
@@ -55,23 +55,24 @@ WITH result AS (
     RETURNING r.*, u.attempts
 ), attempted AS (
     INSERT INTO attempt (url_id, number, started_at, elapsed_ms, status, outcome, reason, detail)
-    SELECT id, attempts, started_at, elapsed_ms, status, outcome, reason, detail
+    SELECT id, attempts, started_at, elapsed_ms, answer, outcome, reason, detail
     FROM mine WHERE age IS NOT NULL
 )
 INSERT INTO page (
     url_id, fetched_at, elapsed_ms, final_url, redirect_to, content_type, encoding, title,
-    canonical, noindex, sha256, has_body, head, fields, links, anchors
+    canonical, noindex, sha256, has_body, rendered_sha256, head, fields, links, anchors
 )
 SELECT id, started_at, elapsed_ms, final_url, redirect_to, content_type, encoding, title,
-       canonical, noindex, sha256, has_body, head, fields, links, nullif(anchors, '')::json
+       canonical, noindex, sha256, has_body, rendered_sha256, head, fields, links,
+       nullif(anchors, '')::json
 FROM mine WHERE has_page
 ON CONFLICT (url_id) DO UPDATE
 SET (fetched_at, elapsed_ms, final_url, redirect_to, content_type, encoding, title, canonical,
-     noindex, sha256, has_body, head, fields, links, anchors)
+     noindex, sha256, has_body, rendered_sha256, head, fields, links, anchors)
   = (excluded.fetched_at, excluded.elapsed_ms, excluded.final_url, excluded.redirect_to,
      excluded.content_type, excluded.encoding, excluded.title, excluded.canonical,
-     excluded.noindex, excluded.sha256, excluded.has_body, excluded.head, excluded.fields,
-     excluded.links, excluded.anchors)
+     excluded.noindex, excluded.sha256, excluded.has_body, excluded.rendered_sha256,
+     excluded.head, excluded.fields, excluded.links, excluded.anchors)
 """
 
 # A loop on a site that has set a cookie is a gate, so its first URL gets one more request.
@@ -178,7 +179,13 @@ async def commit(
 
 
 def _storing_bodies(results: Sequence[Result]) -> list[Statement]:
-    bodies = {p.sha256: p.zstd for r in results if (p := r.page) and p.sha256 and p.zstd}
+    bodies = {
+        sha256: zstd
+        for result in results
+        if (page := result.page)
+        for sha256, zstd in ((page.sha256, page.zstd), (page.rendered_sha256, page.rendered_zstd))
+        if sha256 and zstd
+    }
     hashes = sorted(bodies)  # one order for all writers, or two of them could deadlock
     return [(_BODIES, {"hashes": hashes, "bodies": [bodies[h] for h in hashes]})] if bodies else []
 
@@ -207,7 +214,11 @@ def _as_row(result: Result, now: float) -> dict[str, Any]:
         "has_page": result.page is not None,
     }
     if attempt := result.attempt:
-        row |= {"age": now - attempt.started, "elapsed_ms": attempt.elapsed_ms}
+        row |= {
+            "age": now - attempt.started,
+            "elapsed_ms": attempt.elapsed_ms,
+            "answer": attempt.status,
+        }
     if page := result.page:
         row |= {
             "size": page.size,
@@ -220,6 +231,7 @@ def _as_row(result: Result, now: float) -> dict[str, Any]:
             "noindex": page.noindex,
             "sha256": page.sha256,
             "has_body": page.zstd is not None,
+            "rendered_sha256": page.rendered_sha256,
             "head": page.head,
             "fields": page.fields,
         }

@@ -5,7 +5,7 @@ from typing import Any
 
 from crawlctl.store.database import Database, Statement, as_json
 
-MAX_PER_DOMAIN = 180
+MAX_PER_DOMAIN = 180  # more than a jar holds, since deletions are rows too
 
 # The last part keeps a site that invents a name for every answer from growing without end.
 _SAVE = f"""

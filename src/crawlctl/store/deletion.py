@@ -16,15 +16,18 @@ WITH gone AS (
 ), attempts AS (
     DELETE FROM attempt WHERE url_id = ANY (ARRAY(SELECT id FROM gone))
 ), pages AS (
-    DELETE FROM page WHERE url_id = ANY (ARRAY(SELECT id FROM gone)) RETURNING sha256, has_body
+    DELETE FROM page WHERE url_id = ANY (ARRAY(SELECT id FROM gone))
+    RETURNING sha256, has_body, rendered_sha256
 )
 SELECT (SELECT key FROM gone ORDER BY key DESC LIMIT 1) AS last_key,
-       ARRAY(SELECT sha256 FROM pages WHERE has_body) AS hashes
+       ARRAY(SELECT sha256 FROM pages WHERE has_body
+             UNION SELECT rendered_sha256 FROM pages WHERE rendered_sha256 IS NOT NULL) AS hashes
 """
 
 _DELETE_BODIES = """
 DELETE FROM body b WHERE sha256 = ANY (%(hashes)s::bytea[])
 AND NOT EXISTS (SELECT FROM page WHERE sha256 = b.sha256 AND has_body)
+AND NOT EXISTS (SELECT FROM page WHERE rendered_sha256 = b.sha256)
 """
 
 _DELETE_REST = """

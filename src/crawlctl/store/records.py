@@ -127,6 +127,8 @@ class Page:
     noindex: bool = False
     sha256: bytes | None = None
     zstd: bytes | None = None
+    rendered_sha256: bytes | None = None
+    rendered_zstd: bytes | None = None
     head: Head | None = None
     fields: dict[str, Any] | None = None
 
@@ -134,6 +136,7 @@ class Page:
 class Attempt(NamedTuple):
     started: float  # on the monotonic clock; stored by the database's
     elapsed_ms: int
+    status: int | None  # a 304 here, where the result has the status of the page that it confirmed
 
 
 @dataclass(slots=True)

@@ -149,11 +149,13 @@ page = Table(
     required("noindex", Boolean),
     Column("sha256", LargeBinary),
     required("has_body", Boolean),
+    Column("rendered_sha256", LargeBinary),  # a body too: the page as a browser left it, in UTF-8
     Column("head", JSON),  # see store.records.Head
     Column("fields", JSON),
     required("links", LargeBinary),  # 17 bytes a link: its Step, then its target's key
     Column("anchors", JSON),  # [text, rel] for each link
     partial("page_body", "sha256", where="has_body"),
+    partial("page_rendered", "rendered_sha256", where="rendered_sha256 IS NOT NULL"),
 )
 
 body = Table("body", metadata, key("sha256", LargeBinary), required("zstd", LargeBinary))

@@ -167,6 +167,7 @@ def upgrade() -> None:
         sa.Column("noindex", sa.Boolean(), nullable=False),
         sa.Column("sha256", sa.LargeBinary()),
         sa.Column("has_body", sa.Boolean(), nullable=False),
+        sa.Column("rendered_sha256", sa.LargeBinary()),
         sa.Column("head", sa.JSON()),
         sa.Column("fields", sa.JSON()),
         sa.Column("links", sa.LargeBinary(), nullable=False),
@@ -174,6 +175,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("url_id", name=op.f("page_pkey")),
     )
     op.create_index("page_body", "page", ["sha256"], postgresql_where=sa.text("has_body"))
+    op.create_index(
+        "page_rendered",
+        "page",
+        ["rendered_sha256"],
+        postgresql_where=sa.text("rendered_sha256 IS NOT NULL"),
+    )
     op.create_table(
         "query_space",
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),

@@ -1,0 +1,151 @@
+import hashlib
+import threading
+
+import pytest
+
+from tests.support.crawling import Run, until
+from tests.support.site import Reply, html, redirect
+
+
+def test_a_site_is_crawled_whole_and_each_page_is_requested_once(stack, site):
+    paths = [f"/{number}" for number in range(200)]
+    for number, path in enumerate(paths):
+        site.page(path, [paths[(number * 7 + step) % 200] for step in range(1, 6)])
+    run = stack.crawl(site.url("/0"), per_origin=8)
+    assert sorted(site.targets()) == sorted(paths)
+    assert site.count("/robots.txt") == 1
+    assert run.outcomes() == dict.fromkeys(paths, "fetched")
+    assert (run.status.state, run.status.stop_reason) == ("finished", "exhausted")
+
+
+def test_a_page_is_stored_with_all_that_is_known_of_it(stack, site):
+    site.page("/", ["/a?utm_source=x#top"])
+    site.page("/a", title="The A")
+    page = stack.crawl(site.url("/"))["/a"]
+    body = html((), "The A").encode()
+    assert page.fetched_at is not None
+    assert page.exported() | {"fetched_at": None, "elapsed_ms": None} == {
+        "url": site.url("/a"),
+        "original_url": site.url("/a?utm_source=x#top"),
+        "final_url": site.url("/a"),
+        "outcome": "fetched",
+        "reason": None,
+        "detail": None,
+        "dead_letter": False,
+        "status": 200,
+        "depth": 1,
+        "found_on": site.url("/"),
+        "content_type": "text/html",
+        "title": "The A",
+        "bytes": len(body),
+        "sha256": hashlib.sha256(body).hexdigest(),
+        "attempts": 1,
+        "fetched_at": None,
+        "fields": {},
+        "canonical": None,
+        "noindex": False,
+        "elapsed_ms": None,
+    }
+
+
+@pytest.mark.parametrize(
+    ("keep", "has_body", "has_title"),
+    [("body", True, True), ("metadata", False, True), ("status", False, False)],
+)
+def test_keep_says_how_much_is_stored_but_links_are_always_followed(
+    stack, site, keep, has_body, has_title
+):
+    site.page("/", ["/a"])
+    site.page("/a", title=f"kept as {keep}")
+    page = stack.crawl(site.url("/"), keep=keep)["/a"]
+    stored = stack.sql("SELECT 1 FROM body WHERE sha256 = decode(%s, 'hex')", [page.sha256])
+    assert (page.status, bool(stored), bool(page.title)) == (200, has_body, has_title)
+
+
+def test_a_page_that_answers_late_still_has_its_links_crawled(stack, site):
+    site.page("/", ["/late"])
+    site.page("/late", ["/behind"], delay=10)
+    site.page("/behind")
+    assert stack.crawl(site.url("/"))["/behind"].outcome == "fetched"
+
+
+def test_a_slow_page_holds_up_no_other(stack, site):
+    release = threading.Event()
+    site.page("/", ["/slow", "/0"])
+    site.page("/slow", wait=release)
+    for number in range(20):
+        site.page(f"/{number}", [f"/{number + 1}"])
+    crawl = stack.start(site.url("/"), max_depth=30)
+    until(lambda: site.count("/20"))
+    release.set()
+    assert Run(crawl)["/slow"].outcome == "fetched"
+
+
+def test_denials_and_permanent_failures_are_never_retried(stack, site):
+    site.robots("User-agent: *\nDisallow: /secret")
+    site.page("/", ["/secret", "/gone", "/forbidden"])
+    site.route("/forbidden", Reply(403))
+    run = stack.crawl(site.url("/"))
+    assert sorted(site.targets()) == ["/", "/forbidden", "/gone"]
+    assert {path: (run[path].outcome, run[path].attempts) for path in run.outcomes()} == {
+        "/": ("fetched", 1),
+        "/secret": ("disallowed", 0),
+        "/gone": ("not_found", 1),
+        "/forbidden": ("http_error", 1),
+    }
+    assert "line 2: Disallow: /secret" in run["/secret"].detail
+    assert run.status.dead_letters == 0
+
+
+def test_transient_failures_are_retried_with_backoff_and_then_become_dead_letters(stack, site):
+    site.page("/", ["/flaky", "/broken"])
+    site.route("/flaky", Reply(500), Reply(500), Reply(body=html(["/behind"])))
+    site.route("/broken", Reply(500))
+    site.page("/behind")
+    run = stack.crawl(site.url("/"))
+    flaky, broken = run["/flaky"], run["/broken"]
+    assert (flaky.outcome, flaky.attempts, flaky.reason) == ("fetched", 3, None)
+    assert (broken.outcome, broken.attempts, broken.dead_letter) == ("http_error", 3, True)
+    assert run["/behind"].outcome == "fetched"
+    first, second, third = (hit.arrival for hit in site.hits("/broken"))
+    assert second - first > 0.9 and third - second > 1.8
+    history = stack.json("why", run.name, site.url("/flaky"))["history"]
+    assert [attempt["status"] for attempt in history] == [500, 500, 200]
+    assert (run.status.retries, run.status.dead_letters) == (4, 1)
+
+
+def test_an_origin_that_never_answers_is_given_up_with_all_its_urls(stack, make_site):
+    gone = make_site()
+    gone.__exit__(None, None, None)
+    run = stack.crawl(*(gone.url(f"/{number}") for number in range(30)))
+    assert {(p.outcome, p.reason, p.dead_letter) for p in run.pages.values()} == {
+        ("network_error", "origin_given_up", True)
+    }
+    assert (len(run.pages), run.status.stop_reason, run.status.pages) == (30, "exhausted", 0)
+
+
+def test_an_origin_that_stays_down_is_given_up_after_the_patience(stack, site):
+    site.page("/", [f"/{number}" for number in range(50)])
+    site.robots("")
+    site.fallback(Reply(503))
+    run = stack.crawl(site.url("/"), origin_patience=2)
+    assert (run.status.counts["http_error"], run.status.dead_letters) == (50, 50)
+    assert len(site.targets()) < 25
+
+
+def test_a_retry_after_beyond_the_patience_gives_the_origin_up_at_once(stack, site):
+    site.page("/", ["/a", "/b", "/c"])
+    site.robots("")
+    site.fallback(Reply(429, headers={"Retry-After": 86400}))
+    run = stack.crawl(site.url("/"), per_origin=1)
+    assert site.targets() == ["/", "/a"]
+    assert run.status.dead_letters == 3
+    assert "1 d" in run["/c"].detail
+
+
+def test_a_redirects_target_enters_at_the_same_depth(stack, site):
+    site.route("/", redirect("/new"))
+    site.page("/new", ["/a"])
+    run = stack.crawl(site.url("/"), max_depth=0)
+    assert run.outcomes() == {"/": "redirected", "/new": "fetched", "/a": "skipped"}
+    assert run["/"].final_url == site.url("/new")
