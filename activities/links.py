@@ -1,29 +1,24 @@
 """From a page's links to offers for the frontier, and to the packed list that is stored."""
 
 import asyncio
-import re
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from crawlctl.activities.link_cache import LinkCache
 from crawlctl.activities.services import Crawl
 from crawlctl.rules.admission import Candidate, UrlKind, refusal
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.scope import site_of
-from crawlctl.rules.urls import origin_of, resolve
+from crawlctl.rules.urls import resolve
 from crawlctl.store.records import Claim, Offer, Result, Step
 from crawlctl.web.links import Link, LinkKind
 
-# Each cache only saves work, and is emptied when it is full.
-MAX_RESOLVED = 50_000
-MAX_CACHED_LINK = 400
-MAX_KNOWN = 300_000
+MAX_KNOWN = 200_000  # knowing a URL only saves work, so all are forgotten when there are more
 LINKS_BETWEEN_BREAKS = 1000
 
 _STEPS = {step: bytes([step]) for step in Step}
-_ABSOLUTE = re.compile(r"https?://[^/\\]")
-_FROM_ROOT = re.compile(r"/[^/\\\s]")
-_FROM_FOLDER = re.compile(r"[\w.][^:/]*(?:/|\Z)")
+_KINDS = {kind: UrlKind(kind) for kind in LinkKind}
 
 
 class Findings(NamedTuple):
@@ -44,7 +39,7 @@ class LinkTaker:
     def __init__(self, crawl: Crawl) -> None:
         self._crawl = crawl
         self._year = time.gmtime().tm_year
-        self._resolved: dict[str, tuple[str, bytes] | None] = {}
+        self._cache = LinkCache(crawl.identity)
         self._followed: dict[bytes, int] = {}  # the least depth offered
         self._refused: set[bytes] = set()
         self._offers: dict[bytes, Offer] = {}
@@ -52,13 +47,9 @@ class LinkTaker:
     def offers(self) -> list[Offer]:
         """Those since the last call."""
         offers, self._offers = self._offers, {}
-        for cache, most in (
-            (self._resolved, MAX_RESOLVED),
-            (self._followed, MAX_KNOWN),
-            (self._refused, MAX_KNOWN),
-        ):
-            if len(cache) > most:
-                cache.clear()
+        for known in (self._followed, self._refused):
+            if len(known) > MAX_KNOWN:
+                known.clear()
         return list(offers.values())
 
     async def take(self, result: Result, findings: Findings) -> None:
@@ -90,32 +81,42 @@ class LinkTaker:
         links: Sequence[Link],
         taken: dict[bytes, tuple[Step, Link]],
     ) -> None:
-        base, encoding, nofollow = findings.base, findings.encoding, findings.nofollow
-        origin, site = origin_of(base), site_of(claim.url)
-        folder = base.partition("#")[0].partition("?")[0].rpartition("/")[0] + "/"
+        """The hottest loop of a crawl: most links are resolved already, and known."""
+        site, followed = site_of(claim.url), self._followed
+        cache = self._cache
+        cache.turn_to(findings.base, findings.encoding)
+        of_origin, of_folder = cache.of_origin, cache.of_folder
+        page_kind, deeper, depth = LinkKind.PAGE, Step.DEEPER, claim.depth + 1
         for link in links:
-            href = link.href
-            name = _cache_name(href, origin, folder, encoding)
-            if name is None or (found := self._resolved.get(name)) is None:
-                if (found := self._resolve(href, base, encoding)) is None:
-                    continue
-                if name is not None:
-                    self._resolved[name] = found
-            url, key = found
-            is_page = link.kind is LinkKind.PAGE
-            step = Step.DEEPER if is_page else Step.SAME_DEPTH
-            if key in taken and taken[key][0] <= step:
+            bare = link.href.partition("#")[0]
+            found = of_origin.get(bare) or of_folder.get(bare) or cache.resolve(link.href, bare)
+            if found is None:
                 continue
-            depth = claim.depth + step
-            # nofollow is about links; what the page needs to be shown is still fetched.
-            is_barred = nofollow and link.kind is not LinkKind.ASSET
-            if is_barred or self._followed.get(key, depth + 1) > depth:
-                hops = 0 if is_page else 1 if claim.kind is UrlKind.PAGE else claim.hops + 1
-                candidate = Candidate(url, UrlKind(link.kind), depth, hops, site, False, is_barred)
-                if not self._offer(claim, candidate, key, href, findings):
-                    step = Step.NOT_FOLLOWED
+            url, key = found
+            if link.kind is page_kind and not findings.nofollow:
+                if key in taken:
+                    continue
+                if followed.get(key, depth + 1) <= depth:
+                    taken[key] = deeper, link
+                    continue
+            step = self._take_link(claim, findings, link, url, key, site)
             if key not in taken or step < taken[key][0]:
                 taken[key] = step, link
+
+    def _take_link(
+        self, claim: Claim, findings: Findings, link: Link, url: str, key: bytes, site: str
+    ) -> Step:
+        is_page = link.kind is LinkKind.PAGE
+        step = Step.DEEPER if is_page else Step.SAME_DEPTH
+        depth = claim.depth + step
+        # nofollow is about links; what the page needs to be shown is still fetched.
+        is_barred = findings.nofollow and link.kind is not LinkKind.ASSET
+        if not is_barred and self._followed.get(key, depth + 1) <= depth:
+            return step
+        hops = 0 if is_page else 1 if claim.kind is UrlKind.PAGE else claim.hops + 1
+        candidate = Candidate(url, _KINDS[link.kind], depth, hops, site, False, is_barred)
+        followed = self._offer(claim, candidate, key, link.href, findings)
+        return step if followed else Step.NOT_FOLLOWED
 
     def _take_at_same_depth(
         self, claim: Claim, resolved: str, kind: UrlKind, hops: int, *, by_redirect: bool
@@ -125,12 +126,6 @@ class LinkTaker:
         candidate = Candidate(url, kind, claim.depth, hops, site_of(claim.url), by_redirect)
         followed = self._offer(claim, candidate, key, resolved, Findings(base=resolved))
         return _STEPS[Step.SAME_DEPTH if followed else Step.NOT_FOLLOWED] + key
-
-    def _resolve(self, href: str, base: str, encoding: str) -> tuple[str, bytes] | None:
-        if (resolved := resolve(href, base, encoding)) is None:
-            return None
-        url = self._crawl.identity.normalize(resolved)
-        return url, self._crawl.identity.key(url)
 
     def _offer(self, claim: Claim, found: Candidate, key: bytes, href: str, page: Findings) -> bool:
         """Returns whether the link counts as a path to its URL."""
@@ -167,17 +162,3 @@ class LinkTaker:
             query_path=path if may_be_endless and followed and options.max_query_variants else None,
         )
         return followed
-
-
-def _cache_name(href: str, origin: str, folder: str, encoding: str) -> str | None:
-    """A name that is equal only for links that lead to one URL, on whichever page they stand."""
-    bare = href.partition("#")[0]
-    if not bare or bare[-1] <= " " or len(bare) > MAX_CACHED_LINK:
-        return None
-    if encoding != "utf-8" and not bare.isascii():
-        return None
-    if _FROM_ROOT.match(bare):
-        return f"{origin} {bare}"
-    if _ABSOLUTE.match(bare):
-        return f" {bare}"
-    return f"{folder} {bare}" if _FROM_FOLDER.match(bare) else None

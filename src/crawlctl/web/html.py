@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from crawlctl.web.css import css_urls, needs_request
 from crawlctl.web.links import Link, LinkKind
-from crawlctl.web.markup import TagFinder, attributes, decode_references, visible_text
+from crawlctl.web.markup import PLAIN_LINK, TagFinder, attributes, decode_references, visible_text
 
 MAX_TITLE = 1000
 MAX_LINK_TEXT = 200
@@ -15,8 +15,8 @@ MAX_REL = 100
 MAX_LINK_MARKUP = 4000
 
 _PAGE_NAMES = ("a", "area", "frame", "iframe", "base", "meta", "link", "title")
-_PAGE_TAGS = TagFinder(*_PAGE_NAMES)
-_ALL_TAGS = TagFinder()
+_PAGE_TAGS = TagFinder(*_PAGE_NAMES, plain_links=True)
+_ALL_TAGS = TagFinder(plain_links=True)
 _ASSET_ATTRIBUTES = {
     **dict.fromkeys(("img", "source", "script", "audio", "track", "embed", "input"), ("src",)),
     "video": ("src", "poster"),
@@ -50,8 +50,15 @@ def read_html(text: str, *, token: str, assets: bool, max_links: int, xml: bool 
     """Read a page. Links stop soon after `max_links`, so that the caller can tell an excess."""
     text = text.replace("\0", "\ufffd")
     page = Page()
-    links = page.links
+    links, page_kind = page.links, LinkKind.PAGE
     for name, source, start, end in (_ALL_TAGS if assets else _PAGE_TAGS).find(text, xml=xml):
+        if name is PLAIN_LINK:
+            if len(links) <= max_links:
+                label = one_line(
+                    text[start:end] if end >= 0 else _link_text(text, start), MAX_LINK_TEXT
+                )
+                links.append(Link._make((source, label, "", page_kind)))
+            continue
         if len(links) > max_links and name not in ("base", "meta", "link", "title"):
             continue
         if name not in _TELLING_NAMES and "style" not in source.lower():

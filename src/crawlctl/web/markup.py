@@ -22,6 +22,7 @@ _ATTRIBUTES = (
     rf"""(?:{_EQUALS}(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+)|))*+"""
 )
 _TIDY_ATTRIBUTES = r'(?> [a-z-]++="[^"]*+")*+'
+_DULL_TAGS = r"/[a-ru-z][a-z0-9]*+|/span|/t[dr]"
 _ANY_NAME = rf"[a-z][^{_SPACE}/>]*+"
 _TAG = rf"/?{_ANY_NAME}{_ATTRIBUTES}[{_SPACE}/]*+>?"
 _COMMENT = r"!--(?:-?>|.*?(?:--!?>|\Z))"
@@ -48,22 +49,38 @@ _CONTEXT = frozenset((*_RAW_TEXT, "plaintext", "svg", "/svg", "template", "/temp
 # ends. A plain tuple, because a page has hundreds.
 Tag = tuple[str, str, int, int]
 
+# Most links are plain: tidy, with no character reference in the href and no other attribute that
+# matters. One comes with this name and its href as the source. Its content ends where its text
+# does, or at -1 if there is markup in it.
+PLAIN_LINK = "plain link"
+_DULL_ATTRIBUTES = r'(?> (?!href|rel|style)[a-z-]++="[^"]*+")*+'
+_PLAIN_LINK = rf'(?-i:a{_DULL_ATTRIBUTES} href="([^"&]*+)"{_DULL_ATTRIBUTES}>([^<&]*+(?=</a>))?)'
+
 
 class TagFinder:
     """Finds the start tags with the given names, or all of them, where a browser sees them."""
 
-    def __init__(self, *names: str) -> None:
+    def __init__(self, *names: str, plain_links: bool = False) -> None:
         self._names = frozenset(names)
-        self._next = _next_tag([*(names or [_ANY_NAME]), *sorted(_CONTEXT)])
+        self._next = _next_tag([*(names or [_ANY_NAME]), *sorted(_CONTEXT)], plain_links)
 
     def find(self, text: str, *, xml: bool = False, raw_text: bool = True) -> Iterator[Tag]:
         """With `raw_text` off, tags count in scripts too, as they do in the encoding prescan."""
         position = svg_depth = 0
         templates: list[bool] = []  # For each open template, whether its content is inert.
         inert = False
-        while match := self._next.match(text, position):
-            name, source, tail = match.groups()
+        next_tag = self._next.match
+        while match := next_tag(text, position):
+            href, label, name, source, tail = match.groups()
             start = position = match.end()
+            if href is not None:
+                if inert:
+                    pass
+                elif label is None:
+                    yield PLAIN_LINK, href, start, -1
+                else:
+                    yield PLAIN_LINK, href, start - len(label), start
+                continue
             if name is None:
                 position = _after(text, "]]>" if xml or svg_depth else ">", position)
                 continue
@@ -87,15 +104,18 @@ class TagFinder:
                 yield name, source, start, position
 
 
-def _next_tag(names: list[str]) -> re.Pattern[str]:
+def _next_tag(names: list[str], plain_links: bool) -> re.Pattern[str]:
     """A pattern that passes over text, comments and other tags, up to one of `names` or CDATA."""
     wanted = rf"(?:{'|'.join(names)}){_NAME_ENDS}"
     other = rf"(?!{wanted}|(?-i:!\[CDATA\[))(?:{_TAG}|{_COMMENT}|{_BOGUS_COMMENT}|)"
     # Most tags are tidy and in lower case, and this shortcut takes them several times as fast.
     tidy = rf"(?-i:(?!{wanted})/?[a-z][a-z0-9]*+(?:>|{_TIDY_ATTRIBUTES}>))"
     source = rf"(?-i:{_TIDY_ATTRIBUTES}(?=>)|{_ATTRIBUTES})"
+    dull = rf"(?-i:(?:{_DULL_TAGS})>)" if names[0] != _ANY_NAME else "(?!)"
+    link = _PLAIN_LINK if plain_links else "(?!)()()"
     return re.compile(
-        rf"[^<]*+(?><(?:{tidy}|{other})[^<]*+)*+<(?:({wanted})({source})([{_SPACE}/]*+)>|!\[)",
+        rf"[^<]*+(?><(?:{dull}|{tidy}|{other})[^<]*+)*+"
+        rf"<(?:{link}|({wanted})({source})([{_SPACE}/]*+)>|!\[)",
         _FLAGS,
     )
 
