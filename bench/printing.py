@@ -10,6 +10,7 @@ from bench.storage import TABLES
 
 MEMORY_PARTS = (WORKER, POSTGRES, TEMPORAL, COMMAND)
 CPU_PARTS = (*MEMORY_PARTS, NGINX)
+FEWEST_STORED = 500  # tables grow in steps of 8 KB, which swamp fewer pages
 
 
 def heading(machine: Mapping[str, str], scale: float) -> str:
@@ -24,7 +25,7 @@ def as_text(result: Result) -> str:
     if rows := result.measurements:
         header = ["", "pages", "s", "pages/s", "CPU ms/page:", *CPU_PARTS, "peak MB:"]
         blocks.append(_table([[*header, *MEMORY_PARTS], *map(_cost_cells, rows)]))
-    if stored := [row for row in rows if row.stored]:
+    if stored := [row for row in rows if row.stored and row.pages >= FEWEST_STORED]:
         blocks.append(_table([["stored bytes/row", *TABLES], *map(_storage_cells, stored)]))
     if figures := result.figures:
         cells = [_figure_cells(figure, values, bool(result.faults)) for figure, values in figures]
