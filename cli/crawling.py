@@ -39,7 +39,7 @@ async def start(
     """Crawl from these URLs, and show progress until the crawl ends."""
     from crawlctl.cli.following import see_through
 
-    settings = _from_config(config) if config else {}
+    settings = from_config(config) if config else {}
     config_urls, config_name, config_seeds = (settings.pop(k, None) for k in _NOT_OPTIONS)
     crawl = await client.start(
         *(urls or config_urls or ()),
@@ -56,7 +56,7 @@ async def demo(client: "Client", as_json: Json = False) -> int:
     """Serve a small sample site on this machine, and crawl it."""
     from crawlctl.cli.demo_site import sample_site
     from crawlctl.cli.following import follow
-    from crawlctl.client.starting import first_free
+    from crawlctl.rules.arguments import first_free
 
     with sample_site() as url:
         name = first_free("demo", {crawl.name for crawl in await client.crawls()})
@@ -112,7 +112,7 @@ async def wait(client: "Client", name: Name, as_json: Json = False) -> int:
 _NOT_OPTIONS = ("urls", "name", "seeds")
 
 
-def _from_config(path: str) -> dict[str, Any]:
+def from_config(path: str) -> dict[str, Any]:
     """A file that it names is looked for beside it."""
     from crawlctl.client.config_files import read_config
     from crawlctl.rules.options import check_names

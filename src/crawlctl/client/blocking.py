@@ -104,7 +104,9 @@ class BlockingClient:
         self.close()
 
     start = _giving_crawl(Client.start)
+    recrawl = _giving_crawl(Client.recrawl)
     crawl = _giving_crawl(Client.crawl)
+    task_queue = _blocking(Client.task_queue)
 
     def crawls(self) -> list[BlockingCrawl]:
         return [BlockingCrawl(crawl, self._loop) for crawl in self._loop.run(self._inner.crawls())]

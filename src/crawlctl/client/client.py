@@ -7,9 +7,11 @@ from typing import Any, Self
 from crawlctl.client import starting
 from crawlctl.client.crawl import Crawl
 from crawlctl.client.servers import Servers
+from crawlctl.rules.arguments import check_name, check_url
 from crawlctl.rules.errors import ServerUnreachable, UsageError
 from crawlctl.rules.options import CrawlOptions
-from crawlctl.store import crawls
+from crawlctl.store import crawls, creation
+from crawlctl.workflows.messages import task_queue
 
 
 class Client:
@@ -39,15 +41,34 @@ class Client:
     ) -> Crawl:
         """Start a crawl. `seeds` is a seed file or more URLs; other keywords are options."""
         checked = starting.prepare((options or CrawlOptions()).replace(**changes))
-        named = [starting.check_url(url) for url in urls]
+        named = [check_url(url) for url in urls]
         if not named and seeds is None:
             raise UsageError("There is nothing to crawl; give a URL or --seeds FILE.")
-        if isinstance(seeds, str | Path):
-            from crawlctl.client.seed_files import read_seeds
+        return await self._launch(name, checked, named, _listed(seeds))
 
-            seeds = read_seeds(seeds)
-        listed = map(starting.check_url, seeds or ())
-        return await self._launch(name, checked, named, listed)
+    async def recrawl(
+        self,
+        earlier: str,
+        /,
+        *urls: str,
+        name: str | None = None,
+        seeds: str | Path | Iterable[str] | None = None,
+        **changes: Any,
+    ) -> Crawl:
+        """Start a crawl with the seeds and options of `earlier`, downloading only what changed.
+
+        `urls` and `seeds` replace its seeds, and other keywords its options.
+        """
+        database = await self._servers.database()
+        row = await crawls.by_name(database, earlier)
+        checked = starting.prepare(row.options.replace(**changes))
+        if urls or seeds is not None:
+            named = [check_url(url) for url in urls]
+            if "header" not in changes:
+                starting.check_headers_stay_home(row, named)
+            return await self._launch(name, checked, named, _listed(seeds), row.id)
+        named, listed = await creation.seeds_to_reuse(database, row)
+        return await self._launch(name, checked, named, listed, row.id)
 
     async def crawl(self, name: str) -> Crawl:
         """The crawl of this name. Raises CrawlNotFound."""
@@ -58,6 +79,11 @@ class Client:
         """All crawls, oldest first."""
         rows = await crawls.every(await self._servers.database())
         return [Crawl(self._servers, row.id, row.name) for row in rows]
+
+    async def task_queue(self) -> str:
+        """The Temporal task queue of this database's workers, for `crawl_as_child`."""
+        await self._servers.database()
+        return task_queue(self._servers.database_id)
 
     async def _launch(
         self,
@@ -70,12 +96,12 @@ class Client:
         from crawlctl.client import temporal
 
         if name is not None:
-            starting.check_name(name)
+            check_name(name)
         servers = self._servers
         await servers.start()
         database = await servers.database()
         await temporal.check(await servers.temporal(), servers.database_id)
-        crawl_id = await starting.create(database, name, options, named, listed, previous_id)
+        crawl_id = await creation.create(database, name, options, named, listed, previous_id)
         row = await crawls.by_id(database, crawl_id)
         assert row
         crawl = Crawl(servers, row.id, row.name)
@@ -84,6 +110,14 @@ class Client:
         except ServerUnreachable as error:
             raise ServerUnreachable(f"{error} Then run `crawlctl resume {row.name}`.") from None
         return crawl
+
+
+def _listed(seeds: str | Path | Iterable[str] | None) -> Iterable[str]:
+    if isinstance(seeds, str | Path):
+        from crawlctl.client.seed_files import read_seeds
+
+        seeds = read_seeds(seeds)
+    return map(check_url, seeds or ())
 
 
 def connect(

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from crawlctl.rules.errors import CrawlNotFound, NameInUse
@@ -84,8 +84,9 @@ async def create(
     options: CrawlOptions,
     seeds: Iterable[Seed],
     previous_id: int | None = None,
+    also: Callable[[int], Statement] | None = None,
 ) -> int:
-    """Write the crawl and all its seeds in one transaction."""
+    """Write the crawl and all its seeds in one transaction, with what `also` makes of its id."""
     params = {"name": name, "options": as_json(options), "previous": previous_id}
     async with database.transaction() as connection:
         if not (row := await (await connection.execute(_CREATE, params)).fetchone()):
@@ -100,6 +101,8 @@ async def create(
             "WHERE id = %s",
             (sorted(named_origins), row.id),
         )
+        if also:
+            await connection.execute(*also(row.id))
     return int(row.id)
 
 
