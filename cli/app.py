@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from crawlctl import __version__
-from crawlctl.cli import control, crawling, exporting, inspecting, serving
+from crawlctl.cli import control, crawling, diffing, exporting, inspecting, recrawling, serving
 from crawlctl.cli.output import say
 from crawlctl.rules.errors import CrawlctlError
 
@@ -32,6 +32,8 @@ for command in (
     inspecting.failed,
     crawling.retry,
     exporting.export,
+    recrawling.recrawl,
+    diffing.diff,
     serving.up,
     serving.down,
     serving.worker,
