@@ -103,14 +103,14 @@ async def wake(client: Client, database_id: str, crawl: CrawlRef, summary: str) 
 async def nudge(client: Client, crawl: CrawlRef) -> None:
     """Like `wake`, but only for a workflow that is running."""
     handle = client.get_workflow_handle(workflow_id(crawl.name, crawl.id))
-    with translated_errors(client), _unless_missing():
+    with translated_errors(client), unless_missing():
         await handle.signal(WAKE, rpc_timeout=timedelta(seconds=2))
 
 
 async def sight(client: Client, database_id: str, crawl: CrawlRef) -> Sighting:
     is_running, storage_error = False, None
     with translated_errors(client):
-        with _unless_missing():
+        with unless_missing():
             handle = client.get_workflow_handle(workflow_id(crawl.name, crawl.id))
             description = await handle.describe(rpc_timeout=RPC_TIMEOUT)
             is_running = description.status is WorkflowExecutionStatus.RUNNING
@@ -138,7 +138,7 @@ async def _pollers(client: Client, queue: str) -> list[str]:
 
 
 @contextmanager
-def _unless_missing() -> Iterator[None]:
+def unless_missing() -> Iterator[None]:
     try:
         yield
     except RPCError as error:
