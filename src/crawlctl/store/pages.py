@@ -20,7 +20,7 @@ SELECT u.id, u.seq, u.kind, u.state, u.url, coalesce(u.original_url, u.url) AS o
        (SELECT url FROM url WHERE id = u.found_on) AS found_on,
        p.content_type, p.title, u.bytes, encode(p.sha256, 'hex') AS sha256, u.attempts,
        p.fetched_at, p.fields, p.canonical, coalesce(p.noindex, false) AS noindex, p.elapsed_ms,
-       p.encoding, coalesce(p.has_body, false) AS has_body
+       p.encoding, coalesce(p.has_body, false) AS has_body, p.rendered_sha256
 FROM url u LEFT JOIN LATERAL (SELECT * FROM page WHERE url_id = u.id LIMIT 1) p ON true
 WHERE u.crawl_id = %(crawl)s AND
 """

@@ -1,0 +1,90 @@
+"""A stored page as text, and its main content as plain text, Markdown or HTML."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import html_to_markdown as converter
+from lxml import etree
+from lxml.etree import _Element as Element
+
+from crawlctl.results.main_region import MAX_DEPTH, main_region
+from crawlctl.web.encoding import decode_as
+from crawlctl.web.media import is_html
+
+Form = Literal["text", "markdown", "html"]
+
+_TEXTUAL = re.compile(r"^text/|[/+](?:json|xml|javascript)$")
+
+# The converter escapes all punctuation or none. Only what would be read as markup is escaped
+# here, and passes through it as noncharacters, which a main region never holds.
+_MARKUP = re.compile(r"[`*\[\]\\]|<(?![\s=\d])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|~(?=~)|!\Z")
+_STAND_INS = {mark: chr(0xFDD0 + number) for number, mark in enumerate("`*[]\\<&_~!")}
+
+
+class Source(NamedTuple):
+    text: str
+    is_html: bool
+
+
+def source_hash(row: Any) -> bytes | None:
+    """Which body a row of store.pages is read from: the browser's, or else the server's."""
+    if row.rendered_sha256:
+        return bytes(row.rendered_sha256)
+    return bytes.fromhex(row.sha256) if row.has_body else None
+
+
+def decode(row: Any, body: bytes) -> Source | None:
+    """The body that `source_hash` names. None if it is not text."""
+    if row.rendered_sha256:
+        return Source(body.decode(errors="replace"), True)
+    if (html := is_html(row.content_type, body)) or _TEXTUAL.search(row.content_type or ""):
+        return Source(decode_as(body, row.encoding or "utf-8"), html)
+    return None
+
+
+def main_content(html: str, url: str, form: Form) -> str:
+    """A page without its navigation. Links are absolute, and nothing in it can run."""
+    region = main_region(html, url)
+    if form == "html":
+        return _serialized(region)
+    if form == "markdown":
+        _escape(region)
+    options = converter.ConversionOptions(
+        output_format="markdown" if form == "markdown" else "plain",
+        preprocessing=converter.PreprocessingOptions(enabled=False),
+        extract_metadata=False,
+        compact_tables=True,
+        bullets="-",
+        max_depth=MAX_DEPTH + 8,
+    )
+    text = converter.convert(_serialized(region), options).content or ""
+    for mark, stand_in in _STAND_INS.items():
+        text = text.replace(stand_in, f"\\{mark}")
+    return text.strip()
+
+
+def _serialized(region: Element) -> str:
+    return etree.tostring(region, method="html", encoding="unicode")
+
+
+def _escape(region: Element) -> None:
+    for element in _outside_code(region):
+        if element.text and element.tag not in ("pre", "code"):
+            element.text = _escaped(element.text)
+        if element.tail:
+            element.tail = _escaped(element.tail)
+        if alt := element.get("alt"):
+            element.set("alt", _escaped(alt))
+
+
+def _outside_code(region: Element) -> Iterator[Element]:
+    walk = etree.iterwalk(region, events=("start",))
+    for _, element in walk:
+        if element.tag in ("pre", "code"):
+            walk.skip_subtree()
+        yield element
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(lambda mark: _STAND_INS[mark[0]], text)
