@@ -123,7 +123,9 @@ class LinkTaker:
     ) -> bytes:
         url = self._crawl.identity.normalize(resolved)
         key = self._crawl.identity.key(url)
-        candidate = Candidate(url, kind, claim.depth, hops, site_of(claim.url), by_redirect)
+        # The crawl has not entered a site just because it checked a link there.
+        site = None if claim.kind is UrlKind.LINK_CHECK else site_of(claim.url)
+        candidate = Candidate(url, kind, claim.depth, hops, site, by_redirect)
         followed = self._offer(claim, candidate, key, resolved, Findings(base=resolved))
         return _STEPS[Step.SAME_DEPTH if followed else Step.NOT_FOLLOWED] + key
 
