@@ -11,8 +11,11 @@ from tests.support.site import Hit
 
 
 class Proxy(Server):
-    def __init__(self, user=None, password=""):
+    """`ports` maps a port that is asked for to a test site's, which can so stand on 80 or 443."""
+
+    def __init__(self, user=None, password="", ports=None):
         super().__init__()
+        self.ports = ports or {}
         self.user = user
         self.password = password
         self.log = []
@@ -37,7 +40,8 @@ class Proxy(Server):
             _refuse(peer, 403)
             return
         try:
-            upstream = socket.create_connection((address, url.port or 80))
+            port = url.port or 80
+            upstream = socket.create_connection((address, self.ports.get(port, port)))
         except OSError:
             _refuse(peer, 502)
             return
