@@ -31,6 +31,7 @@ for command in (
     inspecting.why,
     inspecting.failed,
     crawling.retry,
+    exporting.show,
     exporting.export,
     recrawling.recrawl,
     diffing.diff,

@@ -1,31 +1,155 @@
-"""The export command."""
+"""The commands that give out what a crawl stored: export and show."""
 
+import signal
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from crawlctl.cli import output as printing
 from crawlctl.cli.connecting import with_client
-from crawlctl.cli.output import show_json
-from crawlctl.cli.parameters import Name
+from crawlctl.cli.export_progress import ExportProgress
+from crawlctl.cli.parameters import Json, Name
+from crawlctl.rules.errors import UsageError
+from crawlctl.rules.states import State
 
 if TYPE_CHECKING:
     from crawlctl.client.client import Client
+
+FORMS = "text|markdown|html"
 
 
 @with_client
 async def export(
     client: "Client",
     name: Name,
-    outcome: Annotated[
-        list[str] | None, typer.Option(metavar="OUTCOME", help="Only these. Repeatable.")
+    output: Annotated[
+        str,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            show_default=False,
+            help="The file, or the folder for markdown; .gz compresses. Default: standard output.",
+        ),
+    ] = "-",
+    format_: Annotated[
+        str | None,
+        typer.Option(
+            "--format",
+            metavar="FORMAT",
+            help="jsonl, csv, parquet, links, sitemap, markdown or warc. "
+            "Default: by the output's extension, or jsonl.",
+        ),
     ] = None,
+    outcome: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--outcome",
+            metavar="OUTCOME",
+            help="Only URLs with this outcome. Default: all but skipped. Repeatable.",
+        ),
+    ] = None,
+    content: Annotated[
+        str | None,
+        typer.Option(metavar=FORMS, help="Add each page's main content to jsonl or parquet."),
+    ] = None,
+    extract: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=CSS",
+            help="Fill a field from the stored pages: NAME=CSS, NAME=CSS@attr, "
+            "NAME[]=CSS for a list. Repeatable.",
+        ),
+    ] = None,
+    changed_since: Annotated[
+        str | None,
+        typer.Option(metavar="OLD", help="Only pages added or changed since this crawl."),
+    ] = None,
+    markup: Annotated[
+        bool,
+        typer.Option("--markup", help="With --changed-since, count a change of markup alone too."),
+    ] = False,
 ) -> None:
-    """Write a JSON line for each URL that entered the crawl."""
-    from crawlctl.results.pages import Page, chosen_outcomes
-    from crawlctl.store import pages
+    """Write a crawl's pages as a table, a dataset, a link list, a sitemap or an archive."""
+    from crawlctl.results.export import export as run_export
+    from crawlctl.results.export_request import ExportRequest, form_of, format_of
+    from crawlctl.results.pages import chosen_outcomes
 
-    crawl = await client.crawl(name)
-    async with pages.snapshot(await crawl._servers.database()) as connection:
-        async for rows in pages.every(connection, crawl._id, chosen_outcomes(outcome)):
-            for row in rows:
-                show_json(Page.from_row(row).exported())
+    if markup and changed_since is None:
+        raise UsageError("--markup says what counts as a change; give --changed-since OLD too.")
+    if not output:
+        raise UsageError("The name after -o is empty; give a path, or - for standard output.")
+    if output.endswith("/") and format_ != "markdown":
+        raise UsageError(f"{output} is a folder; give -o a file's name, or use --format markdown.")
+    path = None if output == "-" else Path(output)
+    request = ExportRequest(
+        format=format_of(path) if format_ is None else format_,
+        output=path,
+        outcomes=chosen_outcomes(outcome),
+        content=None if content is None else form_of(content),
+        extract=extract or (),
+        markup=markup,
+    )
+    crawl = await (await client.crawl(name))._row()
+    old = None if changed_since is None else await (await client.crawl(changed_since))._row()
+
+    # Leaving by an exception removes the draft.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    progress = ExportProgress(path)
+    try:
+        written = await run_export(
+            await client._servers.database(),
+            crawl,
+            request,
+            changed_since=old,
+            on_progress=progress.update,
+            on_message=progress.say,
+        )
+    finally:
+        progress.clear()
+    if progress.is_shown:
+        so_far = f" {name} is still running." if crawl.state is State.RUNNING else ""
+        printing.say(f"Wrote {written}{f' to {path}' if path else ''}.{so_far}")
+
+
+@with_client
+async def show(
+    client: "Client",
+    name: Name,
+    url: Annotated[str, typer.Argument(metavar="URL", help="In any spelling, or only its path.")],
+    content: Annotated[
+        str | None,
+        typer.Option(metavar=FORMS, help="The form of the main content. Default: markdown."),
+    ] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Print the whole body, as stored.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Print one stored page's main content. A redirect is followed."""
+    from crawlctl.client.explaining import find
+    from crawlctl.results.content import decode
+    from crawlctl.results.export_request import form_of
+    from crawlctl.results.pages import Page
+    from crawlctl.results.stored_page import content_of, stored_body
+
+    if raw and (as_json or content):
+        raise UsageError("--raw prints the body alone; leave out --json and --content.")
+    form = form_of(content or "markdown")
+    crawl = await (await client.crawl(name))._row()
+    database = await client._servers.database()
+    url, row = await find(database, crawl, url)
+    if row and row.outcome == "redirected" and row.final_url:
+        printing.say(f"{url} redirects to {row.final_url}")
+        url, row = await find(database, crawl, row.final_url)
+    body = await stored_body(database, crawl, url, row)
+
+    if as_json:
+        printing.show_json(Page.from_row(row).exported() | {"content": content_of(row, body, form)})
+    elif raw and not sys.stdout.isatty():
+        sys.stdout.buffer.write(body)
+    elif (source := decode(row, body)) is None:
+        raise UsageError(f"{url} is {row.content_type}, not text; save it with --raw > FILE.")
+    else:
+        text = source.text if raw else content_of(row, body, form) or ""
+        printing.show(text.replace("\r\n", "\n").removesuffix("\n"))

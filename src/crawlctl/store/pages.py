@@ -4,9 +4,13 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
+from psycopg import AsyncServerCursor
+
 from crawlctl.store.database import Connection, Database
+from crawlctl.store.records import Head
 
 ROWS_AT_ONCE = 500
+LINKS_AT_ONCE = 2000
 LONGEST_PATH = 1000
 
 _PAGES = """
@@ -20,13 +24,33 @@ SELECT u.id, u.seq, u.kind, u.state, u.url, coalesce(u.original_url, u.url) AS o
        (SELECT url FROM url WHERE id = u.found_on) AS found_on,
        p.content_type, p.title, u.bytes, encode(p.sha256, 'hex') AS sha256, u.attempts,
        p.fetched_at, p.fields, p.canonical, coalesce(p.noindex, false) AS noindex, p.elapsed_ms,
-       p.encoding, coalesce(p.has_body, false) AS has_body, p.rendered_sha256
+       p.encoding, coalesce(p.has_body, false) AS has_body, p.rendered_sha256,
+       coalesce(p.final_url, u.url) AS answered_url
 FROM url u LEFT JOIN LATERAL (SELECT * FROM page WHERE url_id = u.id LIMIT 1) p ON true
 WHERE u.crawl_id = %(crawl)s AND
 """
 _ENDED = f"""{_PAGES} u.seq > %(after)s AND u.outcome = ANY (%(outcomes)s::text[])
 AND (u.dead_letter OR NOT %(dead_letters)s) ORDER BY u.seq LIMIT {ROWS_AT_ONCE}"""
 _PENDING = f"{_PAGES} u.outcome = 'pending' AND u.id > %(after)s ORDER BY u.id LIMIT {ROWS_AT_ONCE}"
+
+_COUNT = """
+SELECT coalesce(sum(urls), 0)::bigint FROM tally
+WHERE crawl_id = %(crawl)s AND outcome = ANY (%(outcomes)s::text[])
+"""
+
+_HEADS = "SELECT url_id, head FROM page WHERE url_id = ANY (%s::bigint[]) AND head IS NOT NULL"
+
+# Subqueries, so that whatever the statistics say, a target is one look-up and the order holds.
+_LINKS = """
+SELECT s.url AS source, (SELECT url FROM url WHERE crawl_id = s.crawl_id AND key = l.key) AS target,
+       l.anchor ->> 0 AS anchor_text, l.anchor ->> 1 AS rel
+FROM unnest(%s::bigint[]) AS chosen (id),
+LATERAL (
+    SELECT u.url, u.crawl_id, p.links, p.anchors FROM url u JOIN page p ON p.url_id = u.id
+    WHERE u.id = chosen.id AND p.redirect_to IS NULL LIMIT 1
+) s,
+ROWS FROM (unpack_links(s.links), json_array_elements(s.anchors)) AS l (number, step, key, anchor)
+"""
 
 _ATTEMPTS = """
 SELECT url_id, number, started_at, elapsed_ms, status, outcome, reason, detail FROM attempt
@@ -89,6 +113,23 @@ async def every(
             return
         after = rows[-1].id
         yield rows
+
+
+async def count(connection: Connection, crawl_id: int, outcomes: Sequence[str]) -> int:
+    params = {"crawl": crawl_id, "outcomes": list(map(str, outcomes))}
+    ((total,),) = await (await connection.execute(_COUNT, params)).fetchall()
+    return int(total)
+
+
+async def heads_of(connection: Connection, url_ids: Sequence[int]) -> dict[int, Head]:
+    return dict(await (await connection.execute(_HEADS, [list(url_ids)])).fetchall())
+
+
+async def links_of(connection: Connection, url_ids: Sequence[int]) -> AsyncServerCursor[Any]:
+    """A cursor to close, since a few pages can hold millions of links. A redirect is no link."""
+    cursor = connection.cursor("links")
+    cursor.itersize = LINKS_AT_ONCE
+    return await cursor.execute(_LINKS, [list(url_ids)])
 
 
 async def by_key(database: Database, crawl_id: int, key: bytes) -> Any:

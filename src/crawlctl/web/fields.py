@@ -41,6 +41,11 @@ def check_fields(specs: Sequence[str]) -> None:
     _fields(tuple(specs))
 
 
+def field_shapes(specs: Sequence[str]) -> dict[str, bool]:
+    """Each field's name, and whether it is a list."""
+    return {field.name: field.is_list for field in _fields(tuple(specs))}
+
+
 def extract_fields(
     specs: Sequence[str], html: str, base_url: str
 ) -> dict[str, str | list[str] | None]:

@@ -1,0 +1,88 @@
+"""What an export is asked for, checked before anything starts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from crawlctl.results.content import Form
+from crawlctl.results.destinations import is_gzip
+from crawlctl.rules.errors import UsageError
+from crawlctl.rules.outcomes import Outcome
+from crawlctl.store.records import CrawlRow
+from crawlctl.web.fields import check_fields
+
+FORMATS = ("jsonl", "csv", "parquet", "links", "sitemap", "markdown", "warc")
+
+_BY_EXTENSION = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".csv": "csv",
+    ".parquet": "parquet",
+    ".xml": "sitemap",
+    ".warc": "warc",
+}
+_FORMATS_WITH = {
+    "--content": ("jsonl", "parquet"),
+    "--extract": ("jsonl", "csv", "parquet", "markdown"),
+}
+
+
+@dataclass(frozen=True)
+class ExportRequest:
+    format: str
+    output: Path | None  # None is standard output
+    outcomes: Sequence[Outcome]
+    content: Form | None = None
+    extract: Sequence[str] = ()
+    markup: bool = False
+
+    def __post_init__(self) -> None:
+        if self.format not in FORMATS:
+            raise UsageError(f"{self.format!r} is not a format; choose from {', '.join(FORMATS)}.")
+        for flag, value in (("--content", self.content), ("--extract", self.extract)):
+            if value and self.format not in _FORMATS_WITH[flag]:
+                formats = ", ".join(_FORMATS_WITH[flag])
+                raise UsageError(f"{flag} has no place in {self.format}; use one of {formats}.")
+        if self.format == "markdown" and self.output is None:
+            raise UsageError("Markdown is a file for each page; name a folder with -o.")
+        if self.format == "parquet" and is_gzip(self.output):
+            raise UsageError("Parquet is compressed already; leave out the .gz.")
+        check_fields(self.extract)
+
+    @property
+    def needs_bodies(self) -> bool:
+        return bool(self.content or self.extract) or self.format in ("markdown", "warc")
+
+
+def extension_of(output: Path | None) -> str:
+    """In lower case, and without a last .gz."""
+    if output is None:
+        return ""
+    return (Path(output.stem) if is_gzip(output) else output).suffix.lower()
+
+
+def format_of(output: Path | None) -> str:
+    if not (extension := extension_of(output)):
+        return "jsonl"
+    if extension not in _BY_EXTENSION:
+        raise UsageError(
+            f"No format goes by the extension {extension}; end the name in "
+            f"{', '.join(_BY_EXTENSION)}, or give --format."
+        )
+    return _BY_EXTENSION[extension]
+
+
+def form_of(name: str) -> Form:
+    forms: tuple[Form, ...] = get_args(Form)
+    if name not in forms:
+        raise UsageError(f"--content {name!r} is not one of {', '.join(forms)}.")
+    return forms[forms.index(name)]
+
+
+def require_bodies(crawl: CrawlRow) -> None:
+    if crawl.options.keep != "body":
+        raise UsageError(
+            f"{crawl.name} kept no content, since it ran with --keep {crawl.options.keep}; "
+            "crawl again with --keep body."
+        )

@@ -1,0 +1,1 @@
+"""A module for each format of `export`, named as the format is."""
