@@ -8,7 +8,16 @@ from typing import Annotated
 import typer
 
 from crawlctl import __version__
-from crawlctl.cli import control, crawling, diffing, exporting, inspecting, recrawling, serving
+from crawlctl.cli import (
+    control,
+    crawling,
+    diffing,
+    exporting,
+    inspecting,
+    recrawling,
+    reporting,
+    serving,
+)
 from crawlctl.cli.output import say
 from crawlctl.rules.errors import CrawlctlError
 
@@ -33,6 +42,7 @@ for command in (
     crawling.retry,
     exporting.show,
     exporting.export,
+    reporting.report,
     recrawling.recrawl,
     diffing.diff,
     serving.up,

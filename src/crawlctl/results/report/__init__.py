@@ -1,0 +1,1 @@
+"""The site report: what a crawl found wrong, as one self-contained page."""
