@@ -56,11 +56,12 @@ class Bookkeeping:
         spent = await ledger.read(database, crawl_id)
         waiting = await trouble.troubled(database, crawl_id, order.retrying, order.retry_room)
         later = [url.due_in for url in waiting if url.due_in > RETRY_LEAD]
+        renders = bool(crawl.options.render)
         return Survey(
             state=crawl.state,
             revision=crawl.revision,
             ledger=spent,
-            workers=await workers.count_alive(database),
+            workers=await workers.count_alive(database, browser=renders),
             batch_due_in=await claims.next_due(database, crawl_id, spent),
             retries=[
                 Retry(crawl_id, url.id, _label(url.url), url.due_in)
@@ -68,6 +69,7 @@ class Bookkeeping:
                 if url.due_in <= RETRY_LEAD
             ],
             next_due_in=0.0 if more_to_abandon else min(later, default=None),
+            renders=renders,
         )
 
 

@@ -19,11 +19,24 @@ def page_of(response: Response, options: CrawlOptions, reading: Reading | None =
         return page
     document = reading.document
     page.content_type, page.encoding = document.media_type, document.encoding
-    page.sha256, page.zstd, page.fields = reading.sha256, reading.zstd, reading.fields
+    page.sha256, page.zstd = reading.sha256, reading.zstd
+    _describe(page, options, reading)
+    return page
+
+
+def show_rendered(page: Page, options: CrawlOptions, reading: Reading) -> None:
+    """The size, hash, body and head stay those of the response."""
+    _describe(page, options, reading)
+    if reading.zstd:
+        page.rendered_sha256, page.rendered_zstd = reading.sha256, reading.zstd
+
+
+def _describe(page: Page, options: CrawlOptions, reading: Reading) -> None:
+    page.fields = reading.fields
     if options.keep != "status":
+        document = reading.document
         page.title, page.canonical = document.title, document.canonical
         page.noindex = document.noindex
-    return page
 
 
 def _head(response: Response, options: CrawlOptions) -> Head:

@@ -103,4 +103,6 @@ class Sender:
         if cookie:
             given = headers.get("cookie")
             headers["cookie"] = "Cookie", f"{given[1]}; {cookie}" if given else cookie
-        return [*headers.values(), *extra]
+        for name, value in extra:  # a page's script may not replace the crawl's own
+            headers.setdefault(name.lower(), (name, value))
+        return list(headers.values())

@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
+from crawlctl.activities.browsing import Browsing
 from crawlctl.activities.presence import Presence
 from crawlctl.activities.reader import Reader
 from crawlctl.activities.seats import Seats
@@ -33,6 +34,7 @@ class Services:
     http: HttpClient
     presence: Presence
     seats: Seats
+    browsing: Browsing | None = None
     reader: Reader = field(default_factory=Reader)
     _seeds: OrderedDict[int, Seeds] = field(default_factory=OrderedDict)
 

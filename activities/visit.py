@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import nullcontext
 
 from crawlctl.activities.earlier import EarlierCopy, earlier_copy
 from crawlctl.activities.gates import Postponed
@@ -9,7 +10,8 @@ from crawlctl.activities.journal import Journal, Visited
 from crawlctl.activities.links import Findings
 from crawlctl.activities.origins import Origin
 from crawlctl.activities.reading import Body
-from crawlctl.activities.results import page_of
+from crawlctl.activities.rendering import Renderer
+from crawlctl.activities.results import page_of, show_rendered
 from crawlctl.activities.robots import RobotsUnreachable
 from crawlctl.activities.sending import Sender
 from crawlctl.activities.services import Services
@@ -31,6 +33,7 @@ from crawlctl.store.records import Attempt, Claim, Result
 from crawlctl.web.challenge import challenge_vendor
 from crawlctl.web.http import Response
 from crawlctl.web.sitemaps import MAX_SITEMAP_BYTES
+from crawlctl.web.tab import Navigation
 
 SUSPECT_AFTER_CRASHES = 2
 
@@ -58,12 +61,16 @@ class Visit:
         self._url = claim.url
         self._started: float | None = None
         self._response: Response | None = None
+        self._renderer = (
+            Renderer(claim, origin, journal, sender, services) if self._options.render else None
+        )
 
     async def run(self) -> Visited:
         """Raises Postponed or StorageUnavailable if the URL is to go back as it was."""
         error = None
         try:
-            await self._visit()
+            async with self._renderer.place if self._renderer else nullcontext():
+                await self._visit()
         except VisitError as failure:
             error = self._fail(failure)
         except (Postponed, StorageUnavailable):
@@ -201,9 +208,20 @@ class Visit:
             body, suspect=claim.crashes >= SUSPECT_AFTER_CRASHES
         )
         document = reading.document
+        page = self._result.page = page_of(response, options, reading)
+        rendered = self._renderer and await self._renderer.render(self._url, response, document)
+        if isinstance(rendered, Navigation):
+            self._result.reason = Reason.SCRIPT_REDIRECT
+            self._redirect(response, rendered.target)
+            return
+        if rendered:
+            document = rendered.reading.document
+            show_rendered(page, options, rendered.reading)
+            if rendered.lacks:
+                self._result.reason, self._result.detail = Reason.PARTLY_RENDERED, rendered.lacks
         self._findings = Findings(
             base=document.base,
-            encoding=document.encoding,
+            encoding=reading.document.encoding,  # a link's query keeps the response's
             links=document.links,
             nofollow=document.nofollow and not options.ignore_nofollow,
             is_sitemap=document.is_sitemap,
@@ -211,7 +229,6 @@ class Visit:
         if document.truncated:
             self._result.reason = Reason.TRUNCATED
             self._result.detail = f"Only its first {len(document.links):,} links were taken."
-        self._result.page = page_of(response, options, reading)
         self._record(response, charged=not document.is_sitemap)
 
     def _record(self, response: Response | None, *, charged: bool) -> None:

@@ -60,6 +60,9 @@ def down() -> None:
 
 
 def worker(
+    browser: Annotated[
+        bool, typer.Option("--browser", help="Serve only --render and screenshot, with Chromium.")
+    ] = False,
     connections: Annotated[
         int, typer.Option(metavar="N", min=1, max=10_000, help="Requests open at once.")
     ] = 256,
@@ -75,7 +78,7 @@ def worker(
     from crawlctl.worker.process import run_worker
     from crawlctl.worker.wiring import WorkerSettings
 
-    run_worker(WorkerSettings(connections, metrics_host, metrics_port), log_level)
+    run_worker(WorkerSettings(connections, metrics_host, metrics_port, browser), log_level)
 
 
 @with_client

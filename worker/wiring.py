@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import socket
+from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -23,8 +24,10 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from crawlctl.activities import meters
 from crawlctl.activities.bookkeeping import Bookkeeping
+from crawlctl.activities.browsing import Browsing
 from crawlctl.activities.fetching import Fetching
 from crawlctl.activities.presence import Presence
+from crawlctl.activities.screenshots import Screenshots
 from crawlctl.activities.seats import Seats
 from crawlctl.activities.services import Services
 from crawlctl.client import temporal
@@ -33,10 +36,13 @@ from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.states import State
 from crawlctl.store import crawls
 from crawlctl.store.database import Database
+from crawlctl.store.workers import BROWSER, PLAIN
+from crawlctl.web.chromium import find_chromium
 from crawlctl.web.http import HttpClient
 from crawlctl.worker import metrics
 from crawlctl.workflows.crawl import CrawlWorkflow
-from crawlctl.workflows.messages import ROLL_CALL_QUEUE, CrawlRef, task_queue
+from crawlctl.workflows.messages import ROLL_CALL_QUEUE, CrawlRef, browser_queue, task_queue
+from crawlctl.workflows.screenshots import ScreenshotWorkflow
 
 BATCH_CONNECTIONS = 6
 PRESENCE_CONNECTIONS = 2  # renewals and leases
@@ -51,9 +57,11 @@ class WorkerSettings:
     connections: int
     metrics_host: str
     metrics_port: int | None
+    browser: bool
 
 
 async def serve(servers: Servers, settings: WorkerSettings, stopping: asyncio.Event) -> None:
+    browsing = Browsing(await find_chromium()) if settings.browser else None
     await servers.start()
     url = (await servers.database()).url
     await servers.close()  # from here on, only a scrape of the metrics needs it
@@ -71,10 +79,12 @@ async def serve(servers: Servers, settings: WorkerSettings, stopping: asyncio.Ev
         presence_database = Database(url, PRESENCE_CONNECTIONS, for_worker=True)
         stack.push_async_callback(database.close)
         stack.push_async_callback(presence_database.close)
-        presence = Presence(presence_database, name, "fetch")
+        presence = Presence(presence_database, name, BROWSER if browsing else PLAIN)
         http = await stack.enter_async_context(HttpClient())
-        services = Services(database, http, presence, Seats(settings.connections))
+        services = Services(database, http, presence, Seats(settings.connections), browsing)
         stack.push_async_callback(services.reader.close)
+        if browsing:
+            stack.push_async_callback(browsing.browser.close)
         meters.CONNECTIONS.set_function(lambda: services.seats.in_use)
         if sdk_metrics and settings.metrics_port:
             address = settings.metrics_host, settings.metrics_port
@@ -87,7 +97,7 @@ async def serve(servers: Servers, settings: WorkerSettings, stopping: asyncio.Ev
         renewing = asyncio.create_task(presence.run())
         stack.callback(renewing.cancel)
         polling = [asyncio.create_task(worker.run()) for worker in workers]
-        log.info("Working on the task queue %s.", task_queue(servers.database_id))
+        log.info("Working on the task queue %s.", workers[0].task_queue)
         await _wake_crawls(client, database)
         told_to_stop = asyncio.create_task(stopping.wait())
         await asyncio.wait([told_to_stop, renewing, *polling], return_when=asyncio.FIRST_COMPLETED)
@@ -107,16 +117,25 @@ def _runtime(metrics_address: str | None) -> Runtime:
 
 
 def _workers(client: Client, database_id: str, services: Services) -> list[Worker]:
-    books, fetching = Bookkeeping(services.database), Fetching(services)
+    queue, fetching = task_queue(database_id), Fetching(services)
+    workflows: list[type]
+    activities: list[Callable[..., object]] = [fetching.fetch_batch, fetching.retry_page]
+    if services.browsing:
+        queue, workflows = browser_queue(queue), [ScreenshotWorkflow]
+        activities += [Screenshots(services).take_screenshots]
+    else:
+        books = Bookkeeping(services.database)
+        workflows = [CrawlWorkflow]
+        activities += [books.survey, books.finish]
     # With one poll open and no eager tasks, batches go round the workers in turn.
     one_poll = PollerBehaviorSimpleMaximum(1)
     sandbox = SandboxRestrictions.default.with_passthrough_modules("crawlctl.rules")
     main = Worker(
         client,
-        task_queue=task_queue(database_id),
-        workflows=[CrawlWorkflow],
+        task_queue=queue,
+        workflows=workflows,
         workflow_runner=SandboxedWorkflowRunner(restrictions=sandbox),
-        activities=[books.survey, books.finish, fetching.fetch_batch, fetching.retry_page],
+        activities=activities,
         max_concurrent_activities=MAX_ACTIVITIES,
         activity_task_poller_behavior=one_poll,
         disable_eager_activity_execution=True,

@@ -20,6 +20,7 @@ with workflow.unsafe.imports_passed_through():
         Finish,
         Survey,
         SurveyOrder,
+        browser_queue,
     )
 
 MAX_RETRIES_OUT = 100
@@ -114,7 +115,7 @@ class CrawlWorkflow:
         """One for each worker."""
         if survey.batch_due_in is None or survey.batch_due_in > BATCH_LEAD:
             return
-        config = policies.FETCH_BATCH | workflow.ActivityConfig(summary="First attempts")
+        config = policies.FETCH_BATCH | self._for_visits("First attempts")
         while len(self._batches) < max(1, survey.workers):
             self._batches.append(
                 workflow.start_activity(
@@ -124,8 +125,12 @@ class CrawlWorkflow:
 
     def _start_retries(self, survey: Survey) -> None:
         for retry in survey.retries:
-            config = policies.RETRY_PAGE | workflow.ActivityConfig(summary=f"`{retry.label}`")
+            config = policies.RETRY_PAGE | self._for_visits(f"`{retry.label}`")
             self._retries[retry.url_id] = workflow.start_activity("retry_page", retry, **config)
+
+    def _for_visits(self, summary: str) -> workflow.ActivityConfig:
+        queue = browser_queue(workflow.info().task_queue) if self._survey.renders else None
+        return workflow.ActivityConfig(summary=summary, task_queue=queue)
 
     def _next_look(self, survey: Survey) -> float:
         waits = [survey.next_due_in, survey.ledger.seconds_left]

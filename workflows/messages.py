@@ -9,6 +9,7 @@ from datetime import timedelta
 from crawlctl.rules.states import Ledger, State, StopReason
 
 CRAWL_WORKFLOW = "CrawlWorkflow"
+SCREENSHOT_WORKFLOW = "ScreenshotWorkflow"
 WAKE = "wake"
 # Polled by the workers of every database, so that `status` can tell a misdirected one.
 ROLL_CALL_QUEUE = "crawlctl-roll-call"
@@ -20,8 +21,16 @@ def workflow_id(name: str, crawl_id: int) -> str:
     return f"crawl/{name}/{crawl_id}"
 
 
+def screenshot_workflow_id(name: str, crawl_id: int) -> str:
+    return f"screenshot/{name}/{crawl_id}"
+
+
 def task_queue(database_id: str) -> str:
     return f"crawlctl-{database_id}"
+
+
+def browser_queue(task_queue: str) -> str:
+    return f"{task_queue}-browser"
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,7 @@ class Survey:
     batch_due_in: float | None = None
     retries: list[Retry] = field(default_factory=list)  # those that are due, or nearly
     next_due_in: float | None = None  # when anything else is
+    renders: bool = False  # its visits are for browser workers, which `workers` then counts
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,13 @@ class BatchReport:
     visits: int = 0
     errors: dict[str, int] = field(default_factory=dict)  # by type
     declined: bool = False  # every worker that was asked has a batch of this crawl already
+
+
+@dataclass(frozen=True)
+class ScreenshotReport:
+    done: int = 0  # by this batch
+    pending: int = 0  # in the crawl
+    workers: int = 0
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ def _visiting(retry_policy: RetryPolicy) -> ActivityConfig:
 
 FETCH_BATCH = _visiting(_without_limit(first=0.5, longest=2))
 RETRY_PAGE = _visiting(_without_limit(first=2, longest=60))
+TAKE_SCREENSHOTS = _visiting(_without_limit(first=0.5, longest=2))
 BOOKKEEPING = ActivityConfig(
     start_to_close_timeout=timedelta(seconds=10), retry_policy=_without_limit(first=0.5, longest=2)
 )

@@ -98,7 +98,7 @@ class Client:
         if name is not None:
             check_name(name)
         servers = self._servers
-        await servers.start()
+        await servers.start(browser=bool(options.render))
         database = await servers.database()
         await temporal.check(await servers.temporal(), servers.database_id)
         crawl_id = await creation.create(database, name, options, named, listed, previous_id)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from crawlctl.client.temporal import Sighting
 
 FEW_ORIGINS = 20  # with more, the busiest one sets the crawl's pace only if it has most URLs
+BROWSER_WORKER = "crawlctl worker --browser"
 
 Diagnosis = tuple[str, str]  # the documented `condition`, and the sentence
 
@@ -26,6 +27,7 @@ class Signs:
     fetched: int
     retrying: int
     workers: int
+    browser_workers: int
     origins: int
     busiest: list[OriginPace]
     held: list[HeldOrigin]
@@ -33,6 +35,10 @@ class Signs:
     read_only: bool
     temporal: "Sighting | ServerUnreachable | None"  # None if it was not asked
     is_local: bool
+
+    @property
+    def visiting_workers(self) -> int:
+        return self.browser_workers if self.crawl.options.render else self.workers
 
 
 def diagnose(signs: Signs) -> Diagnosis:
@@ -87,6 +93,9 @@ def _broken(signs: Signs) -> Diagnosis | None:
             "No worker is on the task queue, although one uses this database; "
             "give it this TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE."
         )
+    if not signs.visiting_workers:
+        fix = f"crawlctl resume {signs.crawl.name}" if signs.is_local else BROWSER_WORKER
+        return "no_browser_worker", f"No browser worker is listening; `{fix}` starts one."
     return None
 
 
@@ -117,7 +126,7 @@ def _waiting(signs: Signs) -> Diagnosis | None:
 def _working(signs: Signs) -> Diagnosis:
     return "working", (
         f"Working: {plural(signs.ledger.pending, 'URL')} pending on "
-        f"{plural(signs.origins, 'origin')}, with {plural(signs.workers, 'worker')}."
+        f"{plural(signs.origins, 'origin')}, with {plural(signs.visiting_workers, 'worker')}."
         f"{_also_held(signs)}"
     )
 

@@ -57,6 +57,10 @@ class Servers:
         """Start all that a crawl needs, where that is ours to start, and wait for new workers."""
         if (stack := self.stack) is None:
             return
+        if browser:
+            from crawlctl.web.chromium import find_chromium
+
+            await find_chromium()
         before = _worker_pids(stack.info())
         await self._learn(await _in_thread(lambda: stack.up(worker_count, browser=browser)))
         missing = _worker_pids(self.info) - before

@@ -124,6 +124,16 @@ class CrawlOptions:
     proxy: str | None = option(None, values.PROXY, "Go through this HTTP proxy.", secret=True)
     ca_cert: str | None = option(None, text("FILE"), "Also trust the CAs in this PEM file.")
 
+    # Browser
+    render: Literal["always", "auto"] | None = option(
+        None,
+        choice("always", "auto"),
+        "Run scripts in Chromium: on every page, or on those that look like an empty shell.",
+    )
+    wait_for: str | None = option(
+        None, text("CSS"), "With --render, read a page only once this selector matches."
+    )
+
     # Results
     keep: Literal["body", "metadata", "status"] = option(
         "body", choice("body", "metadata", "status"), "How much of each page to store."

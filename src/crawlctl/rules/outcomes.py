@@ -43,6 +43,8 @@ class Reason(StrEnum):
     NOT_MODIFIED = "not_modified", Outcome.FETCHED, "a 304 confirmed the earlier crawl's copy"
     LINK_CHECKED = "link_checked", Outcome.FETCHED, "an off-site link answered; it was not read"
     TRUNCATED = "truncated", Outcome.FETCHED, "it has more links than are followed from one page"
+    PARTLY_RENDERED = "partly_rendered", Outcome.FETCHED, "it was rendered without all it asked for"
+    SCRIPT_REDIRECT = "script_redirect", Outcome.REDIRECTED, "a script sent the browser elsewhere"
 
     REDIRECT_LOOP = "redirect_loop", Outcome.HTTP_ERROR, "its redirects form a loop"
     REDIRECT_LIMIT = "redirect_limit", Outcome.HTTP_ERROR, "the limit of 10 redirects in a row"
@@ -74,9 +76,11 @@ class Reason(StrEnum):
         "its origin kept failing; the outcome is that of the origin's last failure",
     )
     TIMEOUT = "timeout", Outcome.TIMEOUT, "no whole answer within --timeout"
+    RENDER_TIMEOUT = "render_timeout", Outcome.TIMEOUT, "its scripts ran past --timeout"
 
     BAD_ENCODING = "bad_encoding", Outcome.PARSE_ERROR, "its Content-Encoding did not decode"
     UNREADABLE = "unreadable", Outcome.PARSE_ERROR, "reading it failed, crashed or hung"
+    BROWSER_FAILED = "browser_failed", Outcome.PARSE_ERROR, "the browser crashed or did not start"
     BODY_TOO_LARGE = "body_too_large", Outcome.TOO_LARGE, "its body is over --max-page-size"
     HEADERS_TOO_LARGE = "headers_too_large", Outcome.TOO_LARGE, "its headers are over the limit"
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from crawlctl.store.database import WORKER_APPLICATION, Database
 
+PLAIN, BROWSER = "fetch", "browser"  # roles
 TIME_TO_LIVE = 8.0
 EXPIRY = f"clock_timestamp() + interval '{TIME_TO_LIVE} s'"
 
@@ -72,9 +73,9 @@ async def retire(database: Database, worker_id: int) -> None:
     await database.rows(_RETIRE, {"id": worker_id})
 
 
-async def count_alive(database: Database, role: str = "fetch") -> int:
+async def count_alive(database: Database, *, browser: bool = False) -> int:
     query = f"SELECT count(*) {_ALIVE} AND role = %(role)s"
-    return int(await database.value(query, {"role": role}))
+    return int(await database.value(query, {"role": BROWSER if browser else PLAIN}))
 
 
 async def names(database: Database) -> list[str]:

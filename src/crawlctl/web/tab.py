@@ -1,0 +1,213 @@
+"""One page in a browser context of its own: load it, let it come to rest, and capture it."""
+
+import asyncio
+import json
+import math
+import time
+from collections.abc import Coroutine
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+
+from crawlctl.rules.admission import identity_of
+from crawlctl.rules.errors import AttemptsExhausted, PermanentFailure
+from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.outcomes import Reason
+from crawlctl.rules.pictures import Style
+from crawlctl.rules.units import format_duration
+from crawlctl.rules.urls import resolve, without_fragment
+from crawlctl.web.http import Response
+from crawlctl.web.interception import Interception, Network
+
+if TYPE_CHECKING:
+    from playwright.async_api import CDPSession, Page
+
+WIDTH, HEIGHT = 1280, 720
+MAX_PICTURE_HEIGHT = 16_384
+MAX_PICTURE_BYTES = 50_000_000
+MAX_SECONDS = 600  # with all waiting for politeness
+CAPTURE_SECONDS = 5  # at least, however short --timeout is
+TICK = 0.1
+# Counted in answers from the page, so a stretch of busy script does not pass for rest.
+QUIET_TICKS = 5
+
+T = TypeVar("T")
+
+# These run in a world of their own, which the page's scripts cannot change.
+_IS_READY = """(selector, wholePicture) => {
+    if (wholePicture) for (const e of document.querySelectorAll("[loading]")) e.loading = "eager";
+    return document.readyState === "complete" && (!selector || !!document.querySelector(selector));
+}"""
+_SERIALIZE = """(limit) => {
+    const shadowRoots = [], root = document.documentElement;
+    for (const trees = [document]; trees.length; )
+        for (const {shadowRoot} of trees.pop().querySelectorAll("*"))
+            if (shadowRoot) shadowRoots.push(shadowRoot), trees.push(shadowRoot);
+    let html = root?.outerHTML ?? "";
+    if (shadowRoots.length) {
+        const inner = root.getHTML({shadowRoots});
+        html = root.cloneNode().outerHTML.replace(/<[^<]*$/, endTag => inner + endTag);
+    }
+    html = (document.doctype ? "<!DOCTYPE html>" : "") + html;
+    return [location.href, html.slice(0, limit + 1).toWellFormed()];
+}"""
+_HEIGHT = "() => document.scrollingElement?.scrollHeight ?? 0"
+# A refresh is a link, as it is without a browser.
+_BY_SCRIPT = ("scriptInitiated", "anchorClick", "formSubmissionGet")
+
+
+@dataclass(frozen=True)
+class Job:
+    url: str
+    document: Response
+    options: CrawlOptions
+    network: Network
+    style: Style | None = None  # of the picture, where one is wanted in place of the HTML
+
+
+class Capture(NamedTuple):
+    url: str  # a script may have changed it without leaving the page
+    content: bytes
+    lacks: str | None  # what it had to do without
+
+
+class Navigation(NamedTuple):
+    """A script sent the browser to another URL, which was not requested."""
+
+    target: str
+
+
+class TabCrashed(Exception):
+    """The page's process has ended."""
+
+
+class Tab:
+    def __init__(self, page: "Page", session: "CDPSession", job: Job) -> None:
+        self._page = page
+        self._session = session
+        self._job = job
+        self._requests = Interception(session, job.network, job.url, for_picture=bool(job.style))
+        self._frame = ""
+        self._world: int | None = None
+        self._is_ready = self._has_crashed = False
+        self._navigation: Navigation | None = None
+        self._began = time.monotonic()
+        page.on("crash", self._on_crash)
+        session.on("Page.frameRequestedNavigation", self._on_navigation)
+
+    async def run(self) -> Capture | Navigation:
+        """Raises a VisitError, TabCrashed, or what the network or Playwright raised."""
+        timeout = self._job.options.timeout
+        try:
+            at_rest = await self._within(timeout, self._load())
+            if not at_rest:
+                self._requests.problems.insert(0, self._why_not_at_rest())
+            self._requests.end()
+            seconds = max(timeout, CAPTURE_SECONDS) if at_rest else CAPTURE_SECONDS
+            capture = await self._within(seconds, self._capture()) if self._world else None
+        finally:
+            self._requests.end()
+        if result := self._navigation or capture:
+            return result
+        raise AttemptsExhausted(
+            Reason.RENDER_TIMEOUT,
+            f"It kept the browser busy for over {format_duration(timeout)} (see --timeout).",
+        )
+
+    async def _within(self, seconds: float, work: Coroutine[Any, Any, T]) -> T | None:
+        """None once the page has had so long of its own, or is leaving."""
+        task, network = asyncio.create_task(work), self._job.network
+        ends_at = max(self._began + MAX_SECONDS, time.monotonic() + seconds)
+        try:
+            while seconds > 0 and time.monotonic() < ends_at and not self._navigation:
+                before = time.monotonic()
+                await asyncio.wait([task], timeout=TICK)
+                if self._has_crashed:
+                    raise TabCrashed
+                if self._requests.error:
+                    raise self._requests.error
+                if task.done():
+                    return task.result()
+                network.check()
+                seconds -= 0 if network.is_waiting else time.monotonic() - before
+            return None
+        finally:
+            if not task.cancel() and not task.cancelled():
+                task.exception()  # or asyncio would log it as never seen
+
+    async def _load(self) -> Literal[True]:
+        job, requests, send = self._job, self._requests, self._session.send
+        await send("Page.enable")
+        self._frame = (await send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
+        await requests.begin(self._frame, job.document)
+        await send("Page.navigate", {"url": job.url})
+        world = await send("Page.createIsolatedWorld", {"frameId": self._frame})
+        self._world = world["executionContextId"]
+        whole_picture = bool(job.style and job.style.full_page)
+        quiet_ticks = 0
+        while quiet_ticks < QUIET_TICKS:
+            before, was_busy = requests.requests, requests.is_busy
+            self._is_ready = bool(await self._call(_IS_READY, job.options.wait_for, whole_picture))
+            await asyncio.sleep(TICK)
+            is_quiet = self._is_ready and not was_busy and requests.requests == before
+            quiet_ticks = quiet_ticks + 1 if is_quiet else 0
+        return True
+
+    async def _capture(self) -> Capture:
+        job = self._job
+        if job.style:
+            url, content = job.url, await self._picture(job.style)
+            limit, what = MAX_PICTURE_BYTES, "Its picture is over {:,} bytes."
+        else:
+            limit = job.options.max_page_size
+            what = "Rendered, it is over {:,} bytes (see --max-page-size)."
+            address, html = await self._call(_SERIALIZE, limit) or (job.url, "")
+            url, content = without_fragment(resolve(address) or job.url), html.encode()
+        if len(content) > limit:
+            raise PermanentFailure(Reason.BODY_TOO_LARGE, what.format(limit))
+        first, *more = self._requests.problems or [""]
+        lacks = f"{first} (And {len(more):,} more.)" if more else first
+        return Capture(url, content, lacks or None)
+
+    async def _picture(self, style: Style) -> bytes:
+        if style.format == "pdf":
+            await self._page.emulate_media(media="screen")
+            return await self._page.pdf(
+                width=f"{WIDTH}px", height=f"{WIDTH * math.sqrt(2):.0f}px", print_background=True
+            )
+        height = max(HEIGHT, await self._call(_HEIGHT) or 0) if style.full_page else HEIGHT
+        if height > MAX_PICTURE_HEIGHT:
+            self._requests.problems.append(f"It is cut at {MAX_PICTURE_HEIGHT:,} pixels.")
+        return await self._page.screenshot(
+            type=style.format,
+            full_page=style.full_page,
+            clip={"x": 0, "y": 0, "width": WIDTH, "height": min(height, MAX_PICTURE_HEIGHT)},
+            animations="disabled",
+            timeout=0,
+        )
+
+    async def _call(self, function: str, *arguments: object) -> Any:
+        """None if it throws."""
+        expression = f"({function})(...{json.dumps(arguments)})"
+        answer = await self._session.send(
+            "Runtime.evaluate",
+            {"expression": expression, "contextId": self._world, "returnByValue": True},
+        )
+        return None if "exceptionDetails" in answer else answer["result"].get("value")
+
+    def _why_not_at_rest(self) -> str:
+        if self._job.options.wait_for and not self._is_ready:
+            return "Nothing matched --wait-for within --timeout."
+        return "It was still loading when its time ran out (see --timeout)."
+
+    def _on_crash(self, page: "Page") -> None:
+        self._has_crashed = True
+
+    def _on_navigation(self, event: dict[str, Any]) -> None:
+        leaves = event["frameId"] == self._frame and event["disposition"] == "currentTab"
+        target = resolve(event["url"]) if leaves and event["reason"] in _BY_SCRIPT else None
+        if target and self._key(target) != self._key(self._job.url):
+            self._navigation = self._navigation or Navigation(target)
+
+    def _key(self, url: str) -> bytes:
+        identity = identity_of(self._job.options)
+        return identity.key(identity.normalize(url))
