@@ -16,6 +16,8 @@ from crawlctl.cli import (
     inspecting,
     recrawling,
     reporting,
+    scheduling,
+    screenshots,
     serving,
 )
 from crawlctl.cli.output import say
@@ -43,6 +45,7 @@ for command in (
     exporting.show,
     exporting.export,
     reporting.report,
+    screenshots.screenshot,
     recrawling.recrawl,
     diffing.diff,
     serving.up,
@@ -51,6 +54,7 @@ for command in (
     serving.migrate,
 ):
     app.command()(command)
+app.add_typer(scheduling.app, name="schedule")
 
 
 @app.callback(invoke_without_command=True)

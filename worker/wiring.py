@@ -27,6 +27,7 @@ from crawlctl.activities.bookkeeping import Bookkeeping
 from crawlctl.activities.browsing import Browsing
 from crawlctl.activities.fetching import Fetching
 from crawlctl.activities.presence import Presence
+from crawlctl.activities.runs import Runs
 from crawlctl.activities.screenshots import Screenshots
 from crawlctl.activities.seats import Seats
 from crawlctl.activities.services import Services
@@ -42,6 +43,7 @@ from crawlctl.web.http import HttpClient
 from crawlctl.worker import metrics
 from crawlctl.workflows.crawl import CrawlWorkflow
 from crawlctl.workflows.messages import ROLL_CALL_QUEUE, CrawlRef, browser_queue, task_queue
+from crawlctl.workflows.runs import ChildCrawlWorkflow, ScheduledRunWorkflow
 from crawlctl.workflows.screenshots import ScreenshotWorkflow
 
 BATCH_CONNECTIONS = 6
@@ -124,9 +126,10 @@ def _workers(client: Client, database_id: str, services: Services) -> list[Worke
         queue, workflows = browser_queue(queue), [ScreenshotWorkflow]
         activities += [Screenshots(services).take_screenshots]
     else:
-        books = Bookkeeping(services.database)
-        workflows = [CrawlWorkflow]
+        books, runs = Bookkeeping(services.database), Runs(services.database)
+        workflows = [CrawlWorkflow, ScheduledRunWorkflow, ChildCrawlWorkflow]
         activities += [books.survey, books.finish]
+        activities += [runs.begin_scheduled_run, runs.begin_child_crawl, runs.prune_runs]
     # With one poll open and no eager tasks, batches go round the workers in turn.
     one_poll = PollerBehaviorSimpleMaximum(1)
     sandbox = SandboxRestrictions.default.with_passthrough_modules("crawlctl.rules")

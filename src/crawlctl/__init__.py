@@ -19,12 +19,15 @@ if TYPE_CHECKING:
         UsageError,
     )
     from crawlctl.rules.options import CrawlOptions
+    from crawlctl.workflows.child import crawl_as_child
+    from crawlctl.workflows.messages import CrawlEnd
 
 __all__ = [
     "BlockingClient",
     "BlockingCrawl",
     "Client",
     "Crawl",
+    "CrawlEnd",
     "CrawlNotFound",
     "CrawlOptions",
     "CrawlctlError",
@@ -35,15 +38,31 @@ __all__ = [
     "UsageError",
     "connect",
     "connect_blocking",
+    "crawl_as_child",
 ]
 
-# Lightest first. Imported on first use, so that `crawlctl --help` is quick.
-_MODULES = ("rules.errors", "rules.options", "results.pages", "client.crawl", "client.blocking")
+# Imported on first use, so that `crawlctl --help` is quick and a workflow's sandbox gets no I/O.
+_MODULES = {
+    "client.blocking": ("BlockingClient", "BlockingCrawl", "connect_blocking"),
+    "client.client": ("Client", "connect"),
+    "client.crawl": ("Crawl",),
+    "client.status": ("Status",),
+    "results.pages": ("Page",),
+    "rules.errors": (
+        "CrawlctlError",
+        "CrawlNotFound",
+        "NameInUse",
+        "ServerUnreachable",
+        "UsageError",
+    ),
+    "rules.options": ("CrawlOptions",),
+    "workflows.child": ("crawl_as_child",),
+    "workflows.messages": ("CrawlEnd",),
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:
-        for module in _MODULES:
-            if found := getattr(importlib.import_module(f"crawlctl.{module}"), name, None):
-                return found
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"crawlctl.{module}"), name)
     raise AttributeError(f"module 'crawlctl' has no attribute {name!r}")

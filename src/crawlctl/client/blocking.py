@@ -80,6 +80,8 @@ class BlockingCrawl:
     cancel = _blocking(Crawl.cancel)
     retry = _blocking(Crawl.retry)
     delete = _blocking(Crawl.delete)
+    body = _blocking(Crawl.body)
+    content = _blocking(Crawl.content)
 
     def pages(
         self, *, outcomes: Iterable[str] = (), after: int | None = None, follow: bool = False

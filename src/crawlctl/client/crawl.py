@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 from crawlctl.client import explaining
 from crawlctl.client.servers import Servers
@@ -15,7 +15,7 @@ from crawlctl.rules.errors import ServerUnreachable, UsageError
 from crawlctl.rules.options import SPECS, CrawlOptions, flag_of
 from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of
-from crawlctl.store import crawls, deletion, pages, revivals
+from crawlctl.store import crawls, deletion, pages, revivals, runs
 from crawlctl.store.database import Statement
 from crawlctl.store.records import CrawlRow
 from crawlctl.workflows.messages import CrawlRef
@@ -79,8 +79,13 @@ class Crawl:
 
     async def delete(self) -> None:
         """Stop it and remove all that it stored."""
-        await self._stop(State.DELETING, list(State), None)
         database = await self._servers.database()
+        if await runs.schedule_of(database, self._id):
+            raise UsageError(
+                f"A schedule takes its seeds and options from {self.name}; "
+                f"`crawlctl schedule delete {self.name}` first."
+            )
+        await self._stop(State.DELETING, list(State), None)
         await deletion.delete_crawl(database, self._id)
         await deletion.free_space(database)
 
@@ -108,6 +113,21 @@ class Crawl:
             if not goes_on:
                 return
 
+    async def body(self, url: str) -> bytes | None:
+        """What the server sent for this URL, decompressed. None unless it was fetched."""
+        from crawlctl.client import stored
+
+        return await stored.body(await self._servers.database(), await self._row(), url)
+
+    async def content(
+        self, url: str, form: Literal["text", "markdown", "html"] = "markdown"
+    ) -> str | None:
+        """A page's main content, without navigation. None unless it is HTML or plain text."""
+        from crawlctl.client import stored
+
+        database = await self._servers.database()
+        return await stored.main_content(database, await self._row(), url, form)
+
     async def _ended(self, outcomes: Sequence[str], after: int) -> list[Any]:
         async with pages.snapshot(await self._servers.database()) as connection:
             return await pages.ended(connection, self._id, outcomes, after)
@@ -116,8 +136,8 @@ class Crawl:
         return await current_row(self._servers, self._id, self.name)
 
     async def _watch(self) -> AsyncIterator[Progress]:
-        if (await self._row()).state is State.RUNNING:
-            await self._servers.start()
+        if (row := await self._row()).state is State.RUNNING:
+            await self._servers.start(browser=bool(row.options.render))
         async for progress in watch(self._servers, self._id, self.name):
             yield progress
 
@@ -129,7 +149,7 @@ class Crawl:
             yield letter
 
     async def _run(self, changes: dict[str, Any], also: Sequence[Statement]) -> None:
-        await self._servers.start()
+        await self._servers.start(browser=bool((await self._row()).options.render))
         await self._servers.temporal()
         database = await self._servers.database()
         if not await crawls.set_state(

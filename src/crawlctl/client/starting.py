@@ -9,6 +9,7 @@ from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.records import CrawlRow
+from crawlctl.web.selector_checks import check_selectors
 
 MAX_CA_BYTES = 1_000_000
 
@@ -17,12 +18,7 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE
 
 def prepare(options: CrawlOptions) -> CrawlOptions:
     """Check what only the client can, and read files: a worker may be on another machine."""
-    if options.extract:
-        from crawlctl.web.fields import check_fields
-
-        check_fields(options.extract)
-    if options.wait_for:
-        _check_wait_for(options.wait_for, options)
+    check_selectors(options)
     if options.ca_cert:
         options = options.replace(ca_cert=_certificates(options.ca_cert))
     return options
@@ -36,19 +32,6 @@ def check_headers_stay_home(earlier: CrawlRow, named: Iterable[str]) -> None:
             f"{earlier.name}'s --header was not meant for {min(strangers)}; "
             "give --header again, or use `crawlctl start`."
         )
-
-
-def _check_wait_for(selector: str, options: CrawlOptions) -> None:
-    import soupsieve
-
-    if not options.render:
-        raise UsageError("--wait-for needs a browser; add --render always or --render auto.")
-    try:
-        soupsieve.compile(selector)
-    except (soupsieve.SelectorSyntaxError, NotImplementedError, ValueError, RecursionError):
-        raise UsageError(
-            f"--wait-for {selector!r} is not a CSS selector; write it like '#app h1'."
-        ) from None
 
 
 def _certificates(path_or_pem: str) -> str:

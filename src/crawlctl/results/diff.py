@@ -143,7 +143,7 @@ class Comparison:
         if identity_of(old.options) != identity_of(new.options):
             return f"{new.name} has other rules for which URLs are one page"
         for option in _WIDENING_OPTIONS:
-            if vars(old.options).get(option) and not vars(new.options).get(option):
+            if getattr(old.options, option) and not getattr(new.options, option):
                 return f"{new.name} ran without {flag_of(option)}"
         if seed := await comparing.dropped_seed(connection, old.id, new.id):
             return f"{new.name} did not start from {seed}"

@@ -30,6 +30,7 @@ LEFT JOIN LATERAL (SELECT * FROM page WHERE url_id = o.id LIMIT 1) op ON true
 WHERE n.crawl_id = %(new)s AND n.seq > 0 AND CASE
     -- A limit: what was within it may have moved beyond it.
     WHEN n.reason IN ('max_depth', 'trap_query_space', 'truncated') THEN true
+    WHEN n.reason = 'partly_rendered' THEN o.reason IS DISTINCT FROM n.reason
     WHEN n.kind = 'link_check' THEN o.kind <> 'link_check' AND length(op.links) > 0
     WHEN n.outcome = 'fetched' THEN CASE WHEN np.sha256 <> op.sha256 THEN
         NOT EXISTS (SELECT FROM unpack_links(np.links) WHERE step < 2)

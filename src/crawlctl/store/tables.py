@@ -90,6 +90,28 @@ seed = Table(
     required("folder", Text),
 )
 
+# Its runs take the seeds and options of this crawl. Temporal keeps the time.
+schedule = Table(
+    "schedule",
+    metadata,
+    key("crawl_id", Integer, ForeignKey("crawl.id", ondelete="CASCADE")),
+    Column("every", Double),
+    Column("cron", Text),
+    Column("keep_runs", Integer),
+    CheckConstraint("(every IS NULL) <> (cron IS NULL)", name="schedule_has_one_timing"),
+)
+
+# A crawl that a workflow began.
+run = Table(
+    "run",
+    metadata,
+    key("crawl_id", Integer, ForeignKey("crawl.id", ondelete="CASCADE")),
+    required("workflow_run", Text),
+    Column("repeats", Integer),  # the crawl whose schedule began it
+    UniqueConstraint("workflow_run", name="workflow_begins_one_crawl"),
+    Index("run_of_crawl", "repeats"),
+)
+
 # The frontier: a row is both a URL's "seen" mark and its job.
 url = Table(
     "url",
@@ -298,4 +320,22 @@ robots = Table(
     Column("text", Text),
     Column("fetched_at", Time),
     Column("fetcher", BigInteger),  # the batch that is fetching it while the others wait
+)
+
+# First the wish for a picture of a page, then the picture.
+screenshot = Table(
+    "screenshot",
+    metadata,
+    key("crawl_id", Integer, ForeignKey("crawl.id", ondelete="CASCADE")),
+    key("format", Text),
+    key("full_page", Boolean),
+    key("url_id", BigInteger),
+    required("pending", Boolean, "true"),
+    Column("batch_id", BigInteger),
+    Column("picture", LargeBinary),
+    Column("detail", Text),  # what the picture lacks, or why there is none
+    CheckConstraint(
+        "pending OR picture IS NOT NULL OR detail IS NOT NULL", name="missing_screenshot_says_why"
+    ),
+    partial("screenshot_pending", "crawl_id", "url_id", where="pending"),
 )

@@ -1,0 +1,89 @@
+import asyncio
+import threading
+
+import pytest
+
+import crawlctl
+from tests.support.site import Reply, html
+
+
+async def test_a_crawl_is_controlled_from_start_to_delete(stack, site):
+    go = threading.Event()
+    site.page("/", ["/a", "/b"], wait=go)
+    site.fallback(Reply(body=html()))
+    async with crawlctl.connect(home=stack.home) as client:
+        options = crawlctl.CrawlOptions(delay=0, max_pages=2)
+        crawl = await client.start(site.url("/"), name="controlled", options=options)
+        with pytest.raises(crawlctl.NameInUse):
+            await client.start(site.url("/"), name="controlled")
+        assert await crawl.pause()
+        assert (await crawl.wait()).state == "paused"
+        go.set()
+        await crawl.resume()
+        assert (await crawl.wait()).stop_reason == "max_pages"
+        assert not await crawl.cancel()
+
+        again = await client.recrawl("controlled", name="controlled-again", max_pages=None)
+        assert (await again.wait()).counts["fetched"] == 3
+        assert {page.url async for page in again.pages()} == set(map(site.url, ["/", "/a", "/b"]))
+        await crawl.delete()
+        with pytest.raises(crawlctl.CrawlNotFound):
+            await client.recrawl("controlled")
+
+
+async def test_the_blocking_form_works_inside_a_running_event_loop(stack, site):
+    site.page("/", title="Notebook")
+    assert asyncio.get_running_loop()
+    with crawlctl.connect_blocking(home=stack.home) as client:
+        crawl = client.start(site.url("/"), delay=0)
+        assert [page.title for page in crawl.pages(follow=True)] == ["Notebook"]
+
+
+def test_the_blocking_form_has_every_method():
+    def public(kind):
+        return {name for name in vars(kind) if not name.startswith("_")}
+
+    assert public(crawlctl.BlockingClient) == public(crawlctl.Client)
+    assert public(crawlctl.BlockingCrawl) == public(crawlctl.Crawl)
+
+
+def test_a_cursor_outlasts_its_client_and_misses_no_page_of_two_workers(stack, make_site):
+    go = threading.Event()
+    sites = [make_site() for _ in range(4)]
+    paths = [f"/{number}" for number in range(100)]
+    for site in sites:
+        site.fallback(Reply(body=html(), delay=0.02))
+        site.page("/", [*paths, "/last"])
+        site.page("/last", wait=go)
+    name = stack.start(*(site.url("/") for site in sites), per_origin=4).name
+
+    seen, cursor = [], None
+    for share in (1, 100, 100, 100, None):
+        with crawlctl.connect_blocking(home=stack.home) as client:
+            if share is None:
+                go.set()
+            pages = client.crawl(name).pages(after=cursor, follow=True)
+            for count, page in enumerate(pages, start=1):
+                seen.append(page.url)
+                cursor = page.cursor
+                if count == share:
+                    break
+    assert sorted(seen) == sorted(s.url(path) for s in sites for path in ["/", "/last", *paths])
+
+
+def test_a_page_gives_its_body_and_its_main_content(stack, site):
+    body = "<nav><a href=/gone>Menu</a><a href=/png>x</a></nav><main><h1>Caf\xe9</h1></main>"
+    latin = {"Content-Type": "text/html; charset=latin1"}
+    site.route("/", Reply(body=body.encode("latin-1"), headers=latin))
+    site.route("/png", Reply(body=b"\x89PNG", headers={"Content-Type": "image/png"}))
+    crawl = stack.crawl(site.url("/")).crawl
+    assert crawl.body(site.url("/")) == body.encode("latin-1")
+    assert (crawl.content("/"), crawl.content("/", "text")) == ("# Café", "Café")
+    assert (crawl.body("/png"), crawl.content("/png")) == (b"\x89PNG", None)
+    assert (crawl.body("/gone"), crawl.content("/gone")) == (None, None)
+    with pytest.raises(crawlctl.UsageError, match="is not in"):
+        crawl.body("/never")
+    with pytest.raises(crawlctl.UsageError, match="choose from text, markdown, html"):
+        crawl.content("/", "pdf")
+    with pytest.raises(crawlctl.UsageError, match="kept no bodies"):
+        stack.crawl(site.url("/"), keep="metadata").crawl.content("/")
