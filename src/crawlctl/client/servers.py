@@ -64,6 +64,8 @@ class Servers:
         before = _worker_pids(stack.info())
         await self._learn(await _in_thread(lambda: stack.up(worker_count, browser=browser)))
         missing = _worker_pids(self.info) - before
+        if self.info and not browser:  # one that cannot start must not stop plain crawls
+            missing -= set(self.info.browser_worker_pids)
         deadline = time.monotonic() + WORKER_START_SECONDS
         while missing:
             names = await workers.names(await self.database())

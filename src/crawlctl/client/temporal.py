@@ -19,9 +19,12 @@ from crawlctl.rules.errors import ServerUnreachable, UsageError
 from crawlctl.workflows.messages import (
     CRAWL_WORKFLOW,
     ROLL_CALL_QUEUE,
+    SCREENSHOT_WORKFLOW,
     WAKE,
     WORKFLOW_TASK_TIMEOUT,
     CrawlRef,
+    browser_queue,
+    screenshot_workflow_id,
     task_queue,
     workflow_id,
 )
@@ -105,6 +108,28 @@ async def nudge(client: Client, crawl: CrawlRef) -> None:
     handle = client.get_workflow_handle(workflow_id(crawl.name, crawl.id))
     with translated_errors(client), unless_missing():
         await handle.signal(WAKE, rpc_timeout=timedelta(seconds=2))
+
+
+async def wake_screenshots(client: Client, database_id: str, crawl: CrawlRef) -> None:
+    """Like `wake`, for the workflow that takes the crawl's screenshots."""
+    with translated_errors(client):
+        await client.start_workflow(
+            SCREENSHOT_WORKFLOW,
+            crawl,
+            id=screenshot_workflow_id(crawl.name, crawl.id),
+            task_queue=browser_queue(task_queue(database_id)),
+            task_timeout=WORKFLOW_TASK_TIMEOUT,
+            start_signal=WAKE,
+            rpc_timeout=RPC_TIMEOUT,
+        )
+
+
+async def takes_screenshots(client: Client, crawl: CrawlRef) -> bool:
+    handle = client.get_workflow_handle(screenshot_workflow_id(crawl.name, crawl.id))
+    with translated_errors(client), unless_missing():
+        description = await handle.describe(rpc_timeout=RPC_TIMEOUT)
+        return description.status is WorkflowExecutionStatus.RUNNING
+    return False
 
 
 async def sight(client: Client, database_id: str, crawl: CrawlRef) -> Sighting:

@@ -58,4 +58,4 @@ async def delete_crawl(database: Database, crawl_id: int) -> None:
 
 
 async def free_space(database: Database) -> None:
-    await database.rows("VACUUM (SKIP_LOCKED) url, page, attempt, body, seed")
+    await database.rows("VACUUM (SKIP_LOCKED) url, page, attempt, body, seed, screenshot")

@@ -13,8 +13,7 @@ _IN_STYLE = "s.crawl_id = %(crawl)s AND s.format = %(format)s AND s.full_page = 
 _THE_ONE = f"{_IN_STYLE} AND s.url_id = %(url)s AND s.batch_id = %(batch)s"
 
 _PAGES = f"""
-SELECT u.id, u.seq, u.url, coalesce(s.pending, false) AS pending, s.detail,
-       octet_length(s.picture) AS size
+SELECT u.id, u.seq, u.url, s.detail, octet_length(s.picture) AS size
 FROM url u JOIN page p ON p.url_id = u.id
 LEFT JOIN screenshot s ON {_IN_STYLE} AND s.url_id = u.id
 WHERE u.crawl_id = %(crawl)s AND u.seq > %(after)s AND u.outcome = 'fetched' AND u.kind = 'page'

@@ -21,6 +21,17 @@ START_SECONDS = 60
 ANSWER_SECONDS = 10
 MAX_SCRIPT_HEAP_MB = 512
 
+# This list takes the place of Playwright's, since Chromium reads only the last.
+_FEATURES_OFF = (
+    # These would change a URL, or call home.
+    "HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,MediaRouter,OptimizationHints",
+    "NetworkTimeServiceQuerying,PreconnectToSearch,AimEnabled,LensOverlay",
+    # These get in the way of a driver.
+    "PaintHolding,DestroyProfileOnBrowserClose,AvoidCorsURLLoaderRestartOnRedirect",
+    # These start processes for each window that no page uses, and nearly double its cost.
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI",
+    "WebUIReloadButton,PreloadTopChromeWebUI,SpareRendererForSitePerProcess",
+)
 _FLAGS = (
     # Whatever is not intercepted goes to a proxy whose name, like every other, does not resolve.
     "--proxy-server=http://nowhere.invalid",
@@ -31,6 +42,7 @@ _FLAGS = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     f"--js-flags=--max-old-space-size={MAX_SCRIPT_HEAP_MB}",
     "--disable-gpu",
+    f"--disable-features={','.join(_FEATURES_OFF)}",
 )
 _OUR_SECRETS = ("CRAWLCTL_", "TEMPORAL_", "PG")
 

@@ -1,0 +1,106 @@
+"""The screenshot command."""
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from crawlctl.cli.connecting import with_client
+from crawlctl.cli.output import say, show_json
+from crawlctl.cli.parameters import Json, Name
+from crawlctl.rules.errors import UsageError
+from crawlctl.rules.pictures import FORMATS, Style
+from crawlctl.rules.units import plural
+
+if TYPE_CHECKING:
+    from crawlctl.client.client import Client
+    from crawlctl.client.screenshots import ScreenshotOrder
+
+
+@with_client
+async def screenshot(
+    client: "Client",
+    name: Name,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="For the files and index.jsonl.")
+    ],
+    include: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Only pages whose path and query match. Repeatable."),
+    ] = None,
+    full_page: Annotated[
+        bool, typer.Option("--full-page", help="The whole page, not only the first screen.")
+    ] = False,
+    format: Annotated[str, typer.Option(metavar="|".join(FORMATS), help="Default: png.")] = "png",
+    as_json: Json = False,
+) -> int:
+    """Take pictures of a crawl's pages in Chromium. Run again, it takes only what is missing."""
+    import asyncio
+
+    from crawlctl.client.screenshots import ScreenshotOrder
+    from crawlctl.results.screenshots import INDEX, write_screenshots
+    from crawlctl.workflows.messages import CrawlRef
+
+    style = Style.checked(format, full_page)
+    _check_folder(output)
+    crawl, servers = await client.crawl(name), client._servers
+    order = ScreenshotOrder(servers, CrawlRef(crawl._id, name), style, include or ())
+    try:
+        chosen, missing = await order.place()
+        if not chosen:
+            which = " that matches --include" if include else ""
+            raise UsageError(
+                f"{name} has no fetched HTML page{which}; `crawlctl export` lists all."
+            )
+        say(f"{plural(chosen, 'page')} chosen, {missing:,} to take.")
+        await _follow(order, chosen)
+    except asyncio.CancelledError:
+        if task := asyncio.current_task():
+            task.uncancel()
+        await order.withdraw()
+        say("Stopped. The same command keeps what was taken, and goes on.")
+        return 130
+    await crawl._row()  # raises if it was deleted meanwhile
+    database = await servers.database()
+    counts = await write_screenshots(database, crawl._id, style, order.is_chosen, output)
+    pictures, partial, failed = (counts[key] for key in ("pictures", "partial", "failed"))
+    say(
+        f"{plural(pictures, 'picture')} in {output}, {partial:,} of them partial; "
+        f"{failed:,} failed. {output / INDEX} lists them{', with why' * bool(partial or failed)}."
+    )
+    if as_json:
+        show_json({"pictures": pictures, "partial": partial, "failed": failed})
+    return int(not pictures)
+
+
+def _check_folder(path: Path) -> None:
+    """Now, and not after hours of work."""
+    nearest = next(place for place in (path, *path.absolute().parents) if os.path.exists(place))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise UsageError(f"{nearest} is no folder that can be written; choose another with -o.")
+
+
+async def _follow(order: "ScreenshotOrder", chosen: int) -> None:
+    from crawlctl.cli.progress import PLAIN_LINE_EVERY
+
+    is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    said, next_at = None, time.monotonic() + 1
+
+    def draw(line: str) -> None:
+        if is_live:
+            print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
+
+    try:
+        async for pending, obstacle in order.watch():
+            if obstacle and obstacle != said:
+                draw("")
+                say(said := obstacle)
+            draw(line := f"{max(0, chosen - pending):,} done, {pending:,} pending")
+            if not is_live and time.monotonic() >= next_at:
+                next_at = time.monotonic() + PLAIN_LINE_EVERY
+                say(line)
+    finally:
+        draw("")
