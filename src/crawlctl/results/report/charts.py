@@ -5,6 +5,8 @@ import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from crawlctl.rules.outcomes import Outcome
+
 MAX_DEPTH_BARS = 9
 
 _RESPONSE_BANDS = {
@@ -31,7 +33,7 @@ class Curve(NamedTuple):
     pages: int
 
 
-def bars(values: Mapping[str, int]) -> list[Bar]:
+def _bars(values: Mapping[str, int]) -> list[Bar]:
     most = max(values.values(), default=0)
     # The smallest value is still to be seen.
     return [
@@ -40,12 +42,17 @@ def bars(values: Mapping[str, int]) -> list[Bar]:
     ]
 
 
+def outcome_bars(urls: Mapping[str, int]) -> list[Bar]:
+    """Without what was skipped, which would dwarf the rest and has a section of its own."""
+    return _bars({outcome: n for outcome, n in urls.items() if n and outcome != Outcome.SKIPPED})
+
+
 def depth_bars(pages: Mapping[int, int]) -> list[Bar]:
     deepest = max(pages, default=0)
     shown = min(deepest, MAX_DEPTH_BARS - 1)
     values = {str(depth): pages.get(depth, 0) for depth in range(shown)}
     last = str(shown) if shown == deepest else f"{shown} to {deepest:,}"
-    return bars(values | {last: sum(count for depth, count in pages.items() if depth >= shown)})
+    return _bars(values | {last: sum(count for depth, count in pages.items() if depth >= shown)})
 
 
 def response_bars(pages: Mapping[int, int]) -> list[Bar]:
@@ -53,7 +60,7 @@ def response_bars(pages: Mapping[int, int]) -> list[Bar]:
     values = dict.fromkeys(labels, 0)
     for ms, count in pages.items():
         values[labels[bisect.bisect_right(limits, ms)]] += count
-    return bars(values)
+    return _bars(values)
 
 
 def progress_curve(pages: Mapping[float, int]) -> Curve:

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from markupsafe import escape
 
 MAX_ROWS = 1000
-MAX_EXAMPLES = 10  # pages named in one row
+MAX_EXAMPLES = 20  # pages named in one row
 MAX_TEXT_BYTES = 1_000_000
 
 Row = TypeVar("Row")

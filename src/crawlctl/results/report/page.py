@@ -3,12 +3,12 @@
 import base64
 import hashlib
 from functools import partial
+from importlib.metadata import version
 from importlib.resources import files
 
 import jinja2
 from markupsafe import Markup
 
-from crawlctl import __version__
 from crawlctl.results.report import charts, wording
 from crawlctl.results.report.findings import Findings
 from crawlctl.rules.scope import site_of
@@ -41,7 +41,7 @@ def render(findings: Findings) -> str:
         site=site_of(findings.first_seed),
         caveat=wording.caveat(findings),
         charts=charts,
-        version=__version__,
+        version=version("crawlctl"),
         style=Markup(style),
         script=Markup(script),
         style_hash=_hash(style),

@@ -56,7 +56,8 @@ function enhance(table) {
   filter.addEventListener("input", () => show());
   more.addEventListener("click", () => show((limit += MORE_ROWS)));
   addEventListener("beforeprint", () => {
-    show(Infinity);
+    // What is to be mended is printed in full, and the background as it is on screen.
+    if (!table.closest("#slowest, #left-out")) show(Infinity);
     body.querySelectorAll("details").forEach((details) => (details.open = true));
   });
   addEventListener("afterprint", () => {
