@@ -1,7 +1,7 @@
 """A stored page as text, and its main content as plain text, Markdown or HTML."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import html_to_markdown as converter
@@ -48,8 +48,7 @@ def main_content(html: str, url: str, form: Form) -> str:
     region = main_region(html, url)
     if form == "html":
         return _serialized(region)
-    if form == "markdown":
-        _escape(region)
+    _rewrite_prose(region, _escaped if form == "markdown" else _unwrapped)
     options = converter.ConversionOptions(
         output_format="markdown" if form == "markdown" else "plain",
         preprocessing=converter.PreprocessingOptions(enabled=False),
@@ -68,23 +67,23 @@ def _serialized(region: Element) -> str:
     return etree.tostring(region, method="html", encoding="unicode")
 
 
-def _escape(region: Element) -> None:
-    for element in _outside_code(region):
-        if element.text and element.tag not in ("pre", "code"):
-            element.text = _escaped(element.text)
-        if element.tail:
-            element.tail = _escaped(element.tail)
-        if alt := element.get("alt"):
-            element.set("alt", _escaped(alt))
-
-
-def _outside_code(region: Element) -> Iterator[Element]:
+def _rewrite_prose(region: Element, rewrite: Callable[[str], str]) -> None:
     walk = etree.iterwalk(region, events=("start",))
     for _, element in walk:
         if element.tag in ("pre", "code"):
             walk.skip_subtree()
-        yield element
+        elif element.text:
+            element.text = rewrite(element.text)
+        if element.tail:
+            element.tail = rewrite(element.tail)
+        if alt := element.get("alt"):
+            element.set("alt", rewrite(alt))
+
+
+def _unwrapped(text: str) -> str:
+    """Where the page's source breaks its lines means nothing."""
+    return text.replace("\n", " ")
 
 
 def _escaped(text: str) -> str:
-    return _MARKUP.sub(lambda mark: _STAND_INS[mark[0]], text)
+    return _MARKUP.sub(lambda mark: _STAND_INS[mark[0]], _unwrapped(text))

@@ -36,7 +36,7 @@ async def records(export: Export, form: Form | None) -> AsyncIterator[Record]:
                     record |= _read(row, source, form, specs)
                 except Exception as error:  # one bad page must not cost all the others
                     export.on_message(f"{row.url} could not be read ({type(error).__name__}).")
-                    record["fields"] = {}
+                    record["fields"] = (row.fields or {}) | dict.fromkeys(field_shapes(specs))
             yield record
 
 

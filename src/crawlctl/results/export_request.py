@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from crawlctl.results.content import Form
-from crawlctl.results.destinations import is_gzip
+from crawlctl.results.destinations import is_gzip, is_stream
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.records import CrawlRow
@@ -44,7 +44,7 @@ class ExportRequest:
             if value and self.format not in _FORMATS_WITH[flag]:
                 formats = ", ".join(_FORMATS_WITH[flag])
                 raise UsageError(f"{flag} has no place in {self.format}; use one of {formats}.")
-        if self.format == "markdown" and self.output is None:
+        if self.format == "markdown" and (self.output is None or is_stream(self.output)):
             raise UsageError("Markdown is a file for each page; name a folder with -o.")
         if self.format == "parquet" and is_gzip(self.output):
             raise UsageError("Parquet is compressed already; leave out the .gz.")

@@ -19,8 +19,9 @@ MAX_TABLE_CELLS = 200_000
 MAX_WRAPPERS = 10  # each is weighed whole
 
 _DROP, _UNWRAP = "dropped", "unwrapped"
+# Not the head itself: with no <body> tag, libxml2 leaves elements such as <main> in there.
 _UNREAD = (
-    "head", "title", "script", "style", "template", "noscript", "svg", "canvas", "iframe",
+    "title", "script", "style", "template", "noscript", "svg", "canvas", "iframe",
     "object", "audio", "video", "select", "textarea", "dialog", "annotation", _DROP,
 )  # fmt: skip
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
