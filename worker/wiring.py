@@ -132,7 +132,8 @@ def _workers(client: Client, database_id: str, services: Services) -> list[Worke
         activities += [runs.begin_scheduled_run, runs.begin_child_crawl, runs.prune_runs]
     # With one poll open and no eager tasks, batches go round the workers in turn.
     one_poll = PollerBehaviorSimpleMaximum(1)
-    sandbox = SandboxRestrictions.default.with_passthrough_modules("crawlctl.rules")
+    # Otherwise each run reads its workflow from disk, where an upgrade may have replaced it.
+    sandbox = SandboxRestrictions.default.with_passthrough_modules("crawlctl")
     main = Worker(
         client,
         task_queue=queue,

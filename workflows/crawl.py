@@ -61,6 +61,9 @@ class CrawlWorkflow:
                     workflow.continue_as_new(crawl)
         except (asyncio.CancelledError, ActivityError, ApplicationError) as error:
             await self._end_early(error)
+            while self._woken:  # `resume` may have come meanwhile, and found this run still open
+                if (await self._look()).state is State.RUNNING:
+                    workflow.continue_as_new(crawl)
             raise
         end = self._survey
         return CrawlEnd(crawl.name, end.state, end.stop_reason, end.ledger.pages)

@@ -93,6 +93,11 @@ def _broken(signs: Signs) -> Diagnosis | None:
             "No worker is on the task queue, although one uses this database; "
             "give it this TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE."
         )
+    if temporal and temporal.is_stuck:
+        return "workflow_stuck", (
+            "Workers keep failing to run its workflow (their logs say why); terminate it in the "
+            f"Web UI and run `crawlctl resume {signs.crawl.name}`, and nothing is lost."
+        )
     if not signs.visiting_workers:
         fix = f"crawlctl resume {signs.crawl.name}" if signs.is_local else BROWSER_WORKER
         return "no_browser_worker", f"No browser worker is listening; `{fix}` starts one."

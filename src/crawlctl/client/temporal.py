@@ -31,6 +31,7 @@ from crawlctl.workflows.messages import (
 
 CONNECT_SECONDS = 5
 RPC_TIMEOUT = timedelta(seconds=10)
+STUCK_ATTEMPTS = 4
 POLLER_FRESH_SECONDS = 75  # a poll lasts a minute, and is listed for five
 
 
@@ -39,6 +40,7 @@ class Sighting:
     """What Temporal knows of a crawl."""
 
     is_running: bool
+    is_stuck: bool  # workers keep failing to run its workflow
     storage_error: str | None
     has_pollers: bool
     strangers: list[str]  # workers that poll for another database
@@ -133,12 +135,13 @@ async def takes_screenshots(client: Client, crawl: CrawlRef) -> bool:
 
 
 async def sight(client: Client, database_id: str, crawl: CrawlRef) -> Sighting:
-    is_running, storage_error = False, None
+    is_running, is_stuck, storage_error = False, False, None
     with translated_errors(client):
         with unless_missing():
             handle = client.get_workflow_handle(workflow_id(crawl.name, crawl.id))
             description = await handle.describe(rpc_timeout=RPC_TIMEOUT)
             is_running = description.status is WorkflowExecutionStatus.RUNNING
+            is_stuck = description.raw_description.pending_workflow_task.attempt >= STUCK_ATTEMPTS
             for pending in description.raw_description.pending_activities:
                 failure = pending.last_failure
                 is_waiting = not pending.HasField("last_started_time")
@@ -148,7 +151,7 @@ async def sight(client: Client, database_id: str, crawl: CrawlRef) -> Sighting:
             _pollers(client, task_queue(database_id)), _pollers(client, ROLL_CALL_QUEUE)
         )
     strangers = [name for name in everyone if not name.endswith(f"/{database_id}")]
-    return Sighting(is_running, storage_error, bool(ours), strangers)
+    return Sighting(is_running, is_stuck, storage_error, bool(ours), strangers)
 
 
 async def _pollers(client: Client, queue: str) -> list[str]:

@@ -4,11 +4,13 @@ import os
 import signal
 from collections.abc import Sequence
 
+from crawlctl import __version__
 from crawlctl.local import processes
 from crawlctl.local.home import Home, Say, Settings
 from crawlctl.local.processes import PidFile
 from crawlctl.local.server import digest
 from crawlctl.local.temporal import NAMESPACE
+from crawlctl.store.revisions import latest_revision
 
 MAX_DEFAULT_WORKERS = 4
 MAX_WORKERS = 16  # ten connections each, of PostgreSQL's 200
@@ -38,7 +40,7 @@ class Workers:
         return not self._unwanted(settings) and not self._missing(settings)
 
     def adjust(self, settings: Settings) -> None:
-        """Stop those that are surplus or know old addresses, and start those that are missing."""
+        """Stop those that are surplus, or of old addresses or an old release. Start the missing."""
         self._stop(self._unwanted(settings))
         missing = self._missing(settings)
         if missing:
@@ -51,7 +53,7 @@ class Workers:
                 env=_environment(settings),
                 log=self._home.logs / f"{name}.log",
             )
-            file.mark_ready(process, _addresses(settings))
+            file.mark_ready(process, _setup(settings))
 
     def stop(self) -> bool:
         """True if any ran."""
@@ -80,12 +82,12 @@ class Workers:
         return [
             file
             for file in self._recorded(PLAIN) + self._recorded(BROWSER)
-            if file.path not in wanted or not file.serving(_addresses(settings))
+            if file.path not in wanted or not file.serving(_setup(settings))
         ]
 
 
-def _addresses(settings: Settings) -> str:
-    return digest(settings.database_url, settings.temporal_address)
+def _setup(settings: Settings) -> str:
+    return digest(settings.database_url, settings.temporal_address, __version__, latest_revision())
 
 
 def _environment(settings: Settings) -> dict[str, str]:

@@ -1,18 +1,12 @@
 """Bring a database up to this release's schema, safely when several processes start at once."""
 
 import asyncio
-from pathlib import Path
 
 from crawlctl.rules.errors import CrawlctlError
 from crawlctl.store.database import Database, connect_blocking, translated_errors
+from crawlctl.store.revisions import VERSIONS, latest_revision
 
-VERSIONS = Path(__file__).parent / "migrations" / "versions"
 MIGRATION_LOCK = "SELECT pg_advisory_xact_lock(2, 0)"
-
-
-def latest_revision() -> str:
-    """Read from the file names, since importing Alembic would slow every command."""
-    return max(path.name[1:5] for path in VERSIONS.glob("r[0-9]*.py"))
 
 
 async def ensure_schema(database: Database) -> str:

@@ -1,0 +1,165 @@
+"""The faults. Each strikes real processes, then does what an operator would do about it."""
+
+import asyncio
+import os
+import shutil
+import signal
+import time
+from contextlib import suppress
+
+import psutil
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from tests.support.crawling import kill, until
+from tests.support.histories import workflow_id_of
+
+MOVING_AGAIN_SECONDS = 15
+
+
+def kill_a_worker(scene, chance):
+    pid, batches = _victim(scene, chance)
+    kill(pid)
+    killed = time.time()
+    until(lambda: _are_gone(scene, batches))
+    until(
+        lambda: scene.paced.log[-1].arrival > killed + 1 or scene.crawls[1] not in scene.running()
+    )
+    assert time.time() - killed < MOVING_AGAIN_SECONDS
+    scene.stack.up()
+
+
+def kill_all_workers(scene, chance):
+    kill(*scene.stack.info.worker_pids)
+    scene.stack.up()
+
+
+def stop_a_worker(scene, chance):
+    worker = psutil.Process(_victim(scene, chance)[0])
+    worker.terminate()
+    with suppress(psutil.NoSuchProcess):
+        until(lambda: worker.status() == psutil.STATUS_ZOMBIE)
+    scene.stack.up()
+
+
+def freeze_a_worker(scene, chance):
+    pid, batches = _victim(scene, chance)
+    scene.frozen_at.append(time.time())
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        until(lambda: _are_gone(scene, batches))
+        time.sleep(chance.uniform(0.3, 1.5))  # so that it wakes while the other is at its work
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def kill_temporal(scene, chance):
+    kill(scene.stack.info.temporal_pid)
+    time.sleep(_outage(chance))
+    scene.stack.up()
+
+
+def kill_postgres(scene, chance):
+    server = psutil.Process(scene.stack.info.postgres_pid)
+    server.suspend()
+    for backend in server.children():
+        with suppress(psutil.NoSuchProcess):
+            backend.kill()
+    kill(server.pid)
+    time.sleep(_outage(chance))
+    scene.stack.up()
+
+
+def drop_database_connections(scene, chance):
+    for _ in range(chance.randint(1, 4)):
+        _end_sessions(scene)
+        time.sleep(chance.uniform(0, 0.4))
+
+
+def refuse_writes(scene, chance):
+    database = scene.stack.sql("SELECT current_database() AS name")[0].name
+    scene.stack.sql(f"ALTER DATABASE {database} SET default_transaction_read_only = on")
+    try:
+        _end_sessions(scene)
+        for crawl in scene.running():
+            assert scene.stack.json("status", crawl.name)["condition"] == "storage_failing"
+        time.sleep(_outage(chance))
+    finally:
+        scene.stack.sql(f"ALTER DATABASE {database} RESET default_transaction_read_only")
+        _end_sessions(scene, "crawlctl")
+
+
+def terminate_the_workflows(scene, chance):
+    for crawl in _tell_workflows(scene, lambda workflow: workflow.terminate()):
+        assert crawl.status().condition in ("no_workflow", "finished", "temporal_unreachable")
+        time.sleep(chance.uniform(0, 1))
+        crawl.resume()
+
+
+def cancel_the_workflows(scene, chance):
+    for crawl in _tell_workflows(scene, lambda workflow: workflow.cancel()):
+        until(lambda crawl=crawl: crawl.status().state in ("cancelled", "finished"))
+        crawl.resume()
+
+
+def delete_temporals_data(scene, chance):
+    kill(scene.stack.info.temporal_pid)
+    shutil.rmtree(scene.stack.home / "temporal")
+    for crawl in scene.crawls:
+        scene.stack.run("resume", crawl.name, "--detach")
+
+
+FAULTS = [
+    kill_a_worker,
+    kill_all_workers,
+    stop_a_worker,
+    freeze_a_worker,
+    kill_temporal,
+    kill_postgres,
+    drop_database_connections,
+    refuse_writes,
+    terminate_the_workflows,
+    cancel_the_workflows,
+    delete_temporals_data,
+]
+
+
+def _outage(chance):
+    """Mostly short, sometimes longer than claims and heartbeats last."""
+    return chance.uniform(0.2, 2) if chance.random() < 0.75 else chance.uniform(8, 13)
+
+
+def _victim(scene, chance):
+    """A worker, if possible one that has URLs in hand, and its batches that have them."""
+    busy = scene.stack.sql(
+        "SELECT split_part(w.name, '@', 1)::integer AS pid, array_agg(DISTINCT b.id) AS batches "
+        "FROM worker w JOIN batch b ON b.worker_id = w.id JOIN url u ON u.batch_id = b.id "
+        "JOIN crawl c ON c.id = b.crawl_id AND c.state = 'running' GROUP BY 1 ORDER BY 1"
+    )
+    alive = scene.stack.info.worker_pids
+    return chance.choice([row for row in busy if row.pid in alive] or [(alive[0], [])])
+
+
+def _are_gone(scene, batches):
+    query = "SELECT 1 FROM url WHERE batch_id = ANY (%s::bigint[]) LIMIT 1"
+    return not scene.stack.sql(query, [batches])
+
+
+def _end_sessions(scene, application="crawlctl%"):
+    scene.stack.sql(
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+        "WHERE application_name LIKE %s",
+        [application],
+    )
+
+
+def _tell_workflows(scene, order):
+    """As the Web UI's buttons do. Returns the crawls whose workflow was there to be told."""
+
+    async def tell(crawl):
+        client = await Client.connect(scene.stack.info.temporal_address)
+        with suppress(RPCError):
+            await order(client.get_workflow_handle(workflow_id_of(crawl)))
+            return True
+
+    return [crawl for crawl in scene.running() if asyncio.run(tell(crawl))]

@@ -1,0 +1,125 @@
+"""Two crawls to disturb, and the judgement of how they ended."""
+
+import random
+import time
+from collections import Counter
+from contextlib import ExitStack
+
+from crawlctl.activities.journal import MAX_UNCOMMITTED
+from tests.support.crawling import Run, until
+from tests.support.site import Reply, Site, html, redirect
+
+PER_ORIGIN = 4
+DELAY = 0.1
+
+
+class Scene:
+    """One crawl takes a tangled site at full speed. The other is paced, and has a page budget."""
+
+    def __init__(self, stack, seed, size=1):
+        self.stack = stack
+        self.seed = seed
+        self.pages, self.budget = 300 * size, 50 * size
+        self.committed = []  # before each fault: when, and the URLs that had ended
+        self.frozen_at = []
+        self._sites = ExitStack()
+
+    def __enter__(self):
+        self.tangle = self._sites.enter_context(Site())
+        self.paced = self._sites.enter_context(Site())
+        _weave(self.tangle, self.pages, self.seed)
+        self.paced.robots("")
+        self.paced.fallback(lambda hit: Reply(body=html(f"{hit.path}{n}" for n in range(3))))
+        return self
+
+    def __exit__(self, *_):
+        self._sites.close()
+
+    def start(self):
+        self.crawls = [
+            self.stack.start(self.tangle.url("/0"), per_origin=PER_ORIGIN, max_depth=self._depth),
+            self.stack.start(self.paced.url("/p"), delay=DELAY, max_pages=self.budget),
+        ]
+        until(lambda: len(self.tangle.log) > 20 and len(self.paced.log) > 3)
+
+    @property
+    def _depth(self):
+        return 4 + self.pages // 600
+
+    def running(self):
+        rows = self.stack.sql("SELECT name FROM crawl WHERE state = 'running'")
+        return [crawl for crawl in self.crawls if crawl.name in {row.name for row in rows}]
+
+    def note_committed(self):
+        ended = self.stack.sql(
+            "SELECT url FROM url JOIN crawl c ON c.id = crawl_id "
+            "WHERE c.name = ANY (%s) AND url.state = 'done' AND outcome <> 'skipped'",
+            [[crawl.name for crawl in self.crawls]],
+        )
+        self.committed.append((time.time(), {row.url for row in ended}))
+
+    def ending(self):
+        """What must not depend on any fault."""
+        tangle, paced = map(Run, self.crawls)
+        return {
+            "urls": {
+                url.removeprefix(self.tangle.origin): (p.outcome, p.reason, p.depth, p.dead_letter)
+                for url, p in tangle.pages.items()
+            },
+            "stop reasons": (tangle.status.stop_reason, paced.status.stop_reason),
+            "pages": (tangle.status.pages, paced.status.pages),
+            "pages requested under the budget": len(set(self.paced.targets())),
+        }
+
+    def repeats(self):
+        """Requests beyond the attempts that are on record."""
+        attempts = sum(p.attempts for crawl in self.crawls for p in crawl.pages())
+        return len(self.tangle.targets()) + len(self.paced.targets()) - attempts
+
+    def judge(self, undisturbed):
+        assert self.ending() == undisturbed
+        assert min(self.paced.gaps()) >= 0.9 * DELAY
+        assert self.paced.most_at_once() <= 2
+        # What a frozen worker had sent, or was about to, is the promise's one exception.
+        assert self.tangle.most_at_once() <= PER_ORIGIN * (2 if self.frozen_at else 1)
+        assert self.tangle.count("/denied") == 0
+        for moment, ended in self.committed:
+            for site in (self.tangle, self.paced):
+                later = {site.url(hit.target) for hit in site.log if hit.arrival > moment}
+                assert not later & ended
+        assert 0 <= self.repeats() <= len(self.committed) * 2 * (PER_ORIGIN + MAX_UNCOMMITTED)
+        self._check_books()
+
+    def _check_books(self):
+        for crawl in self.crawls:
+            counted = Counter(page.outcome for page in crawl.pages())
+            status = crawl.status()
+            ended = {
+                o: n for o, n in status.counts.items() if n and o not in ("pending", "skipped")
+            }
+            assert (ended, status.active) == (counted, 0)
+
+
+def undisturbed(stack, seed, size=1):
+    with Scene(stack, seed, size) as scene:
+        scene.start()
+        ending = scene.ending()
+        assert scene.repeats() == 0
+        return ending
+
+
+def _weave(site, pages, seed):
+    chance = random.Random(seed)
+    site.robots("User-agent: *\nDisallow: /denied")
+    site.route("/broken", Reply(500))
+    for number in range(pages):
+        links = [f"/{chance.randrange(pages)}" for _ in range(6)]
+        if number < 3:
+            links += ["/denied", "/missing", "/broken", "https://elsewhere.test/"]
+        page = Reply(body=html(links), delay=chance.uniform(0.03, 0.1))
+        if number % 25 == 24:
+            site.route(f"/{number}", redirect(f"/{number - 1}"))
+        elif number % 40 == 7:
+            site.route(f"/{number}", Reply(500), page)
+        else:
+            site.route(f"/{number}", page)

@@ -1,0 +1,45 @@
+"""Reading a crawl's workflow history."""
+
+import asyncio
+
+from temporalio.client import Client
+
+
+def histories(stack, crawl):
+    """Those of the latest run and of all that it continues, oldest first."""
+
+    async def fetch():
+        client = await Client.connect(stack.info.temporal_address)
+        found, run_id = [], None
+        while run_id != "":
+            handle = client.get_workflow_handle(workflow_id_of(crawl), run_id=run_id)
+            found.insert(0, await handle.fetch_history())
+            started = found[0].events[0].workflow_execution_started_event_attributes
+            run_id = started.continued_execution_run_id
+        return found
+
+    return asyncio.run(fetch())
+
+
+def workflow_id_of(crawl):
+    return f"crawl/{crawl.name}/{crawl._inner._id}"
+
+
+def has_ended(history):
+    return history.events[-1].HasField("workflow_execution_completed_event_attributes")
+
+
+def failures(history):
+    """For each retry_page: the type that Temporal last retried, and the type that ended it."""
+    retried, ended = {}, {}
+    for event in history.events:
+        scheduled = event.activity_task_scheduled_event_attributes
+        started = event.activity_task_started_event_attributes
+        failed = event.activity_task_failed_event_attributes
+        if scheduled.activity_type.name == "retry_page":
+            retried[event.event_id] = ended[event.event_id] = ""
+        elif started.scheduled_event_id in retried:
+            retried[started.scheduled_event_id] = started.last_failure.application_failure_info.type
+        elif failed.scheduled_event_id in ended:
+            ended[failed.scheduled_event_id] = failed.failure.application_failure_info.type
+    return sorted(zip(retried.values(), ended.values(), strict=True))
