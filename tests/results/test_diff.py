@@ -3,7 +3,8 @@ import threading
 
 import pytest
 
-from tests.support.changing import changes, recrawl
+from tests.support.browsing import needs_browser
+from tests.support.changing import changes, recrawl, with_etag
 from tests.support.crawling import until
 from tests.support.site import Reply, html, redirect
 
@@ -45,6 +46,18 @@ def test_only_what_a_reader_sees_is_a_change_unless_markup_is_asked_for(stack, s
     assert changes(stack, old, new, markup=True) == dict.fromkeys(paths, "changed")
     assert changes(stack, old, bare) == dict.fromkeys(paths, "changed")
     assert "kept no bodies" in stack.run("diff", old.name, bare.name).stderr
+
+
+@needs_browser
+def test_a_rendered_page_is_compared_as_the_browser_left_it(stack, site):
+    script = "fetch('/text').then(r => r.text()).then(t => document.body.innerHTML = t)"
+    site.route("/", with_etag(f"<body><script>{script}</script>"))
+    site.route("/text", Reply(body="<p>one"), Reply(body="<p id=new>one"), Reply(body="<p>two"))
+    old = stack.crawl(site.url("/"), render="always")
+    assert changes(stack, old, recrawl(stack, old)) == {}
+    new = recrawl(stack, old)
+    assert new["/"].reason == "not_modified"
+    assert changes(stack, old, new) == {"/": "changed"}
 
 
 @pytest.mark.parametrize("gone", [Reply(404), Reply(410), redirect("/", 301)])
