@@ -140,7 +140,8 @@ class Stack:
             options="-c search_path=crawlctl -c default_transaction_read_only=off",
         ) as connection:
             cursor = connection.execute(query, params)
-            return cursor.fetchall() if cursor.description else []
+            has_rows = cursor.pgresult.status == psycopg.pq.ExecStatus.TUPLES_OK
+            return cursor.fetchall() if has_rows else []
 
     def worker_logs(self):
         return "".join(path.read_text() for path in (self.home / "logs").glob("*worker-*.log"))
