@@ -29,6 +29,7 @@ class Lane:
         self.id = row.id
         self.origin = Origin(services.database, journal, sender, row)
         self.taken_at = time.monotonic()
+        self.has_visited = False
         self.is_closed = False
         self.is_dry = False  # the frontier had less than was ordered
         self._services = services
@@ -97,7 +98,7 @@ class Lane:
                     self.close(1.0)
                 else:
                     raise
-            self._visits[task] = None
+            self._visits[task], self.has_visited = None, True
             if visit.held_for:
                 self.close(visit.held_for)
             self._on_news(self)

@@ -8,12 +8,15 @@ from crawlctl.rules.states import Ledger
 from crawlctl.store import claims
 from crawlctl.store.claims import Order, Outlook
 
+MIN_LANES = 100
 MAX_LANES = 1000
 NEW_LANES_AT_ONCE = 100
+OVERBOOKING = 1.5  # of the worker's connections
+STARTING = 1.0  # a new lane is taken to need its connections for this long before it asks for them
 MAX_VISITS = 4000
 LOOK_EVERY = 0.5
 # While origins wait for a batch, a lane is left after its turn, or if its next slot is far off.
-TURN = 30.0
+TURN = 20.0
 FAR_SLOT = 3.0
 WORTH_STAYING = 2.0  # for an origin that is due this soon
 
@@ -27,7 +30,7 @@ class DueOrigins:
 
     def width(self, batch: Batch) -> int:
         per_origin = batch.journal.crawl.options.per_origin
-        return min(per_origin, MAX_VISITS // max(1, len(batch.lanes)))
+        return min(per_origin, batch.services.seats.count, MAX_VISITS // max(1, len(batch.lanes)))
 
     async def order(self, batch: Batch) -> Order:
         crawl = batch.journal.crawl
@@ -40,11 +43,11 @@ class DueOrigins:
             self._outlook = await claims.outlook(batch.services.database, crawl.id, most)
             self._make_way(batch, self._share(sharers))
         lanes = [lane for lane in batch.lanes.values() if not lane.is_closed]
-        room = self._share(sharers) - sum(not lane.is_dry for lane in lanes)
+        room = min(self._share(sharers) - sum(not lane.is_dry for lane in lanes), self._room(batch))
         width = self.width(batch)
         return Order(
             stock={lane.id: count for lane in lanes if (count := lane.order(width))},
-            new_lanes=max(0, min(room, MAX_LANES - len(lanes), NEW_LANES_AT_ONCE)),
+            new_lanes=max(0, min(room, NEW_LANES_AT_ONCE)),
             first_stock=min(width + 1, 32),
             sharers=sharers,
             max_pages=options.max_pages,
@@ -56,6 +59,15 @@ class DueOrigins:
             return False
         due_in = await claims.next_due(batch.services.database, batch.journal.crawl.id, ledger)
         return due_in is None or due_in > WORTH_STAYING
+
+    def _room(self, batch: Batch) -> int:
+        """With more lanes than keep the connections busy, few connections would be used twice."""
+        seats, width, lately = batch.services.seats, self.width(batch), time.monotonic() - STARTING
+        lanes = [lane for lane in batch.lanes.values() if not lane.is_closed]
+        starting = sum(not lane.has_visited and lane.taken_at > lately for lane in lanes)
+        spare = OVERBOOKING * seats.count - seats.demand(batch.journal.crawl.id)
+        wanted = max(MIN_LANES - len(lanes), int(spare / width) - starting)
+        return min(wanted, MAX_LANES - len(lanes))
 
     def _share(self, sharers: int) -> int:
         due_lanes, _, workers = self._outlook
@@ -69,7 +81,7 @@ class DueOrigins:
         if len(lanes) > share + 1 + share // 10:
             for lane in lanes[share:]:
                 lane.close(batch.next_slot_in(lane))
-        if self._outlook.lanes_wait and len(batch.lanes) >= MAX_LANES * 0.9:
+        if self._outlook.lanes_wait and self._room(batch) < NEW_LANES_AT_ONCE // 4:
             oldest = time.monotonic() - TURN
             over = [
                 lane
