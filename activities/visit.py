@@ -212,6 +212,7 @@ class Visit:
         rendered = self._renderer and await self._renderer.render(self._url, response, document)
         if isinstance(rendered, Navigation):
             self._result.reason = Reason.SCRIPT_REDIRECT
+            self._result.detail = "A script sent the browser to another URL."
             self._redirect(response, rendered.target)
             return
         if rendered:

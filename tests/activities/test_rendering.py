@@ -4,6 +4,7 @@ import threading
 import pytest
 import zstandard
 
+from crawlctl.rules.errors import UsageError
 from tests.support.browsing import (
     SHELL,
     are_gone,
@@ -75,11 +76,11 @@ def test_the_requests_of_a_page_obey_the_crawls_rules(stack, make_site):
 
 def test_a_busy_api_holds_the_origin_and_the_page_is_tried_again(stack, site):
     serve_app(site, {"/": []})
-    busy = Reply(429, headers={"Retry-After": "3"})
+    busy = Reply(429, headers={"Retry-After": "2"})
     site.route("/api/", busy, data({"title": "At last", "links": []}))
     page = stack.crawl(site.url("/"), render="auto")["/"]
     assert (page.title, page.attempts, page.reason) == ("At last", 2, None)
-    assert site.hits("/")[1].arrival - site.hits("/api/")[0].arrival >= 3
+    assert site.hits("/")[1].arrival - site.hits("/api/")[0].arrival >= 2
 
 
 def test_a_navigation_by_script_is_a_redirect_that_passes_scope(stack, make_site):
@@ -146,3 +147,12 @@ def test_a_missing_browser_is_reported_before_anything_starts(stack, site, tmp_p
     for command in (["start", site.url("/"), "--render", "auto"], ["worker", "--browser"]):
         assert "CRAWLCTL_CHROMIUM" in stack.run(*command, status=2, **nowhere).stderr
     assert not (tmp_path / "home").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "hint"),
+    [({"wait_for": "h1"}, "add --render"), ({"wait_for": "h1[", "render": "auto"}, "not a CSS")],
+)
+def test_a_useless_wait_for_is_refused(stack, site, options, hint):
+    with pytest.raises(UsageError, match=hint):
+        stack.start(site.url("/"), **options)

@@ -54,22 +54,16 @@ def test_pages_are_pictured_politely_and_only_what_is_missing_again(stack, site,
     assert stack.sql("SELECT url_id FROM screenshot WHERE crawl_id = %s", [crawl.id]) == []
 
 
-def test_chosen_pages_come_whole_and_in_each_format(stack, site, tmp_path):
+def test_chosen_pages_come_whole(stack, site, tmp_path):
     site.page("/", ["/tall"])
     tall = '<body style="margin:0"><div style="height:9000px"></div><img loading=lazy src=/far.png>'
     site.route("/tall", Reply(body=tall))
     name = stack.crawl(site.url("/")).name
-
-    def take(*flags):
-        stack.run("screenshot", name, "-o", tmp_path, "--include", "/ta*", *flags)
-        (entry,) = index_of(tmp_path).values()
-        return tmp_path / entry["file"]
-
-    width, height = png_size(take("--full-page"))
+    stack.run("screenshot", name, "-o", tmp_path, "--include", "/ta*", "--full-page")
+    (entry,) = index_of(tmp_path).values()
+    width, height = png_size(tmp_path / entry["file"])
     assert width == 1280 and height >= 9000
     assert site.count("/far.png") == 1
-    assert take("--format", "jpeg").read_bytes().startswith(b"\xff\xd8\xff")
-    assert take("--format", "pdf").read_bytes().startswith(b"%PDF-")
     assert site.count("/") == 1
 
 

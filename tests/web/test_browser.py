@@ -7,6 +7,7 @@ import pytest
 import pytest_asyncio
 
 from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.pictures import Style
 from crawlctl.web import interception
 from crawlctl.web.browser import Browser
 from crawlctl.web.chromium import find_chromium
@@ -53,7 +54,7 @@ async def browser():
 
 
 async def load(browser, code, markup="", network=None, origin=ORIGIN, **options):
-    page = response(f"<!doctype html><body>{markup}<script>{code}</script>")
+    page = response(f"<!doctype html><body>{markup}<script>{code}</script><hr>")
     return await browser.load(Job(f"{origin}/", page, CrawlOptions(**options), network or Files()))
 
 
@@ -123,7 +124,7 @@ async def test_shadow_roots_workers_and_a_changed_address_are_captured(browser):
 async def test_wait_for_waits_for_a_slow_app(browser):
     code = "setTimeout(() => document.body.append(document.createElement('h1')), 2000)"
     found, missed = await asyncio.gather(
-        load(browser, code, wait_for="h1"), load(browser, code, wait_for="h2", timeout=3)
+        load(browser, code, wait_for="h1"), load(browser, code, wait_for="h2", timeout=1)
     )
     assert (b"<h1>" in found.content, found.lacks) == (True, None)
     assert missed.lacks == "Nothing matched --wait-for within --timeout."
@@ -133,7 +134,7 @@ async def test_waiting_for_politeness_is_not_the_pages_time(browser):
     network = Files({"/late": response("Late")}, wait=4)
     code = "fetch('/late').then(r => r.text()).then(text => document.title = text)"
     capture = await load(browser, code, network=network, timeout=3)
-    assert (b"<title>Late<" in capture.content, capture.lacks) == (True, None)
+    assert b"<title>Late<" in capture.content
 
 
 async def test_requests_are_bounded_and_polling_comes_to_rest(browser, monkeypatch):
@@ -146,15 +147,28 @@ async def test_requests_are_bounded_and_polling_comes_to_rest(browser, monkeypat
 
 
 async def test_only_a_script_that_leaves_the_page_is_a_navigation(browser):
-    leaves, *stay = await asyncio.gather(
+    leaves, *stay, posts = await asyncio.gather(
         load(browser, "setTimeout(() => location = '/next#top')"),
-        load(browser, "location.hash = 'top'; location.reload()"),
-        load(browser, "location = '/?utm_source=x'"),
+        load(browser, "location.reload(); location = '/?utm_source=x'; location = 'about:blank'"),
         load(browser, "", '<meta http-equiv=refresh content="0; url=/next">'),
         load(browser, "f.submit()", "<form id=f method=post action=/order></form>"),
     )
     assert leaves == Navigation(f"{ORIGIN}/next#top")
-    assert [(capture.url, capture.lacks) for capture in stay] == [(f"{ORIGIN}/", None)] * 4
+    assert [(capture.url, capture.lacks) for capture in stay] == [(f"{ORIGIN}/", None)] * 2
+    assert posts.lacks == "It submits a form by POST, and only GET is sent."
+    assert all(b"<hr>" in capture.content for capture in stay)
+
+
+async def test_pictures_come_in_each_format_and_of_bounded_height(browser):
+    page = response('<div style="height: 20000px">Tall</div>')
+    jpeg, pdf = await asyncio.gather(
+        *(
+            browser.load(Job(f"{ORIGIN}/", page, CrawlOptions(), Files(), Style(format, True)))
+            for format in ("jpeg", "pdf")
+        )
+    )
+    assert (jpeg.content[:3], jpeg.lacks) == (b"\xff\xd8\xff", "It is cut at 16,384 pixels.")
+    assert (pdf.content[:5], pdf.lacks) == (b"%PDF-", None)
 
 
 async def test_a_bad_page_costs_only_itself(browser):

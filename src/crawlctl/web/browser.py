@@ -7,11 +7,10 @@ from contextlib import suppress
 from crawlctl.rules.errors import AttemptsExhausted
 from crawlctl.rules.outcomes import Reason
 from crawlctl.web.chromium import ANSWER_SECONDS, Chromium
-from crawlctl.web.tab import HEIGHT, WIDTH, Capture, Job, Navigation, Tab, TabCrashed
+from crawlctl.web.tab import HEIGHT, OPEN_SECONDS, WIDTH, Capture, Job, Navigation, Tab, TabCrashed
 
 MAX_TABS = 8
 TRIES_ALONE = 2
-OPEN_SECONDS = 30
 
 log = logging.getLogger(__name__)
 

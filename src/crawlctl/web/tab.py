@@ -25,6 +25,7 @@ WIDTH, HEIGHT = 1280, 720
 MAX_PICTURE_HEIGHT = 16_384
 MAX_PICTURE_BYTES = 50_000_000
 MAX_SECONDS = 600  # with all waiting for politeness
+OPEN_SECONDS = 30
 CAPTURE_SECONDS = 5  # at least, however short --timeout is
 TICK = 0.1
 # Counted in answers from the page, so a stretch of busy script does not pass for rest.
@@ -33,9 +34,20 @@ QUIET_TICKS = 5
 T = TypeVar("T")
 
 # These run in a world of their own, which the page's scripts cannot change.
-_IS_READY = """(selector, wholePicture) => {
+# A navigation that begins stops the parser even if it is then refused, so it must not begin.
+# A refresh stays a link, as it is without a browser.
+_STAY = """self.targets = [];
+navigation.addEventListener("navigate", event => {
+    if (top !== self || event.destination.sameDocument) return;
+    event.preventDefault();
+    const refresh = document.querySelector("meta[http-equiv=refresh i][content*=url i]");
+    if (event.formData) self.posts = true;
+    else if (!refresh && event.downloadRequest === null) targets.push(event.destination.url);
+})"""
+_LOOK = """(selector, wholePicture) => {
     if (wholePicture) for (const e of document.querySelectorAll("[loading]")) e.loading = "eager";
-    return document.readyState === "complete" && (!selector || !!document.querySelector(selector));
+    const isReady = document.readyState === "complete";
+    return [isReady && (!selector || !!document.querySelector(selector)), targets.splice(0, 10)];
 }"""
 _SERIALIZE = """(limit) => {
     const shadowRoots = [], root = document.documentElement;
@@ -50,9 +62,9 @@ _SERIALIZE = """(limit) => {
     html = (document.doctype ? "<!DOCTYPE html>" : "") + html;
     return [location.href, html.slice(0, limit + 1).toWellFormed()];
 }"""
+_POSTS = "() => self.posts === true"
 _HEIGHT = "() => document.scrollingElement?.scrollHeight ?? 0"
-# A refresh is a link, as it is without a browser.
-_BY_SCRIPT = ("scriptInitiated", "anchorClick", "formSubmissionGet")
+_WORLD = {"worldName": "crawlctl"}
 
 
 @dataclass(frozen=True)
@@ -89,36 +101,39 @@ class Tab:
         self._frame = ""
         self._world: int | None = None
         self._is_ready = self._has_crashed = False
-        self._navigation: Navigation | None = None
         self._began = time.monotonic()
         page.on("crash", self._on_crash)
-        session.on("Page.frameRequestedNavigation", self._on_navigation)
 
     async def run(self) -> Capture | Navigation:
-        """Raises a VisitError, TabCrashed, or what the network or Playwright raised."""
+        """Raises a VisitError, TabCrashed, TimeoutError, or the network's or Playwright's error."""
         timeout = self._job.options.timeout
         try:
+            async with asyncio.timeout(OPEN_SECONDS):
+                await self._prepare()
             at_rest = await self._within(timeout, self._load())
+            if isinstance(at_rest, Navigation):
+                return at_rest
             if not at_rest:
                 self._requests.problems.insert(0, self._why_not_at_rest())
             self._requests.end()
-            seconds = max(timeout, CAPTURE_SECONDS) if at_rest else CAPTURE_SECONDS
-            capture = await self._within(seconds, self._capture()) if self._world else None
+            may_be_slow = at_rest or self._job.style
+            seconds = max(timeout, CAPTURE_SECONDS) if may_be_slow else CAPTURE_SECONDS
+            capture = await self._within(seconds, self._capture())
         finally:
             self._requests.end()
-        if result := self._navigation or capture:
-            return result
+        if capture:
+            return capture
         raise AttemptsExhausted(
             Reason.RENDER_TIMEOUT,
             f"It kept the browser busy for over {format_duration(timeout)} (see --timeout).",
         )
 
     async def _within(self, seconds: float, work: Coroutine[Any, Any, T]) -> T | None:
-        """None once the page has had so long of its own, or is leaving."""
+        """None once the page has had so long of its own."""
         task, network = asyncio.create_task(work), self._job.network
         ends_at = max(self._began + MAX_SECONDS, time.monotonic() + seconds)
         try:
-            while seconds > 0 and time.monotonic() < ends_at and not self._navigation:
+            while seconds > 0 and time.monotonic() < ends_at:
                 before = time.monotonic()
                 await asyncio.wait([task], timeout=TICK)
                 if self._has_crashed:
@@ -134,19 +149,25 @@ class Tab:
             if not task.cancel() and not task.cancelled():
                 task.exception()  # or asyncio would log it as never seen
 
-    async def _load(self) -> Literal[True]:
-        job, requests, send = self._job, self._requests, self._session.send
+    async def _prepare(self) -> None:
+        """Up to the start of the document, which takes the browser's time and not the page's."""
+        send = self._session.send
         await send("Page.enable")
         self._frame = (await send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
-        await requests.begin(self._frame, job.document)
-        await send("Page.navigate", {"url": job.url})
-        world = await send("Page.createIsolatedWorld", {"frameId": self._frame})
-        self._world = world["executionContextId"]
+        await send("Page.addScriptToEvaluateOnNewDocument", {"source": _STAY} | _WORLD)
+        await self._requests.begin(self._frame, self._job.document)
+        await send("Page.navigate", {"url": self._job.url})
+
+    async def _load(self) -> Literal[True] | Navigation:
+        job, requests = self._job, self._requests
         whole_picture = bool(job.style and job.style.full_page)
         quiet_ticks = 0
         while quiet_ticks < QUIET_TICKS:
             before, was_busy = requests.requests, requests.is_busy
-            self._is_ready = bool(await self._call(_IS_READY, job.options.wait_for, whole_picture))
+            seen = await self._call(_LOOK, job.options.wait_for, whole_picture)
+            self._is_ready, targets = seen or (False, [])
+            if target := self._first_elsewhere(targets):
+                return Navigation(target)
             await asyncio.sleep(TICK)
             is_quiet = self._is_ready and not was_busy and requests.requests == before
             quiet_ticks = quiet_ticks + 1 if is_quiet else 0
@@ -154,6 +175,8 @@ class Tab:
 
     async def _capture(self) -> Capture:
         job = self._job
+        if await self._call(_POSTS):
+            self._requests.problems.append("It submits a form by POST, and only GET is sent.")
         if job.style:
             url, content = job.url, await self._picture(job.style)
             limit, what = MAX_PICTURE_BYTES, "Its picture is over {:,} bytes."
@@ -169,6 +192,7 @@ class Tab:
         return Capture(url, content, lacks or None)
 
     async def _picture(self, style: Style) -> bytes:
+        await self._session.send("Page.stopLoading")  # or it would wait for a font for ever
         if style.format == "pdf":
             await self._page.emulate_media(media="screen")
             return await self._page.pdf(
@@ -187,6 +211,10 @@ class Tab:
 
     async def _call(self, function: str, *arguments: object) -> Any:
         """None if it throws."""
+        if self._world is None:
+            where = {"frameId": self._frame} | _WORLD
+            world = await self._session.send("Page.createIsolatedWorld", where)
+            self._world = world["executionContextId"]
         expression = f"({function})(...{json.dumps(arguments)})"
         answer = await self._session.send(
             "Runtime.evaluate",
@@ -202,12 +230,9 @@ class Tab:
     def _on_crash(self, page: "Page") -> None:
         self._has_crashed = True
 
-    def _on_navigation(self, event: dict[str, Any]) -> None:
-        leaves = event["frameId"] == self._frame and event["disposition"] == "currentTab"
-        target = resolve(event["url"]) if leaves and event["reason"] in _BY_SCRIPT else None
-        if target and self._key(target) != self._key(self._job.url):
-            self._navigation = self._navigation or Navigation(target)
-
-    def _key(self, url: str) -> bytes:
+    def _first_elsewhere(self, targets: list[str]) -> str | None:
+        """Another spelling of the page's own URL is a reload."""
         identity = identity_of(self._job.options)
-        return identity.key(identity.normalize(url))
+        here = identity.key(identity.normalize(self._job.url))
+        urls = filter(None, map(resolve, targets))
+        return next((url for url in urls if identity.key(identity.normalize(url)) != here), None)
