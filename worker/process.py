@@ -37,9 +37,7 @@ async def _main(settings: WorkerSettings) -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
-    # A page makes thousands of short-lived objects and next to no cycles.
-    gc.freeze()
-    gc.set_threshold(50_000, 10, 10)
+    gc.freeze()  # what is imported stays, and need not be searched for cycles again
     watchdog = asyncio.create_task(_watchdog())
     servers = Servers(say=log.info)
     try:

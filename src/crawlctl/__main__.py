@@ -1,5 +1,6 @@
 """`crawlctl` and `python -m crawlctl`."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -10,9 +11,14 @@ def main() -> None:
             "crawlctl was installed from a checkout without symbolic links, so parts of it are "
             "missing; clone it again with `git clone -c core.symlinks=true`, and reinstall."
         )
+    # Imports and pages make many objects and next to no cycles. Looking for cycles at the usual
+    # rate, and once more on the way out, takes a fifth of a short command's time.
+    gc.set_threshold(50_000, 10, 10)
     from crawlctl.cli.app import run
 
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 if __name__ == "__main__":
