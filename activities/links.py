@@ -148,7 +148,7 @@ class LinkTaker:
 
         url, longest = found.url, options.max_url_length + 1
         path, has_query, _ = url.partition("?")
-        original = resolve(href, page.base, page.encoding) or url
+        original = url if url.endswith(href) else resolve(href, page.base, page.encoding) or url
         # What a sitemap lists is finite, and chosen by the site's owner.
         may_be_endless = has_query and found.depth > 0 and not page.is_sitemap
         self._offers[key] = Offer(

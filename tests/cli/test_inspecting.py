@@ -28,13 +28,18 @@ def crawled(shared_stack):
         ("/c", "skipped", "--max-depth"),
         ("elsewhere.test", "skipped", "--allow-host elsewhere.test"),
         ("/orphan", None, "No crawled page links to it."),
-        ("/private/orphan", None, "line 3: Disallow: /private"),
         ("https://nowhere.test/", None, "out of scope"),
     ],
 )
 def test_why_explains_any_url(stack, crawled, typed, outcome, sentence):
     answer = stack.json("why", crawled[1], typed)
     assert (answer["outcome"], sentence in answer["explanation"]) == (outcome, True)
+
+
+def test_why_quotes_robots_txt_also_for_a_url_that_was_never_found(stack, site):
+    site.robots("User-agent: *\nDisallow: /private")
+    answer = stack.json("why", stack.crawl(site.page("/")).name, "/private/orphan")
+    assert "line 2: Disallow: /private" in answer["explanation"]
 
 
 def test_why_takes_any_spelling_and_shows_the_path_from_a_seed(stack, crawled):

@@ -54,10 +54,8 @@ def read_html(text: str, *, token: str, assets: bool, max_links: int, xml: bool 
     for name, source, start, end in (_ALL_TAGS if assets else _PAGE_TAGS).find(text, xml=xml):
         if name is PLAIN_LINK:
             if len(links) <= max_links:
-                label = one_line(
-                    text[start:end] if end >= 0 else _link_text(text, start), MAX_LINK_TEXT
-                )
-                links.append(Link._make((source, label, "", page_kind)))
+                label = text[start:end] if end >= 0 else _link_text(text, start)
+                links.append(Link(source, one_line(label, MAX_LINK_TEXT), "", page_kind))
             continue
         if len(links) > max_links and name not in ("base", "meta", "link", "title"):
             continue

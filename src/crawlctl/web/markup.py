@@ -22,7 +22,10 @@ _ATTRIBUTES = (
     rf"""(?:{_EQUALS}(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+)|))*+"""
 )
 _TIDY_ATTRIBUTES = r'(?> [a-z-]++="[^"]*+")*+'
-_DULL_TAGS = r"/[a-ru-z][a-z0-9]*+|/span|/t[dr]"
+# The commonest tags. No search but that for all tags wants them.
+_DULL_TAGS = (
+    rf"/(?:[a-ru-z][a-z0-9]*+|span|t[dr])|(?:span|div|p|li|code|em|td|tr){_TIDY_ATTRIBUTES}"
+)
 _ANY_NAME = rf"[a-z][^{_SPACE}/>]*+"
 _TAG = rf"/?{_ANY_NAME}{_ATTRIBUTES}[{_SPACE}/]*+>?"
 _COMMENT = r"!--(?:-?>|.*?(?:--!?>|\Z))"
