@@ -1,5 +1,7 @@
 """What Temporal's Web UI shows of a crawl, in Markdown."""
 
+from collections.abc import Callable
+
 from crawlctl.rules.states import State
 from crawlctl.rules.units import format_duration, format_size
 from crawlctl.workflows.messages import Survey
@@ -12,17 +14,16 @@ def current_details(survey: Survey, batches: int, retries: int) -> str:
         state = f"stopping ({reason})"
     elif survey.stop_reason:
         state += f" ({survey.stop_reason})"
-    columns = {
-        "state": state,
-        "done": f"{ledger.done:,}",
-        "pending": f"{ledger.pending:,}",
-        "pages": f"{ledger.pages:,}" + (f" of {ledger.max_pages:,}" if ledger.max_pages else ""),
-        "bytes": format_size(ledger.bytes)
-        + (f" of {format_size(ledger.max_bytes)}" if ledger.max_bytes else ""),
-        "time": format_duration(ledger.seconds)
-        + (f" of {format_duration(ledger.max_time)}" if ledger.max_time else ""),
-        "batches": str(batches),
-        "retries": str(retries),
+    facts = {
+        "State": state,
+        "URLs": f"{ledger.done:,} done, {ledger.pending:,} pending",
+        "Pages": _spent(ledger.pages, ledger.max_pages, "{:,}".format),
+        "Bytes": _spent(ledger.bytes, ledger.max_bytes, format_size),
+        "Time": _spent(ledger.seconds, ledger.max_time, format_duration),
+        "Out": f"{batches} fetch_batch, {retries} retry_page",
     }
-    rows = (columns, ["---"] * len(columns), columns.values())
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items())
+
+
+def _spent(amount: float, budget: float | None, show: Callable[[float], str]) -> str:
+    return show(amount) if budget is None else f"{show(amount)} of {show(budget)}"
