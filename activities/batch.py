@@ -65,6 +65,7 @@ class Batch:
         self._closed_lanes: set[Lane] = set()  # with visits still in flight
         self._has_news = asyncio.Event()
         self._is_urgent = asyncio.Event()
+        self._grace: asyncio.TimerHandle | None = None
         self._busy_at = time.monotonic()
         self._took_over_at = -math.inf
         self._storage_error: StorageUnavailable | None = None
@@ -73,10 +74,8 @@ class Batch:
     def stop(self, *, abort: bool = False) -> None:
         """Claim nothing new, and end once all that is in flight is committed."""
         self.is_stopping = True
-        for lane in (*self.lanes.values(), *self._closed_lanes):
-            lane.close(abort=abort)
-        self._has_news.set()
-        self._is_urgent.set()
+        self._close_lanes(abort=abort)
+        self._hurry()
 
     def next_slot_in(self, lane: Lane) -> float:
         return self._sender.gate(lane.origin.name).next_slot_in
@@ -131,9 +130,11 @@ class Batch:
         self._set_closed_lanes_aside()
         has_trouble = journal.has_trouble
         self.last_visited = journal.visits[-1] if journal.visits else self.last_visited
+        crawl = journal.crawl
         if (delivery := await journal.commit(order)) is None:
-            self._has_news.set()
-            self._is_urgent.set()
+            if journal.crawl is not crawl:  # what is in hand is claimed anew, under the new options
+                self._close_lanes()
+            self._hurry()
             return True
         self._storage_failed_at = math.inf
         if has_trouble:
@@ -153,11 +154,11 @@ class Batch:
 
     def _heed_wishes(self) -> None:
         state = self.journal.crawl.row.state
-        if state is not State.RUNNING:
-            if state is not State.PAUSED:
-                asyncio.get_running_loop().call_later(CANCEL_GRACE, lambda: self.stop(abort=True))
-            if not self.is_stopping:
-                self.stop()
+        if state is not State.RUNNING and not self.is_stopping:
+            self.stop()
+        if state not in (State.RUNNING, State.PAUSED) and not self._grace:
+            loop = asyncio.get_running_loop()
+            self._grace = loop.call_later(CANCEL_GRACE, lambda: self.stop(abort=True))
 
     async def _take_over(self) -> None:
         if time.monotonic() - self._took_over_at < TAKE_OVER_EVERY:
@@ -172,10 +173,10 @@ class Batch:
                 self._closed_lanes.add(replaced)
             self.lanes[row.id] = Lane(self.services, self.journal, self._sender, row, self._note)
         self.claimed += len(delivery.claims)
-        ledger = delivery.ledger
-        left = ledger.seconds_left
-        self._sender.deadline = math.inf if left is None else time.monotonic() + left
-        if ledger.stop_reason() or (self.is_stopping and delivery.lanes):
+        self._sender.heed(delivery.ledger)
+        if self.is_stopping:
+            self._close_lanes()
+        elif delivery.ledger.stop_reason():
             self.stop()
 
         claims: defaultdict[int, list[Claim]] = defaultdict(list)
@@ -198,8 +199,15 @@ class Batch:
                     lane.close()
         self._set_closed_lanes_aside()
         if self.journal.relink:
-            self._has_news.set()
-            self._is_urgent.set()
+            self._hurry()
+
+    def _close_lanes(self, *, abort: bool = False) -> None:
+        for lane in (*self.lanes.values(), *self._closed_lanes):
+            lane.close(abort=abort)
+
+    def _hurry(self) -> None:
+        self._has_news.set()
+        self._is_urgent.set()
 
     def _set_closed_lanes_aside(self) -> None:
         self._closed_lanes.update(lane for lane in self.lanes.values() if lane.is_closed)
@@ -212,7 +220,8 @@ class Batch:
     def _note(self, lane: Lane) -> None:
         self._has_news.set()
         only_lane_waits = lane.is_idle and len(self.lanes) <= 1
-        if self.is_stopping or only_lane_waits or lane.runs_low or self.journal.fullness >= GROUP:
+        requests_wait = self.journal.fullness >= GROUP or self.journal.crawl.options.max_bytes
+        if self.is_stopping or only_lane_waits or lane.runs_low or requests_wait:
             self._is_urgent.set()
 
     async def _rest(self) -> None:

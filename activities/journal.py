@@ -47,7 +47,7 @@ class Journal:
             {}
         ]  # the last is open; any other awaits its commit
         self._links = LinkTaker(crawl)
-        self._bytes = self._link_count = 0
+        self.bytes = self._link_count = 0
         self._committed = asyncio.Event()
         self._one_by_one = 0
 
@@ -74,7 +74,7 @@ class Journal:
     def fullness(self) -> float:
         return max(
             len(self.visits) / MAX_UNCOMMITTED,
-            self._bytes / MAX_UNCOMMITTED_BYTES,
+            self.bytes / MAX_UNCOMMITTED_BYTES,
             self._link_count / MAX_UNCOMMITTED_LINKS,
         )
 
@@ -85,7 +85,7 @@ class Journal:
 
     def add(self, visited: Visited) -> None:
         self.visits.append(visited)
-        self._bytes += _size(visited.result)
+        self.bytes += _size(visited.result)
         self._link_count += len(visited.findings.links)
 
     async def next_commit(self) -> None:
@@ -160,7 +160,7 @@ class Journal:
         for lane_id in group.left_lanes:
             del self.left_lanes[lane_id]
         self._one_by_one = max(0, self._one_by_one - 1)
-        self._bytes = sum(_size(visit.result) for visit in self.visits)
+        self.bytes = sum(_size(visit.result) for visit in self.visits)
         self._link_count = sum(len(visit.findings.links) for visit in self.visits)
         self.committed_visits += len(visits)
         self.committed_errors.update(type(v.error).__name__ for v in visits if v.error)

@@ -11,6 +11,7 @@ from crawlctl.activities.origins import Origin
 from crawlctl.activities.sending import Sender
 from crawlctl.activities.services import Services
 from crawlctl.activities.visit import Visit
+from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.errors import StorageUnavailable
 from crawlctl.store.records import Claim, LaneRow
 
@@ -85,6 +86,7 @@ class Lane:
         while self._stock:
             claim = self._stock.popleft()
             self._used += 1
+            self.origin.is_crawled |= claim.kind is not UrlKind.LINK_CHECK
             visit = Visit(claim, self.origin, journal, self._sender, self._services)
             self._visits[task] = visit
             try:
@@ -102,9 +104,7 @@ class Lane:
             if visit.held_for:
                 self.close(visit.held_for)
             self._on_news(self)
-            if journal.crawl.options.max_bytes and self._stock:
-                await journal.next_commit()  # which says whether the budget is spent
-            elif not visit.in_flight:
+            if not visit.in_flight:
                 await asyncio.sleep(0)  # a run of denials never waits for anything else
 
     def _ended(self, task: asyncio.Task[None]) -> None:

@@ -20,6 +20,7 @@ class Origin:
     def __init__(self, database: Database, journal: Journal, sender: Sender, lane: LaneRow) -> None:
         self.name = lane.origin
         self.robots = RobotsKeeper(database, journal, lane.origin)
+        self.is_crawled = False  # rather than only linked to; only then is it worth much patience
         self._journal = journal
         self._sender = sender
         self._lane_id = lane.id
@@ -36,16 +37,17 @@ class Origin:
 
     def answered(self, seconds: float) -> None:
         news = self._journal.news_of(self._lane_id)
-        news.answered = True
+        news.answered = news.answered or self.is_crawled
         news.requests += 1
         news.total_ms += round(seconds * 1000)
 
     def is_well(self) -> None:
-        """An answer that was under way when a hold began proves nothing."""
+        """A good answer during a hold does not lift it, but shows that the origin still serves."""
+        news = self._journal.news_of(self._lane_id)
+        news.recovered = True
+        self._failures = news.failures = 0
         if not self._sender.gate(self.name).held_for:
-            news = self._journal.news_of(self._lane_id)
-            news.recovered, news.trouble = True, None
-            self._failures = news.failures = 0
+            news.trouble = None
 
     def hold(self, failure: TransientFailure, *, escalate: bool) -> float:
         """Hold the origin for every worker, and return for how long."""

@@ -17,6 +17,7 @@ from crawlctl.web.http import Response
 
 MAX_REDIRECTS = 5
 REFUSAL_KEPT_SECONDS = 60
+PATIENCE = 3.0  # with another batch that is fetching it, beyond --timeout
 
 Fetch = Callable[[str], Awaitable[Response]]
 
@@ -50,8 +51,12 @@ class RobotsKeeper:
 
     async def _load(self, fetch: Fetch) -> None:
         place = self._database, self._journal.token, self._origin, self._asker()
-        wait = 0.02
-        while (cached := await cache.look_up(*place)).text is None and not cached.ours_to_fetch:
+        # The other batch may never report back, if its connection to PostgreSQL dropped.
+        wait, impatient_at = 0.02, time.monotonic() + self._journal.crawl.options.timeout + PATIENCE
+        while True:
+            cached = await cache.look_up(*place, insist=time.monotonic() > impatient_at)
+            if cached.text is not None or cached.ours_to_fetch:
+                break
             await asyncio.sleep(wait := min(wait * 1.5, 0.5))
         text, good_for = cached.text, cached.good_for
         if text is None:
@@ -64,7 +69,7 @@ class RobotsKeeper:
                 self._known, self._good_until = error, time.monotonic() + REFUSAL_KEPT_SECONDS
                 return
             finally:
-                with suppress(StorageUnavailable):  # the batch ends, which frees the others too
+                with suppress(StorageUnavailable):
                     await cache.save(*place, text)
         self._known = Robots(text, self._journal.crawl.options.user_agent)
         self._good_until = time.monotonic() + good_for

@@ -1,5 +1,6 @@
 """One request, as politeness allows it: origin gate, crawl gate, worker's seat, slot."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -9,6 +10,7 @@ from crawlctl.activities.journal import Journal
 from crawlctl.activities.presence import Term
 from crawlctl.activities.services import Services
 from crawlctl.rules.pace import Pace
+from crawlctl.rules.states import Ledger
 from crawlctl.rules.urls import origin_of
 from crawlctl.web.http import Request, Response
 
@@ -20,7 +22,13 @@ class Sender:
         self._services = services
         self._term = term
         self._journal = journal
-        self.deadline = float("inf")  # of --max-time, on the monotonic clock
+        self._deadline = self._bytes_left = math.inf
+
+    def heed(self, ledger: Ledger) -> None:
+        """Start no request beyond --max-time or --max-bytes."""
+        seconds = ledger.seconds_left
+        self._deadline = math.inf if seconds is None else time.monotonic() + seconds
+        self._bytes_left = math.inf if ledger.max_bytes is None else ledger.max_bytes - ledger.bytes
 
     def gate(self, origin: str) -> Gate:
         return self._term.desk.gate(origin)
@@ -63,12 +71,16 @@ class Sender:
         entered: list[tuple[Gate, PaceOf]] = []
 
         async def slot() -> None:
-            while self._journal.fullness >= 1:
-                await self._journal.next_commit()
+            journal = self._journal
+            if journal.bytes and self._bytes_left < math.inf:
+                await journal.next_commit()  # which tells what other workers have spent
+            while journal.fullness >= 1:
+                await journal.next_commit()
             await entered[0][0].slot()
             if len(entered) > 1:
                 await entered[1][0].slot()  # it has no delay, so this never waits
-            if not self._term.holds or time.monotonic() >= self.deadline:
+            is_spent = time.monotonic() >= self._deadline or journal.bytes >= self._bytes_left
+            if is_spent or not self._term.holds:
                 raise Postponed
             on_send()
 

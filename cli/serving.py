@@ -67,9 +67,12 @@ def worker(
         int, typer.Option(metavar="N", min=1, max=10_000, help="Requests open at once.")
     ] = 256,
     metrics_port: Annotated[
-        int | None, typer.Option(metavar="PORT", min=1, max=65_535, help="Serve /metrics and /healthz.")
+        int | None,
+        typer.Option(metavar="PORT", min=1, max=65_535, help="Serve /metrics and /healthz."),
     ] = None,
-    metrics_host: Annotated[str, typer.Option(metavar="HOST", help="Serve the metrics on this address.")] = "127.0.0.1",
+    metrics_host: Annotated[
+        str, typer.Option(metavar="HOST", help="Serve the metrics on this address.")
+    ] = "127.0.0.1",
     log_level: Annotated[str, typer.Option(metavar="|".join(LOG_LEVELS))] = "info",
 ) -> None:
     """Run a worker until SIGTERM or Ctrl-C."""

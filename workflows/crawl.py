@@ -29,6 +29,7 @@ MAX_INTERNAL_ERRORS = 5
 BATCH_LEAD = 1.0
 # Commands, batches and new workers all wake the workflow, so this is only a safety net.
 SURVEY_EVERY = 15.0
+PAUSED_SURVEY_EVERY = 300.0  # a command may die between its wish and its signal
 ORPHAN_SURVEY_EVERY = 1.0
 
 Handle = workflow.ActivityHandle[Any]
@@ -80,7 +81,7 @@ class CrawlWorkflow:
         elif self._out:
             await self._recall()
         elif survey.state is State.PAUSED:
-            await self._sleep(None)
+            await self._sleep(PAUSED_SURVEY_EVERY)
         elif survey.state is not State.RUNNING:
             return self._woken
         elif survey.ledger.active:  # an earlier run's batch is winding down, or is dead
@@ -145,7 +146,7 @@ class CrawlWorkflow:
             waits.append(ORPHAN_SURVEY_EVERY)
         return max(0.05, min((wait for wait in waits if wait is not None), default=SURVEY_EVERY))
 
-    async def _sleep(self, seconds: float | None) -> None:
+    async def _sleep(self, seconds: float) -> None:
         self._show()
         with suppress(TimeoutError):
             await workflow.wait_condition(

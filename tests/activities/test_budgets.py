@@ -55,6 +55,39 @@ def test_max_bytes_overshoots_only_by_what_is_in_flight(stack, site):
     assert run.status.bytes == 10_000 * len(site.targets())
 
 
+def test_max_bytes_also_stops_requests_that_were_queued_for_a_connection(stack, site):
+    site.robots("")
+    site.fallback(Reply(body="x" * 100_000))
+    seeds = [site.url(f"/{number}") for number in range(60)]
+    stack.crawl(*seeds, max_bytes=50_000, concurrency=1, per_origin=16)
+    assert len(site.targets()) <= 2  # one for each worker
+
+
+def test_a_spent_budget_waits_quietly_for_the_last_request(stack, site):
+    release = threading.Event()
+    crawl = stack.start(site.page("/", ["/never"], wait=release), max_time=3)
+    until(lambda: site.targets() and crawl.status().running_seconds > 3.5)
+    time.sleep(1.5)  # for the statistics to count all that asking
+    query = "SELECT sum(xact_commit)::bigint AS commits, now() FROM pg_stat_database"
+    (before,) = stack.sql(query)
+    time.sleep(2.5)
+    (after,) = stack.sql(query)
+    release.set()
+    assert Run(crawl).status.stop_reason == "max_time"
+    assert (after.commits - before.commits) / (after.now - before.now).total_seconds() < 300
+
+
+@pytest.mark.parametrize("change", [{"max_pages": 3}, {"exclude": ["/*"]}])
+def test_a_tighter_option_binds_urls_that_were_claimed_already(stack, site, change):
+    site.robots("")
+    site.fallback(Reply())
+    crawl = stack.start(site.page("/", [f"/{n}" for n in range(30)]), delay=1.5, per_origin=8)
+    until(lambda: crawl.status().active > 3)
+    crawl.resume(**change)
+    Run(crawl)
+    assert len(site.targets()) <= 3
+
+
 def test_max_time_stops_requests_and_paused_time_does_not_count(stack, site):
     crawl = stack.start(endless(site), max_time=3, delay=0.05)
     until(site.targets)

@@ -1,5 +1,6 @@
 import hashlib
 import threading
+import time
 
 import pytest
 
@@ -131,6 +132,49 @@ def test_an_origin_that_stays_down_is_given_up_after_the_patience(stack, site):
     run = stack.crawl(site.url("/"), origin_patience=2)
     assert (run.status.counts["http_error"], run.status.dead_letters) == (50, 50)
     assert len(site.targets()) < 25
+
+
+def test_an_origin_that_serves_one_request_at_a_time_is_not_given_up(stack, site):
+    busy = threading.Lock()
+
+    def one_at_a_time(hit):
+        if not busy.acquire(blocking=False):
+            return Reply(429)
+        time.sleep(0.2)
+        busy.release()
+        return Reply()
+
+    site.robots("")
+    site.fallback(one_at_a_time)
+    seeds = [site.url(f"/{number}") for number in range(7)]
+    assert stack.crawl(*seeds, origin_patience=2, max_attempts=50).status.counts["fetched"] == 7
+
+
+def test_an_origin_that_is_only_linked_to_gets_little_patience(stack, make_site):
+    site, other = make_site(), make_site()
+    other.fallback(Reply(503))
+    run = stack.crawl(site.page("/", [other.url("/x")]), check_links=True, allow_private=True)
+    assert (run["/x"].reason, other.count("/robots.txt")) == ("origin_given_up", 3)
+
+
+def test_robots_txt_is_fetched_even_if_the_batch_that_set_out_to_never_reports(stack, site):
+    crawl = stack.crawl(site.page("/", ["/a"]), max_pages=1, timeout=0.5).crawl
+    (silent,) = stack.sql(
+        "INSERT INTO batch (crawl_id, worker_id, takes_lanes, expires_at) "
+        "VALUES (%s, 0, false, now() + interval '1 h') RETURNING id",
+        [crawl._inner._id],
+    )
+    stack.sql("UPDATE robots SET text = NULL, fetched_at = NULL, fetcher = %s", [silent.id])
+    crawl.resume(max_pages=None)
+    assert Run(crawl)["/a"].outcome == "not_found"
+
+
+def test_retry_forgets_the_last_answer(stack, site):
+    site.route("/", Reply(500), Reply(raw=b"no HTTP\r\n\r\n"))
+    crawl = stack.crawl(site.url("/"), max_attempts=1).crawl
+    crawl.retry()
+    page = Run(crawl)["/"]
+    assert (page.outcome, page.status, page.content_type) == ("network_error", None, None)
 
 
 def test_a_retry_after_beyond_the_patience_gives_the_origin_up_at_once(stack, site):

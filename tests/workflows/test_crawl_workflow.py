@@ -4,7 +4,7 @@ import time
 
 from temporalio.client import Client
 
-from crawlctl.workflows.crawl import MAX_HISTORY_EVENTS
+from crawlctl.workflows.crawl import MAX_HISTORY_EVENTS, PAUSED_SURVEY_EVERY
 from tests.support.crawling import Run, until
 from tests.support.histories import failures, has_ended, histories, workflow_id_of
 from tests.support.site import Reply, html
@@ -51,6 +51,23 @@ def test_continue_as_new_keeps_history_small_and_loses_no_wish(stack, site):
     first, _ = histories(stack, crawl)
     assert len(first.events) < MAX_HISTORY_EVENTS * 1.5
     assert min(site.gaps()) >= 0.045
+
+
+def test_a_resume_whose_signal_was_never_sent_is_noticed(stack, site):
+    crawl = stack.start(site.page("/"), delay=3600)
+    crawl.pause()
+
+    def is_asleep():
+        timer = histories(stack, crawl)[-1].events[-1].timer_started_event_attributes
+        return timer.start_to_fire_timeout.seconds == PAUSED_SURVEY_EVERY
+
+    until(is_asleep)
+    stack.sql(
+        "UPDATE crawl SET state = 'running', revision = revision + 1, "
+        "options = options || '{\"delay\": 0}' WHERE name = %(name)s",
+        {"name": crawl.name},
+    )
+    assert Run(crawl)["/"].outcome == "fetched"
 
 
 def test_a_long_hold_is_one_timer(stack, site):

@@ -1,14 +1,12 @@
 """One crawl, as the Python API and the command line control it."""
 
-import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import suppress
 from typing import Any, Literal
 
 from crawlctl.client import explaining
 from crawlctl.client.servers import Servers
 from crawlctl.client.status import Status, read_status
-from crawlctl.client.watching import Progress, current_row, watch
+from crawlctl.client.watching import Progress, current_row, nudge, watch
 from crawlctl.results.pages import Page, chosen_outcomes
 from crawlctl.rules.admission import identity_of
 from crawlctl.rules.errors import ServerUnreachable, UsageError
@@ -172,16 +170,12 @@ class Crawl:
     async def _stop(self, state: State, only_from: list[State], reason: StopReason | None) -> bool:
         """Workers read the wish from PostgreSQL, so it holds even while Temporal is away."""
         database = await self._servers.database()
-        if not await crawls.set_state(
+        row = await crawls.set_state(
             database, self._id, state, only_from=only_from, stop_reason=reason
-        ):
-            return False
-        from crawlctl.client import temporal
-
-        with suppress(ServerUnreachable, TimeoutError):
-            async with asyncio.timeout(2):
-                await temporal.nudge(await self._servers.temporal(), CrawlRef(self._id, self.name))
-        return True
+        )
+        if row:
+            await nudge(self._servers, row)
+        return row is not None
 
 
 def _adjusted(old: CrawlOptions, changes: dict[str, Any]) -> CrawlOptions:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from crawlctl.client.servers import Servers
@@ -12,6 +13,7 @@ from crawlctl.rules.outcomes import FAILURES
 from crawlctl.rules.states import Ledger, State
 from crawlctl.store import crawls, ledger, progress
 from crawlctl.store.records import CrawlRow
+from crawlctl.workflows.messages import CrawlRef
 
 CHECK_EVERY = 3.0
 OUTAGE_PATIENCE = 120.0
@@ -31,6 +33,15 @@ async def current_row(servers: Servers, crawl_id: int, name: str) -> CrawlRow:
     return row
 
 
+async def nudge(servers: Servers, crawl: CrawlRow) -> None:
+    """Have the workflow look at PostgreSQL now, if Temporal is there. It would later anyway."""
+    from crawlctl.client import temporal
+
+    with suppress(ServerUnreachable, TimeoutError):
+        async with asyncio.timeout(2):
+            await temporal.nudge(await servers.temporal(), CrawlRef(crawl.id, crawl.name))
+
+
 async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Progress]:
     """Nothing supervises the local stack, so whoever watches a crawl also mends the stack."""
     began = checked_at = reached_at = time.monotonic()
@@ -47,6 +58,8 @@ async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Pro
                 # Twice, since a crawl that ends between two readings looks the same.
                 if condition == status.condition == "no_workflow":
                     raise CrawlctlError(status.diagnosis)
+                if not diagnosis and not status.active:
+                    await nudge(servers, row)  # in case the command that resumed it died first
                 condition, diagnosis = status.condition, status.diagnosis
             database = await servers.database()
             spent = await ledger.read(database, crawl_id)

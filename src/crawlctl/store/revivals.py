@@ -17,6 +17,11 @@ _RETRIABLE = """(
     ELSE key = ANY (%(keys)s::bytea[]) AND outcome NOT IN ('pending', 'fetched', 'skipped') END
 )"""
 
+# A failure's page has no body, so none is orphaned.
+_FORGET_ANSWERS = f"""
+DELETE FROM page WHERE url_id IN (SELECT id FROM url WHERE crawl_id = %(crawl)s AND {_RETRIABLE})
+"""
+
 _REOPEN_QUERY_SPACES = """
 WITH waiting AS (
     SELECT id, space_id, row_number() OVER (PARTITION BY space_id ORDER BY depth, id) AS place
@@ -54,7 +59,8 @@ def after_change(crawl_id: int, old: CrawlOptions, new: CrawlOptions) -> list[St
 def retrying(crawl_id: int, keys: Sequence[bytes] | None) -> list[Statement]:
     """Requeue these failed URLs, or every dead letter."""
     params = {"crawl": crawl_id, "keys": keys}
-    return [(_REQUEUE.format(which=_RETRIABLE), params), (_RESET_LANES, params)]
+    statements = _FORGET_ANSWERS, _REQUEUE.format(which=_RETRIABLE), _RESET_LANES
+    return [(statement, params) for statement in statements]
 
 
 async def retriable(database: Database, crawl_id: int, keys: Sequence[bytes] | None) -> int:

@@ -23,7 +23,7 @@ WITH oldest AS (
     SELECT %(origin)s, %(asker)s, %(batch)s WHERE NOT EXISTS (TABLE fresh)
     ON CONFLICT ON CONSTRAINT robots_pkey DO UPDATE SET fetcher = excluded.fetcher
     WHERE coalesce(r.fetched_at <= (TABLE oldest), true) AND (
-        r.fetcher IS NULL OR r.fetcher = excluded.fetcher
+        %(insist)s OR r.fetcher IS NULL OR r.fetcher = excluded.fetcher
         OR NOT EXISTS (SELECT FROM batch WHERE id = r.fetcher AND expires_at > now())
     )
     RETURNING 1
@@ -46,9 +46,12 @@ class Cached(NamedTuple):
     ours_to_fetch: bool
 
 
-async def look_up(database: Database, token: Token, origin: str, asker: bytes) -> Cached:
+async def look_up(
+    database: Database, token: Token, origin: str, asker: bytes, *, insist: bool
+) -> Cached:
+    """With `insist`, take the fetching over even from a batch that is alive."""
     params = {"crawl": token.crawl_id, "batch": token.batch_id, "origin": origin, "asker": asker}
-    (row,) = await database.rows(_LOOK_UP, params)
+    (row,) = await database.rows(_LOOK_UP, params | {"insist": insist})
     return Cached(*row)
 
 

@@ -12,7 +12,8 @@ try:
     from pyarrow.parquet import ParquetWriter
 except ImportError:
     raise UsageError(
-        "Parquet needs pyarrow; install crawlctl with the extra that has it, crawlctl[parquet]."
+        "Parquet needs pyarrow; in crawlctl's folder, run `uv sync --extra parquet` "
+        "or `pip install '.[parquet]'`."
     ) from None
 
 GROUP_ROWS = 10_000
