@@ -1,15 +1,14 @@
 """The commands that set a crawl going: start, demo, resume, retry and wait."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from crawlctl.cli.config import with_config
 from crawlctl.cli.connecting import with_client
 from crawlctl.cli.output import say
 from crawlctl.cli.parameters import ADJUSTABLE, Detach, Json, Name, given, with_options
-from crawlctl.rules.errors import UsageError
-from crawlctl.rules.options import SPECS, CrawlOptions
+from crawlctl.rules.options import SPECS
 from crawlctl.rules.units import plural
 
 if TYPE_CHECKING:
@@ -39,14 +38,8 @@ async def start(
     """Crawl from these URLs, and show progress until the crawl ends."""
     from crawlctl.cli.following import see_through
 
-    settings = from_config(config) if config else {}
-    config_urls, config_name, config_seeds = (settings.pop(k, None) for k in _NOT_OPTIONS)
-    crawl = await client.start(
-        *(urls or config_urls or ()),
-        name=config_name if name is None else name,
-        seeds=seeds or config_seeds,
-        options=CrawlOptions().replace(**settings | given(flags)),
-    )
+    urls, keywords = with_config(config, urls, name, seeds, flags)
+    crawl = await client.start(*urls, **keywords)
     say(f"Started the crawl {crawl.name}.")
     return await see_through(crawl, detach=detach, as_json=as_json)
 
@@ -107,27 +100,3 @@ async def wait(client: "Client", name: Name, as_json: Json = False) -> int:
     from crawlctl.cli.following import follow
 
     return await follow(await client.crawl(name), as_json=as_json)
-
-
-_NOT_OPTIONS = ("urls", "name", "seeds")
-
-
-def from_config(path: str) -> dict[str, Any]:
-    """A file that it names is looked for beside it."""
-    from crawlctl.client.config_files import read_config
-    from crawlctl.rules.options import check_names
-
-    settings: dict[str, Any] = read_config(path)
-    check_names(settings, _NOT_OPTIONS, f" in {path}")
-    if isinstance(settings.get("urls"), str):
-        settings["urls"] = [settings["urls"]]
-    urls = settings.get("urls", [])
-    if not isinstance(urls, list) or not all(isinstance(url, str) for url in urls):
-        raise UsageError(f'urls in {path} must be a list, like urls = ["https://example.com/"].')
-    for key in ("name", "seeds", "ca_cert"):
-        if not isinstance(value := settings.get(key, ""), str):
-            fix = "name a file, or list URLs under urls" if key == "seeds" else "put it in quotes"
-            raise UsageError(f"{key} in {path} must be text; {fix}.")
-        if key != "name" and value not in ("", "-") and "\n" not in value:
-            settings[key] = str(Path(path).parent / Path(value).expanduser())
-    return settings

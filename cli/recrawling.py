@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from crawlctl.cli.config import with_config
 from crawlctl.cli.connecting import with_client
-from crawlctl.cli.crawling import Urls, from_config
+from crawlctl.cli.crawling import Urls
 from crawlctl.cli.output import say
-from crawlctl.cli.parameters import Detach, Json, given, with_options
+from crawlctl.cli.parameters import Detach, Json, with_options
 from crawlctl.rules.options import SPECS
 
 if TYPE_CHECKING:
@@ -41,16 +42,7 @@ async def recrawl(
     """
     from crawlctl.cli.following import see_through
 
-    settings = from_config(config) if config else {}
-    config_urls, config_name, config_seeds = (
-        settings.pop(key, None) for key in ("urls", "name", "seeds")
-    )
-    crawl = await client.recrawl(
-        earlier,
-        *(urls or config_urls or ()),
-        name=config_name if name is None else name,
-        seeds=seeds or config_seeds,
-        **settings | given(flags),
-    )
+    urls, keywords = with_config(config, urls, name, seeds, flags)
+    crawl = await client.recrawl(earlier, *urls, **keywords)
     say(f"Started the crawl {crawl.name}; `crawlctl diff {earlier} {crawl.name}` compares the two.")
     return await see_through(crawl, detach=detach, as_json=as_json)

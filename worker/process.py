@@ -1,7 +1,6 @@
 """The worker as a process: its event loop, limits, signals and watchdog."""
 
 import asyncio
-import faulthandler
 import gc
 import logging
 import os
@@ -13,9 +12,8 @@ import uvloop
 
 from crawlctl.client.servers import Servers
 from crawlctl.worker.logs import set_up_logs
+from crawlctl.worker.watchdog import keep_watch
 from crawlctl.worker.wiring import WorkerSettings, serve
-
-WATCHDOG_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +36,7 @@ async def _main(settings: WorkerSettings) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
     gc.freeze()  # what is imported stays, and need not be searched for cycles again
-    watchdog = asyncio.create_task(_watchdog())
+    watchdog = asyncio.create_task(keep_watch())
     servers = Servers(say=log.info)
     try:
         await serve(servers, settings, stopping)
@@ -46,16 +44,6 @@ async def _main(settings: WorkerSettings) -> None:
         watchdog.cancel()
         await servers.close()
     log.info("Stopped.")
-
-
-async def _watchdog() -> None:
-    """End a worker whose loop is stuck, with a trace of where, so that it can be replaced."""
-    try:
-        while True:
-            faulthandler.dump_traceback_later(WATCHDOG_SECONDS, exit=True)
-            await asyncio.sleep(2)
-    finally:
-        faulthandler.cancel_dump_traceback_later()
 
 
 def _allow_many_files() -> None:

@@ -26,8 +26,8 @@ if skew := float(os.environ.get("CLOCK_SKEW", 0)):
 
 if os.environ.get("POISON"):
     from crawlctl.activities import reading
-    from crawlctl.worker import process
-    reading.DEADLINE_SECONDS = process.WATCHDOG_SECONDS = 4
+    from crawlctl.worker import watchdog
+    reading.DEADLINE_SECONDS = watchdog.PATIENCE = 4
     read_document = reading.read_document
 
     def poisoned(url, *args, **kwargs):

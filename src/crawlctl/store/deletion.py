@@ -35,6 +35,9 @@ WITH lanes AS (DELETE FROM lane WHERE crawl_id = %(crawl)s),
      tallies AS (DELETE FROM tally WHERE crawl_id = %(crawl)s),
      spaces AS (DELETE FROM query_space WHERE crawl_id = %(crawl)s),
      cookies AS (DELETE FROM cookie WHERE crawl_id = %(crawl)s),
+     idle AS (
+         DELETE FROM origin WHERE greatest(last_request_at, held_until) < now() - interval '1 day'
+     ),
      stale AS (DELETE FROM robots WHERE fetched_at < now() - interval '1 day' AND fetcher IS NULL)
 DELETE FROM crawl WHERE id = %(crawl)s
 """
