@@ -11,7 +11,6 @@ from crawlctl.activities.origins import Origin
 from crawlctl.activities.sending import Sender
 from crawlctl.activities.services import Services
 from crawlctl.activities.visit import Visit
-from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.errors import StorageUnavailable
 from crawlctl.store.records import Claim, LaneRow
 
@@ -86,7 +85,6 @@ class Lane:
         while self._stock:
             claim = self._stock.popleft()
             self._used += 1
-            self.origin.is_crawled |= claim.kind is not UrlKind.LINK_CHECK
             visit = Visit(claim, self.origin, journal, self._sender, self._services)
             self._visits[task] = visit
             try:

@@ -20,7 +20,6 @@ class Origin:
     def __init__(self, database: Database, journal: Journal, sender: Sender, lane: LaneRow) -> None:
         self.name = lane.origin
         self.robots = RobotsKeeper(database, journal, lane.origin)
-        self.is_crawled = False  # rather than only linked to; only then is it worth much patience
         self._journal = journal
         self._sender = sender
         self._lane_id = lane.id
@@ -35,9 +34,9 @@ class Origin:
         if seconds != self._crawl_delay:
             self._crawl_delay = self._journal.news_of(self._lane_id).crawl_delay = seconds
 
-    def answered(self, seconds: float) -> None:
+    def answered(self, seconds: float, *, earns_patience: bool = True) -> None:
         news = self._journal.news_of(self._lane_id)
-        news.answered = news.answered or self.is_crawled
+        news.answered = news.answered or earns_patience
         news.requests += 1
         news.total_ms += round(seconds * 1000)
 

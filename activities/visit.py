@@ -123,7 +123,9 @@ class Visit:
         response = await self._sender.get(
             url, self._origin.pace, on_send, max_bytes=MAX_ROBOTS_BYTES + 1, overflow="cut"
         )
-        self._origin.answered(response.elapsed)
+        # An audit should not wait long for the robots.txt of a site that it only links to.
+        is_crawled = self.claim.kind is not UrlKind.LINK_CHECK
+        self._origin.answered(response.elapsed, earns_patience=is_crawled)
         return response
 
     async def _request(self) -> tuple[Response, str | None]:

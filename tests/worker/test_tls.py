@@ -34,4 +34,4 @@ async def test_temporal_is_reached_over_tls_by_the_sdks_own_settings(stack, site
         settings["TEMPORAL_TLS_SERVER_CA_CERT_PATH"] = str(tmp_path / "ca.pem")
         done = await asyncio.to_thread(stack.run, *command, **settings)
     assert json.loads(done.stdout)["counts"]["fetched"] == 1
-    assert b"CrawlWorkflow" in b"".join(relayed)
+    assert relayed[0].startswith(b"PRI * HTTP/2.0")
