@@ -20,7 +20,7 @@ from crawlctl.store import batches
 from crawlctl.store.claims import Order
 from crawlctl.store.records import Claim, Delivery
 
-GATHER = 0.1  # how long results wait for others to share their commit
+GATHER = 0.25  # how long results wait for others to share their commit
 GROUP = 0.5  # the journal's fullness at which they wait no longer
 POLL = 0.5  # with nothing to commit; how soon a wish or another worker's links are noticed
 TAKE_OVER_EVERY = 1.0

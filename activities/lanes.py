@@ -15,6 +15,7 @@ from crawlctl.rules.errors import StorageUnavailable
 from crawlctl.store.records import Claim, LaneRow
 
 MAX_STOCK = 512
+QUICK_DELAY = 0.4
 
 
 class Lane:
@@ -47,7 +48,10 @@ class Lane:
 
     @property
     def runs_low(self) -> bool:
-        return len(self._stock) <= self._target // 2 and self.origin.pace().delay < 0.1
+        """Whether it would lose time waiting for a commit that is in no hurry."""
+        if delay := self.origin.pace().delay:
+            return not self._stock and delay < QUICK_DELAY
+        return len(self._stock) <= self._target // 2
 
     def order(self, width: int) -> int:
         """How many URLs to claim, so as to last for two commits at the present pace."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from crawlctl.web.css import css_urls, needs_request
 from crawlctl.web.links import Link, LinkKind
@@ -14,6 +15,7 @@ MAX_REL = 100
 # How much markup after a link's start tag is searched for its text.
 MAX_LINK_MARKUP = 4000
 
+_new_link = partial(tuple.__new__, Link)  # twice as quick as Link(...)
 _PAGE_NAMES = ("a", "area", "frame", "iframe", "base", "meta", "link", "title")
 _PAGE_TAGS = TagFinder(*_PAGE_NAMES, plain_links=True)
 _ALL_TAGS = TagFinder(plain_links=True)
@@ -55,7 +57,7 @@ def read_html(text: str, *, token: str, assets: bool, max_links: int, xml: bool 
         if name is PLAIN_LINK:
             if len(links) <= max_links:
                 label = text[start:end] if end >= 0 else _link_text(text, start)
-                links.append(Link(source, one_line(label, MAX_LINK_TEXT), "", page_kind))
+                links.append(_new_link((source, one_line(label, MAX_LINK_TEXT), "", page_kind)))
             continue
         if len(links) > max_links and name not in ("base", "meta", "link", "title"):
             continue

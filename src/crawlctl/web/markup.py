@@ -116,8 +116,9 @@ def _next_tag(names: list[str], plain_links: bool) -> re.Pattern[str]:
     source = rf"(?-i:{_TIDY_ATTRIBUTES}(?=>)|{_ATTRIBUTES})"
     dull = rf"(?-i:(?:{_DULL_TAGS})>)" if names[0] != _ANY_NAME else "(?!)"
     link = _PLAIN_LINK if plain_links else "(?!)()()"
+    not_link = "(?!(?-i:a ))" if plain_links else ""  # the quickest way to stop at one
     return re.compile(
-        rf"[^<]*+(?><(?:{dull}|{tidy}|{other})[^<]*+)*+"
+        rf"[^<]*+(?><(?:{dull}|{not_link}(?:{tidy}|{other}))[^<]*+)*+"
         rf"<(?:{link}|({wanted})({source})([{_SPACE}/]*+)>|!\[)",
         _FLAGS,
     )
