@@ -12,6 +12,7 @@ PIECES = [
     *("<script>", "<script/>", "</script>", "</SCRIPT ", "<style>", "</style>", "<title>"),
     *("</title>", "<textarea>", "</textarea>", "<xmp>", "</xmp>", "<plaintext>", "</html>"),
     *("<template>", "</template>", "<noscript>", "</noscript>", '<p id="', "<div>", "</div>"),
+    *('<a class="x" href="4" id="', '<a href="5" href="6">', '<span class="', "</span>", '">'),
 ]
 
 

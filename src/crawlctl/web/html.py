@@ -53,10 +53,11 @@ def read_html(text: str, *, token: str, assets: bool, max_links: int, xml: bool 
     text = text.replace("\0", "\ufffd")
     page = Page()
     links, page_kind = page.links, LinkKind.PAGE
+    labelled: set[str] = set()
     for name, source, start, end in (_ALL_TAGS if assets else _PAGE_TAGS).find(text, xml=xml):
         if name is PLAIN_LINK:
             if len(links) <= max_links:
-                label = text[start:end] if end >= 0 else _link_text(text, start)
+                label = text[start:end] if end >= 0 else _text_once(text, start, source, labelled)
                 links.append(_new_link((source, one_line(label, MAX_LINK_TEXT), "", page_kind)))
             continue
         if len(links) > max_links and name not in ("base", "meta", "link", "title"):
@@ -96,6 +97,14 @@ def _read_tag(page: Page, name: str, found: dict[str, str], token: str) -> str |
         elif found.get("http-equiv", "").lower() == "refresh":
             return refresh_target(found["content"])
     return None
+
+
+def _text_once(text: str, start: int, href: str, labelled: set[str]) -> str:
+    """Only the first link to a URL has its text stored, and markup is slow to take out."""
+    if (target := href.partition("#")[0]) in labelled:
+        return ""
+    labelled.add(target)
+    return _link_text(text, start)
 
 
 def _link_text(text: str, start: int) -> str:
