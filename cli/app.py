@@ -1,7 +1,6 @@
 """The commands, and how errors become one sentence and an exit status."""
 
 import io
-import os
 import sys
 from typing import Annotated
 
@@ -20,7 +19,7 @@ from crawlctl.cli import (
     screenshots,
     serving,
 )
-from crawlctl.cli.output import say
+from crawlctl.cli.output import discard_output, say
 from crawlctl.rules.errors import CrawlctlError
 
 app = typer.Typer(
@@ -83,7 +82,9 @@ def run(arguments: list[str]) -> int:
         return error.exit_code
     except typer.TyperException as error:
         where = getattr(getattr(error, "ctx", None), "command_path", "crawlctl")
-        say(f"Error: {error.format_message().rstrip('.')}; see `{where} --help`.")
+        message = error.format_message().rstrip(".")
+        see = " See" if message.endswith("?") else "; see"
+        say(f"Error: {message}{see} `{where} --help`.")
         return 2
     except (KeyboardInterrupt, typer.Abort):
         return 130
@@ -97,5 +98,5 @@ def run(arguments: list[str]) -> int:
 
 def _leave_quietly() -> int:
     """The reader, such as `head`, has all that it wants."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    discard_output()
     return 0

@@ -1,8 +1,11 @@
 """Printing. Data goes to standard output and all else to standard error, always as inert text."""
 
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+
+from crawlctl.rules.errors import CrawlctlError
 
 # Control characters, and those that reorder text. Line breaks and tabs are ours to place.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -13,7 +16,20 @@ def inert(text: str) -> str:
 
 
 def show(text: str) -> None:
-    print(inert(text))
+    try:
+        print(inert(text), flush=True)
+    except OSError as error:
+        discard_output()
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise CrawlctlError(
+            f"Standard output cannot be written ({error.strerror}); send it elsewhere."
+        ) from None
+
+
+def discard_output() -> None:
+    """What is still buffered would fail again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def say(text: str) -> None:
@@ -24,7 +40,7 @@ def show_json(value: object) -> None:
     import orjson
 
     # Such characters can stand only inside strings, where the escape means the same.
-    print(inert(orjson.dumps(value, option=orjson.OPT_UTC_Z).decode()))
+    show(orjson.dumps(value, option=orjson.OPT_UTC_Z).decode())
 
 
 def table(rows: Iterable[Sequence[object]], indent: str = "") -> str:

@@ -1,6 +1,8 @@
 """The report command."""
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -39,7 +41,8 @@ async def report(
         ),
     ] = None,
     fail_on: Annotated[
-        FailOn | None, typer.Option(help="Exit with status 5 if there is a broken link.")
+        FailOn | None,
+        typer.Option(metavar="broken", help="Exit with status 5 if there is a broken link."),
     ] = None,
     json: Json = False,
 ) -> int:
@@ -52,17 +55,18 @@ async def report(
     path = None if output in (None, "-") else Path(str(output))
     if output == "-" and json:
         raise UsageError("--json and -o - both need standard output; give -o a file's name.")
-    if path and path.is_dir():
-        raise UsageError(f"{path} is a folder; give -o a file's name, like {name}.html.")
+    if path and (os.path.isdir(path) or str(output).endswith("/")):
+        raise UsageError(f"{output or path} is a folder; give -o a file's name, like {name}.html.")
     crawl = await client.crawl(name)
     findings = await read_findings(await crawl._servers.database(), await crawl._row())
-    if output:
-        with destinations.text_file(path) as file:
-            file.write(render(findings).encode())
-    if json:
-        show_json(findings.summary())
-    elif output != "-":
-        show("\n".join(_summary(findings)))
+    with suppress(BrokenPipeError):  # a reader that leaves early must not undo --fail-on
+        if output:
+            with destinations.text_file(path) as file:
+                file.write(render(findings).encode())
+        if json:
+            show_json(findings.summary())
+        elif output != "-":
+            show("\n".join(_summary(findings)))
     if warning := caveat(findings):
         say(warning)
     if path:

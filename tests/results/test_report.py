@@ -164,10 +164,21 @@ def test_the_page_stays_small_and_says_what_it_leaves_out(stack, site, tmp_path,
 def test_a_wrong_destination_is_a_clear_error_and_a_dash_is_standard_output(stack, site, tmp_path):
     name = stack.crawl(site.page("/"), header=["X-Key: s3cret"]).name
     assert "is a folder" in stack.run("report", name, "-o", tmp_path, status=2).stderr
+    assert "is a folder" in stack.run("report", name, "-o", f"{tmp_path}/new/", status=2).stderr
+    too_long = tmp_path / ("x" * 300)
+    assert "cannot be written" in stack.run("report", name, "-o", too_long, status=1).stderr
     assert "standard output" in stack.run("report", name, "-o", "-", "--json", status=2).stderr
     page = stack.run("report", name, "-o", "-").stdout
     assert page.startswith("<!doctype html>") and page.endswith("</html>")
     assert "s3cret" not in page
+
+
+def test_a_closed_pipe_does_not_hide_a_broken_link(stack, site):
+    name = stack.crawl(site.page("/", ["/gone"])).name
+    for flags in ([], ["-o", "-"]):
+        command = stack.spawn("report", name, "--fail-on", "broken", *flags)
+        command.stdout.close()
+        assert command.wait(60) == 5
 
 
 def test_deep_pages_share_the_last_bar():
