@@ -21,7 +21,7 @@ from crawlctl.workflows.messages import CrawlRef, workflow_id
 if TYPE_CHECKING:
     from crawlctl.client.temporal import Sighting
 
-TEMPORAL_SECONDS = 0.8
+TEMPORAL_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
