@@ -1,6 +1,7 @@
 """The commands, and how errors become one sentence and an exit status."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -71,6 +72,8 @@ def _crawlctl(
 
 
 def run(arguments: list[str]) -> int:
+    if sys.stdout is None:  # closed, as by `>&-`
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

@@ -1,6 +1,7 @@
 """Showing a crawl until it ends, and the exit status that it earns."""
 
 import asyncio
+from contextlib import suppress
 
 from crawlctl.cli.output import say, show, show_json
 from crawlctl.cli.progress import ProgressLine
@@ -17,7 +18,10 @@ async def see_through(crawl: Crawl, *, detach: bool, as_json: bool) -> int:
     """For the commands that set a crawl going. Ctrl-C pauses it."""
     if detach:
         say(f"It runs in the background; `crawlctl wait {crawl.name}` follows it.")
-        show_json(await crawl.status()) if as_json else show(crawl.name)
+        if as_json:
+            show_json(await crawl.status())
+        else:
+            show(crawl.name)
         return 0
     try:
         return await follow(crawl, as_json=as_json)
@@ -39,7 +43,8 @@ async def follow(crawl: Crawl, *, as_json: bool) -> int:
     status = await crawl.status()
     say(describe(status))
     if as_json:
-        show_json(status)
+        with suppress(BrokenPipeError):  # the exit status still counts
+            show_json(status)
     return _exit_status(status)
 
 

@@ -232,7 +232,7 @@ def test_show_prints_one_page(stack, shop, tmp_path):
     row = stack.json("show", shop.name, "/", "--content", "text")
     assert (row["url"], row["content"]) == (shop.url(), "Home\n\na\n\nb")
     assert "--raw" in stack.run("show", shop.name, "/i.png", status=2).stderr
-    assert "no stored content" in stack.run("show", shop.name, "/gone", status=1).stderr
+    assert "no stored content" in stack.run("show", shop.name, "/gone", status=2).stderr
 
 
 @pytest.mark.parametrize(

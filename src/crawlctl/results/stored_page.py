@@ -4,7 +4,7 @@ from typing import Any
 
 from crawlctl.results.content import Form, decode, main_content, source_hash
 from crawlctl.results.export_request import require_bodies
-from crawlctl.rules.errors import CrawlctlError
+from crawlctl.rules.errors import UsageError
 from crawlctl.store import bodies
 from crawlctl.store.database import Database
 from crawlctl.store.records import CrawlRow
@@ -18,7 +18,7 @@ async def stored_body(database: Database, crawl: CrawlRow, url: str, row: Any) -
             if (body := (await bodies.load(connection, [sha256])).get(sha256)) is not None:
                 return body
     state = f"has no stored content ({row.reason or row.outcome})" if row else "is not in the crawl"
-    raise CrawlctlError(f"{url} {state}; `crawlctl why {crawl.name} URL` explains it.")
+    raise UsageError(f"{url} {state}; `crawlctl why {crawl.name} URL` explains it.")
 
 
 def content_of(row: Any, body: bytes, form: Form) -> str | None:
