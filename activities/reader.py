@@ -12,8 +12,8 @@ from crawlctl.rules.errors import AttemptsExhausted
 from crawlctl.rules.outcomes import Reason
 
 # Reading more than this would make the worker late for slots and heartbeats.
-MAX_BYTES_IN_WORKER = 1_000_000
-SLOW_READING_FACTOR = 10  # of CSS fields and sitemaps
+MAX_BYTES_IN_WORKER = 3_000_000
+SLOW_READING_FACTOR = 30  # of CSS fields and sitemaps
 
 _CHILD = "from crawlctl.activities.reading import serve; serve()"
 

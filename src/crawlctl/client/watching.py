@@ -15,6 +15,7 @@ from crawlctl.store import crawls, ledger, progress
 from crawlctl.store.records import CrawlRow
 from crawlctl.workflows.messages import CrawlRef
 
+MIN_PAUSE, MAX_PAUSE = 0.03, 0.5
 CHECK_EVERY = 3.0
 OUTAGE_PATIENCE = 120.0
 
@@ -45,7 +46,7 @@ async def nudge(servers: Servers, crawl: CrawlRow) -> None:
 async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Progress]:
     """Nothing supervises the local stack, so whoever watches a crawl also mends the stack."""
     began = checked_at = reached_at = time.monotonic()
-    condition, diagnosis = "working", ""
+    condition, diagnosis, done = "working", "", 0
     while True:
         try:
             row = await current_row(servers, crawl_id, name)
@@ -74,9 +75,11 @@ async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Pro
             yield Progress(Ledger(), 0, "unreachable", str(error))
             await asyncio.sleep(1)
             continue
-        reached_at = time.monotonic()
+        now = time.monotonic()
+        # Seldom for a long crawl, but not so as to be late for its end.
+        time_left = spent.pending * (now - reached_at) / max(1, spent.done - done)
+        pause = min(MAX_PAUSE, (now - began) / 20, time_left if spent.done > done else MAX_PAUSE)
+        reached_at, done = now, spent.done
         errors = sum(count.urls for count in tally if count.outcome in FAILURES)
         yield Progress(spent, errors, condition, diagnosis)
-        await asyncio.sleep(
-            0.03 if not spent.pending else min(0.5, 0.04 + (reached_at - began) / 50)
-        )
+        await asyncio.sleep(max(MIN_PAUSE, pause if spent.pending else 0))

@@ -12,11 +12,16 @@ RELINKED_AT_ONCE = 100
 _OFFER = """
 WITH offer AS (
     SELECT o.*, hashtextextended(o.query_path, %(crawl)s) AS space_id,
-           (SELECT id FROM url WHERE crawl_id = %(crawl)s AND key = o.key) AS known_id
+           known.id AS known_id,
+           coalesce(o.reason, 'max_depth') = 'max_depth'
+               AND (o.depth < known.depth OR known.outcome = 'skipped') AS may_improve
     FROM ROWS FROM (json_to_recordset(%(offers)s::json) AS (
         key bytea, url text, original_url text, kind text, depth integer, hops smallint,
         found_on bigint, reason text, detail text, query_path text
     )) WITH ORDINALITY o
+    LEFT JOIN LATERAL (
+        SELECT id, depth, outcome FROM url WHERE crawl_id = %(crawl)s AND key = o.key LIMIT 1
+    ) known ON true
 ), revived AS (
     UPDATE url u
     SET depth = o.depth, hops = o.hops, found_on = o.found_on, kind = o.kind,
@@ -25,14 +30,14 @@ WITH offer AS (
         outcome = CASE WHEN o.reason IS NULL THEN 'pending' ELSE 'skipped' END,
         seq = CASE WHEN o.reason IS NOT NULL THEN u.seq END
     FROM offer o
-    WHERE u.id = o.known_id AND coalesce(o.reason, 'max_depth') = 'max_depth'
+    WHERE u.id = o.known_id AND o.may_improve
       AND u.outcome = 'skipped' AND u.reason <> 'trap_query_space'
       AND (u.reason <> 'max_depth' OR o.depth < u.depth OR o.reason IS NULL)
 ), lowered AS (
     UPDATE url u
     SET depth = o.depth, found_on = o.found_on, relink = u.attempts > 0 AND u.state = 'done'
     FROM offer o
-    WHERE u.id = o.known_id AND coalesce(o.reason, 'max_depth') = 'max_depth'
+    WHERE u.id = o.known_id AND o.may_improve
       AND (u.outcome <> 'skipped' OR u.reason = 'trap_query_space') AND o.depth < u.depth
 ), fresh AS (
     SELECT *, space_id IS NOT NULL
