@@ -1,10 +1,6 @@
 """The Compose file as Compose itself reads it. No container engine is needed."""
 
-import json
-import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,21 +8,6 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
-
-
-@pytest.fixture(scope="module")
-def services():
-    if not shutil.which("docker-compose"):
-        pytest.skip("docker-compose is not on PATH")
-    result = subprocess.run(
-        ["docker-compose", "--env-file", os.devnull, "--profile", "*", "config", "--format=json"],
-        cwd=ROOT,
-        env={"PATH": os.environ["PATH"], "POSTGRES_PASSWORD": "chosen"},
-        capture_output=True,
-        text=True,
-    )
-    assert (result.returncode, result.stderr) == (0, "")
-    return json.loads(result.stdout)["services"]
 
 
 def test_ports_are_published_on_loopback_only(services):
