@@ -130,6 +130,7 @@ def test_resume_changes_the_pace_of_a_running_crawl(stack, site):
     until(lambda: site.count("/robots.txt"))
     crawl.resume(delay=0)
     assert Run(crawl).status.pages == 30
+    assert "pipeline aborted" not in stack.worker_logs()
 
 
 def test_a_shorter_path_found_late_revives_what_was_too_deep_with_no_new_request(stack, site):

@@ -1,5 +1,6 @@
 import asyncio
 import threading
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -25,6 +26,8 @@ class Daily:
         return f"{kind}/{name}/{row.id}"
 
     async def begin_turn(self):
+        # Temporal names a turn for its second, and drops one whose name is that of an open one.
+        await asyncio.sleep(1 - time.time() % 1)
         before = (await self.handle.describe()).info.num_actions
         await self.handle.trigger(overlap=ScheduleOverlapPolicy.ALLOW_ALL)
         while (info := (await self.handle.describe()).info).num_actions == before:

@@ -165,8 +165,17 @@ class Database:
 
 
 async def pipelined(connection: Connection, *statements: Statement) -> list[list[Any]]:
-    async with connection.pipeline():
-        cursors = [await connection.execute(query, params) for query, params in statements]
+    failures: list[psycopg.Error] = []
+    try:
+        async with connection.pipeline():
+            try:
+                cursors = [await connection.execute(query, params) for query, params in statements]
+            except psycopg.Error as error:  # left to pass, it makes psycopg log the aborted rest
+                failures.append(error)
+    except psycopg.Error as error:
+        failures.append(error)
+    if failures:
+        raise failures[0]
     return [await _rows_of(cursor) for cursor in cursors]
 
 
