@@ -15,10 +15,10 @@ from crawlctl.activities.sending import Sender
 from crawlctl.activities.services import Services
 from crawlctl.activities.waiting import wait_for
 from crawlctl.rules.errors import StorageUnavailable
-from crawlctl.rules.states import Ledger, State
-from crawlctl.store import batches
-from crawlctl.store.claims import Order
-from crawlctl.store.records import Claim, Delivery
+from crawlctl.rules.states import Budget, State
+from crawlctl.store.queue import batches
+from crawlctl.store.queue.claims import ClaimRequest
+from crawlctl.store.records import Claim, CommitResult
 
 GATHER = 0.25  # how long results wait for others to share their commit
 GROUP = 0.5  # the journal's fullness at which they wait no longer
@@ -35,12 +35,12 @@ class Plan(Protocol):
 
     takes_lanes: bool
 
-    async def order(self, batch: "Batch") -> Order | int | None: ...
+    async def order(self, batch: "Batch") -> ClaimRequest | int | None: ...
 
     def width(self, batch: "Batch") -> int:
         """Visits at once in one lane."""
 
-    async def is_done(self, batch: "Batch", ledger: Ledger) -> bool:
+    async def is_done(self, batch: "Batch", ledger: Budget) -> bool:
         """Asked when the batch has nothing left in hand."""
 
 
@@ -167,7 +167,7 @@ class Batch:
         if urls := await batches.take_over_expired(self.services.database, self._crawl_id):
             log.warning("Took over %d URLs of a lost batch.", urls, extra=self.journal.log_fields())
 
-    def _hand_out(self, delivery: Delivery, order: Order | int | None) -> None:
+    def _hand_out(self, delivery: CommitResult, order: ClaimRequest | int | None) -> None:
         for row in delivery.lanes:
             if replaced := self.lanes.get(row.id):
                 self._closed_lanes.add(replaced)
@@ -182,7 +182,7 @@ class Batch:
         claims: defaultdict[int, list[Claim]] = defaultdict(list)
         for claim in delivery.claims:
             claims[claim.lane_id].append(claim)
-        ordered = order.stock if isinstance(order, Order) else {}
+        ordered = order.stock if isinstance(order, ClaimRequest) else {}
         width = self._plan.width(self)
         for lane_id in {*claims, *ordered, *(row.id for row in delivery.lanes)}:
             if lane := self.lanes.get(lane_id):

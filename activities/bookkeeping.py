@@ -6,8 +6,9 @@ from temporalio import activity
 
 from crawlctl.activities.errors import typed_failures
 from crawlctl.rules.states import State
-from crawlctl.store import batches, claims, crawls, ledger, trouble, workers
 from crawlctl.store.database import Database
+from crawlctl.store.queries import crawls
+from crawlctl.store.queue import batches, budgets, claims, retries, workers
 from crawlctl.workflows.messages import Finish, Retry, Survey, SurveyOrder
 
 RETRY_LEAD = 2.0  # a retry that is due this soon waits in its activity, which saves a timer
@@ -49,12 +50,12 @@ class Bookkeeping:
         if urls := await batches.take_over_expired(database, crawl_id):
             log.warning("Took over %d URLs of a lost batch.", urls, extra={"crawl": crawl.name})
         if crawl.state is not State.RUNNING:
-            spent = await ledger.read(database, crawl_id)
+            spent = await budgets.read(database, crawl_id)
             return Survey(crawl.state, crawl.stop_reason, crawl.revision, spent)
 
-        more_to_abandon = await trouble.abandon_given_up(database, crawl_id)
-        spent = await ledger.read(database, crawl_id)
-        waiting = await trouble.troubled(database, crawl_id, order.retrying, order.retry_room)
+        more_to_abandon = await retries.abandon_given_up(database, crawl_id)
+        spent = await budgets.read(database, crawl_id)
+        waiting = await retries.troubled(database, crawl_id, order.retrying, order.retry_room)
         later = [url.due_in for url in waiting if url.due_in > RETRY_LEAD]
         renders = bool(crawl.options.render)
         return Survey(

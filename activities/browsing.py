@@ -5,8 +5,8 @@ import asyncio
 from crawlctl.activities.memo import ENTRY_BYTES, Memo
 from crawlctl.rules.errors import VisitError
 from crawlctl.rules.robots import Robots
-from crawlctl.web.browser import Browser
-from crawlctl.web.http import Response
+from crawlctl.web.browser.pool import Browser
+from crawlctl.web.http.client import Response
 
 MAX_PAGES_IN_HAND = 32  # from before their request until they are rendered
 MAX_FILE_BYTES_KEPT = 64_000_000

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from crawlctl.rules.urls import host_of
-from crawlctl.store import cookies
 from crawlctl.store.database import Database
-from crawlctl.web.cookies import Cookie, CookieJar, cookie_domains
+from crawlctl.store.queue import cookies
+from crawlctl.web.http.cookies import Cookie, CookieJar, cookie_domains
 
 MAX_HOSTS_KNOWN = 5000
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from crawlctl.activities.services import Crawl
 from crawlctl.rules.admission import UrlKind
-from crawlctl.store import bodies
 from crawlctl.store.database import Database
+from crawlctl.store.queries import bodies
 from crawlctl.store.records import Claim
-from crawlctl.web.http import Response
+from crawlctl.web.http.client import Response
 
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 # Servers put defaults for these on a 304. They describe the stored body, so the stored ones stay.

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 
 from crawlctl.rules.pace import NO_LEASE, Lease, Pace, strictest
-from crawlctl.store.leases import Ask, Grant
+from crawlctl.store.politeness.leases import Ask, Grant
 
 CONNECT_LEAD = 0.1  # a request is let in this long before its slot, to open its connection
 LINGER = 0.25  # an idle lease is kept this long, since the next request is seldom far

@@ -11,11 +11,11 @@ from crawlctl.activities.links import Findings, LinkTaker
 from crawlctl.activities.services import Crawl, Services
 from crawlctl.rules.errors import VisitError
 from crawlctl.rules.outcomes import Outcome, Reason
-from crawlctl.store import commits
-from crawlctl.store.claims import Order
-from crawlctl.store.commits import Group
 from crawlctl.store.database import CrawlChanged, UnstorableData
-from crawlctl.store.records import Claim, Delivery, LaneNews, Result, Token
+from crawlctl.store.queue import commits
+from crawlctl.store.queue.claims import ClaimRequest
+from crawlctl.store.queue.commits import Group
+from crawlctl.store.records import Claim, CommitResult, LaneNews, Result, Token
 
 # No request starts while this much waits, which bounds both memory and what a crash repeats.
 MAX_UNCOMMITTED = 256
@@ -91,7 +91,7 @@ class Journal:
     async def next_commit(self) -> None:
         await self._committed.wait()
 
-    async def commit(self, order: Order | int | None) -> Delivery | None:
+    async def commit(self, order: ClaimRequest | int | None) -> CommitResult | None:
         """None if it must be tried again. Nothing is forgotten until PostgreSQL has it."""
         visits = self.visits[:1] if self._one_by_one else self.visits[:]
         cookies = list(self.cookies.unsaved.values())
@@ -120,8 +120,8 @@ class Journal:
         return delivery
 
     async def _send(
-        self, visits: list[Visited], group: Group, order: Order | int | None
-    ) -> Delivery:
+        self, visits: list[Visited], group: Group, order: ClaimRequest | int | None
+    ) -> CommitResult:
         try:
             for visit in visits:
                 await self._links.take(visit.result, visit.findings)

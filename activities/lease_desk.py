@@ -7,8 +7,8 @@ import time
 from crawlctl.activities.gates import Gate
 from crawlctl.activities.waiting import wait_for
 from crawlctl.rules.errors import StorageUnavailable
-from crawlctl.store import leases
 from crawlctl.store.database import Database
+from crawlctl.store.politeness import leases
 
 TICK = 0.1  # how soon a worker hears of another's hold
 ORIGINS_AT_ONCE = 200  # each takes an advisory lock, from a table of limited size

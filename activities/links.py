@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from crawlctl.activities.link_cache import LinkCache
 from crawlctl.activities.services import Crawl
+from crawlctl.reading.links import Link, LinkKind
 from crawlctl.rules.admission import Candidate, UrlKind, refusal
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.scope import site_of
 from crawlctl.rules.urls import resolve
-from crawlctl.store.records import Claim, Offer, Result, Step
-from crawlctl.web.links import Link, LinkKind
+from crawlctl.store.records import Claim, DiscoveredUrl, Result, Step
 
 MAX_KNOWN = 200_000  # knowing a URL only saves work, so all are forgotten when there are more
 LINKS_BETWEEN_BREAKS = 1000
@@ -42,9 +42,9 @@ class LinkTaker:
         self._cache = LinkCache(crawl.identity)
         self._followed: dict[bytes, int] = {}  # the least depth offered
         self._refused: set[bytes] = set()
-        self._offers: dict[bytes, Offer] = {}
+        self._offers: dict[bytes, DiscoveredUrl] = {}
 
-    def offers(self) -> list[Offer]:
+    def offers(self) -> list[DiscoveredUrl]:
         """Those since the last call."""
         offers, self._offers = self._offers, {}
         for known in (self._followed, self._refused):
@@ -53,7 +53,7 @@ class LinkTaker:
         return list(offers.values())
 
     async def take(self, result: Result, findings: Findings) -> None:
-        """Offer what a visit found, and fill in its result's links."""
+        """DiscoveredUrl what a visit found, and fill in its result's links."""
         claim = result.claim
         for sitemap in findings.sitemaps:
             self._take_at_same_depth(claim, sitemap, UrlKind.SITEMAP, 0, by_redirect=False)
@@ -151,7 +151,7 @@ class LinkTaker:
         original = url if url.endswith(href) else resolve(href, page.base, page.encoding) or url
         # What a sitemap lists is finite, and chosen by the site's owner.
         may_be_endless = has_query and found.depth > 0 and not page.is_sitemap
-        self._offers[key] = Offer(
+        self._offers[key] = DiscoveredUrl(
             key=key,
             url=url[:longest],
             original_url=None if original == url else original[:longest],

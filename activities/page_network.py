@@ -19,8 +19,8 @@ from crawlctl.rules.scope import matches, site_of
 from crawlctl.rules.statuses import failure_for
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.records import LaneRow
-from crawlctl.web.http import Response
-from crawlctl.web.interception import PageRequest, Unanswered
+from crawlctl.web.browser.interception import PageRequest, Unanswered
+from crawlctl.web.http.client import Response
 
 KEPT_SECONDS = 3600  # a script, style sheet, image, font or robots.txt, in memory
 FAILURE_KEPT_SECONDS = 60  # of robots.txt, so that a dead third party does not slow every page

@@ -4,9 +4,9 @@ import math
 import time
 
 from crawlctl.activities.batch import Batch
-from crawlctl.rules.states import Ledger
-from crawlctl.store import claims
-from crawlctl.store.claims import Order, Outlook
+from crawlctl.rules.states import Budget
+from crawlctl.store.queue import claims
+from crawlctl.store.queue.claims import ClaimRequest, Outlook
 
 MIN_LANES = 100
 MAX_LANES = 1000
@@ -32,7 +32,7 @@ class DueOrigins:
         per_origin = batch.journal.crawl.options.per_origin
         return min(per_origin, batch.services.seats.count, MAX_VISITS // max(1, len(batch.lanes)))
 
-    async def order(self, batch: Batch) -> Order:
+    async def order(self, batch: Batch) -> ClaimRequest:
         crawl = batch.journal.crawl
         options = crawl.options
         # A delay needs one clock, and a share of one connection would leave it idle.
@@ -45,7 +45,7 @@ class DueOrigins:
         lanes = [lane for lane in batch.lanes.values() if not lane.is_closed]
         room = min(self._share(sharers) - sum(not lane.is_dry for lane in lanes), self._room(batch))
         width = self.width(batch)
-        return Order(
+        return ClaimRequest(
             stock={lane.id: count for lane in lanes if (count := lane.order(width))},
             new_lanes=max(0, min(room, NEW_LANES_AT_ONCE)),
             first_stock=min(width + 1, 32),
@@ -53,7 +53,7 @@ class DueOrigins:
             max_pages=options.max_pages,
         )
 
-    async def is_done(self, batch: Batch, ledger: Ledger) -> bool:
+    async def is_done(self, batch: Batch, ledger: Budget) -> bool:
         """It stays while other batches work, since their links may need it at any moment."""
         if ledger.active:
             return False
@@ -104,5 +104,5 @@ class OneTroubledUrl:
     async def order(self, batch: Batch) -> int | None:
         return None if batch.claimed else self._url_id
 
-    async def is_done(self, batch: Batch, ledger: Ledger) -> bool:
+    async def is_done(self, batch: Batch, ledger: Budget) -> bool:
         return True

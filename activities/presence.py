@@ -9,8 +9,8 @@ from contextlib import suppress
 from crawlctl.activities import meters
 from crawlctl.activities.lease_desk import LeaseDesk
 from crawlctl.rules.errors import StorageUnavailable
-from crawlctl.store import workers
 from crawlctl.store.database import Database
+from crawlctl.store.queue import workers
 
 MARGIN = 1.0  # the worker stops this long before others may take over
 RENEW_EVERY = 1.0

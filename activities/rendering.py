@@ -7,16 +7,16 @@ from typing import NamedTuple
 from crawlctl.activities.journal import Journal
 from crawlctl.activities.origins import Origin
 from crawlctl.activities.page_network import PageNetwork
-from crawlctl.activities.reading import Body, Reading
 from crawlctl.activities.sending import Sender
 from crawlctl.activities.services import Services
+from crawlctl.reading.body import Body, Reading
+from crawlctl.reading.document import Document
+from crawlctl.reading.media import HTML
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.states import State
 from crawlctl.store.records import Claim
-from crawlctl.web.document import Document
-from crawlctl.web.http import Response
-from crawlctl.web.media import HTML
-from crawlctl.web.tab import Job, Navigation
+from crawlctl.web.browser.tab import Job, Navigation
+from crawlctl.web.http.client import Response
 
 
 class Rendered(NamedTuple):
@@ -61,7 +61,7 @@ class Renderer:
             return False
         if self._options.render == "always":
             return True
-        from crawlctl.web.shells import looks_like_shell
+        from crawlctl.reading.shells import looks_like_shell
 
         return await asyncio.to_thread(looks_like_shell, response.body, document.encoding)
 

@@ -1,17 +1,19 @@
 """Building the stored result of a visit from its response."""
 
-from crawlctl.activities.reading import Reading
+from crawlctl.reading.body import Reading
+from crawlctl.reading.media import media_type_of
 from crawlctl.rules.options import MASK, CrawlOptions
-from crawlctl.store.records import Head, Page
-from crawlctl.web.http import Response
-from crawlctl.web.media import media_type_of
+from crawlctl.store.records import PageRecord, StoredHeads
+from crawlctl.web.http.client import Response
 
 _SECRET_HEADERS = frozenset({"cookie", "set-cookie", "authorization", "proxy-authorization"})
 
 
-def page_of(response: Response, options: CrawlOptions, reading: Reading | None = None) -> Page:
+def page_of(
+    response: Response, options: CrawlOptions, reading: Reading | None = None
+) -> PageRecord:
     """Only a body that was read is stored: not that of an error, a redirect or a bot check."""
-    page = Page(size=len(response.body))
+    page = PageRecord(size=len(response.body))
     if options.keep != "status":
         page.head = _head(response, options)
     if reading is None:
@@ -24,14 +26,14 @@ def page_of(response: Response, options: CrawlOptions, reading: Reading | None =
     return page
 
 
-def show_rendered(page: Page, options: CrawlOptions, reading: Reading) -> None:
+def show_rendered(page: PageRecord, options: CrawlOptions, reading: Reading) -> None:
     """The size, hash, body and head stay those of the response."""
     _describe(page, options, reading)
     if reading.zstd:
         page.rendered_sha256, page.rendered_zstd = reading.sha256, reading.zstd
 
 
-def _describe(page: Page, options: CrawlOptions, reading: Reading) -> None:
+def _describe(page: PageRecord, options: CrawlOptions, reading: Reading) -> None:
     page.fields = reading.fields
     if options.keep != "status":
         document = reading.document
@@ -39,11 +41,11 @@ def _describe(page: Page, options: CrawlOptions, reading: Reading) -> None:
         page.noindex = document.noindex
 
 
-def _head(response: Response, options: CrawlOptions) -> Head:
+def _head(response: Response, options: CrawlOptions) -> StoredHeads:
     secret = _SECRET_HEADERS
     if options.header:
         secret |= {line.partition(":")[0].lower() for line in options.header}
-    return Head(
+    return StoredHeads(
         version=response.http_version,
         phrase=response.phrase,
         response=[(n, MASK if n in _SECRET_HEADERS else v) for n, v in response.headers],

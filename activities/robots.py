@@ -11,9 +11,9 @@ from crawlctl.rules.errors import StorageUnavailable, TransientFailure, VisitErr
 from crawlctl.rules.robots import Robots, decode_robots
 from crawlctl.rules.statuses import REDIRECT_STATUSES, failure_for
 from crawlctl.rules.urls import resolve, without_fragment
-from crawlctl.store import robots as cache
 from crawlctl.store.database import Database
-from crawlctl.web.http import Response
+from crawlctl.store.politeness import robots as cache
+from crawlctl.web.http.client import Response
 
 MAX_REDIRECTS = 5
 REFUSAL_KEPT_SECONDS = 60

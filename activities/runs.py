@@ -11,13 +11,13 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from crawlctl.activities.errors import typed_failures
+from crawlctl.reading.selector_checks import check_selectors
 from crawlctl.rules.arguments import first_free
 from crawlctl.rules.errors import NameInUse, UsageError
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.states import State
-from crawlctl.store import crawls, creation, deletion, runs
 from crawlctl.store.database import Database
-from crawlctl.web.selector_checks import check_selectors
+from crawlctl.store.queries import crawls, creation, deletion, runs
 from crawlctl.workflows.messages import CrawlRef
 from crawlctl.workflows.run_orders import ChildOrder
 

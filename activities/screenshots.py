@@ -12,18 +12,19 @@ from crawlctl.activities.fetching import HEARTBEAT_EVERY
 from crawlctl.activities.gates import Postponed
 from crawlctl.activities.journal import Journal
 from crawlctl.activities.page_network import PageNetwork
-from crawlctl.activities.reading import Body
 from crawlctl.activities.rendering import labelled
 from crawlctl.activities.sending import Sender
 from crawlctl.activities.services import Services
+from crawlctl.reading.body import Body
 from crawlctl.rules.errors import StorageUnavailable, TransientFailure, VisitError
 from crawlctl.rules.pace import backoff
 from crawlctl.rules.urls import origin_of
-from crawlctl.store import batches, cookies, screenshots, workers
 from crawlctl.store.database import ClaimLost
-from crawlctl.store.screenshots import Shot
-from crawlctl.web.interception import PageRequest
-from crawlctl.web.tab import Job, Navigation
+from crawlctl.store.queries import screenshots
+from crawlctl.store.queries.screenshots import Shot
+from crawlctl.store.queue import batches, cookies, workers
+from crawlctl.web.browser.interception import PageRequest
+from crawlctl.web.browser.tab import Job, Navigation
 from crawlctl.workflows.messages import CrawlRef, ScreenshotReport
 
 PAGES_IN_A_BATCH = 32

@@ -10,9 +10,9 @@ from crawlctl.activities.journal import Journal
 from crawlctl.activities.presence import Term
 from crawlctl.activities.services import Services
 from crawlctl.rules.pace import Pace
-from crawlctl.rules.states import Ledger
+from crawlctl.rules.states import Budget
 from crawlctl.rules.urls import origin_of
-from crawlctl.web.http import Request, Response
+from crawlctl.web.http.client import Request, Response
 
 Headers = Sequence[tuple[str, str]]
 
@@ -24,7 +24,7 @@ class Sender:
         self._journal = journal
         self._deadline = self._bytes_left = math.inf
 
-    def heed(self, ledger: Ledger) -> None:
+    def heed(self, ledger: Budget) -> None:
         """Start no request beyond --max-time or --max-bytes."""
         seconds = ledger.seconds_left
         self._deadline = math.inf if seconds is None else time.monotonic() + seconds

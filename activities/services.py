@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from crawlctl.activities.browsing import Browsing
 from crawlctl.activities.presence import Presence
-from crawlctl.activities.reader import Reader
 from crawlctl.activities.seats import Seats
+from crawlctl.reading.pool import Reader
 from crawlctl.rules.admission import identity_of
 from crawlctl.rules.scope import Scope, Seeds
-from crawlctl.store import crawls
 from crawlctl.store.database import ClaimLost, Database
+from crawlctl.store.queries import crawls
 from crawlctl.store.records import CrawlRow
-from crawlctl.web.http import HttpClient
+from crawlctl.web.http.client import HttpClient
 
 CRAWLS_WITH_SEEDS_KEPT = 32
 

@@ -9,12 +9,14 @@ from crawlctl.activities.gates import Postponed
 from crawlctl.activities.journal import Journal, Visited
 from crawlctl.activities.links import Findings
 from crawlctl.activities.origins import Origin
-from crawlctl.activities.reading import Body
 from crawlctl.activities.rendering import Renderer
 from crawlctl.activities.results import page_of, show_rendered
 from crawlctl.activities.robots import RobotsUnreachable
 from crawlctl.activities.sending import Sender
 from crawlctl.activities.services import Services
+from crawlctl.reading.body import Body
+from crawlctl.reading.challenge import challenge_vendor
+from crawlctl.reading.sitemaps import MAX_SITEMAP_BYTES
 from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind, second_thoughts
 from crawlctl.rules.errors import (
     AttemptsExhausted,
@@ -29,11 +31,9 @@ from crawlctl.rules.pace import backoff
 from crawlctl.rules.robots import MAX_ROBOTS_BYTES, Robots
 from crawlctl.rules.statuses import REDIRECT_STATUSES, failure_for
 from crawlctl.rules.urls import resolve, target_of, without_fragment
-from crawlctl.store.records import Attempt, Claim, Result
-from crawlctl.web.challenge import challenge_vendor
-from crawlctl.web.http import Response
-from crawlctl.web.sitemaps import MAX_SITEMAP_BYTES
-from crawlctl.web.tab import Navigation
+from crawlctl.store.records import AttemptRecord, Claim, Result
+from crawlctl.web.browser.tab import Navigation
+from crawlctl.web.http.client import Response
 
 SUSPECT_AFTER_CRASHES = 2
 
@@ -240,7 +240,7 @@ class Visit:
         if self._started is not None:
             seconds = response.elapsed if response else time.monotonic() - self._started
             answered = self._response.status if self._response else None
-            result.attempt = Attempt(self._started, round(seconds * 1000), answered)
+            result.attempt = AttemptRecord(self._started, round(seconds * 1000), answered)
         if response:
             result.status = response.status
             result.page = result.page or page_of(response, self._options)

@@ -13,7 +13,7 @@ import psycopg
 from playwright.sync_api import sync_playwright
 
 from crawlctl.local.stack import LocalStack
-from crawlctl.web.chromium import find_chromium
+from crawlctl.web.browser.chromium import find_chromium
 
 PAGES = 100_000
 LINKS = 50

@@ -25,7 +25,7 @@ def with_config(
 
 def _read(path: str) -> dict[str, Any]:
     """A file that it names is looked for beside it."""
-    from crawlctl.client.config_files import read_config
+    from crawlctl.client.files.config import read_config
 
     settings: dict[str, Any] = read_config(path)
     check_names(settings, _NOT_OPTIONS, f" in {path}")

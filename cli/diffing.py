@@ -38,7 +38,7 @@ async def diff(
     """
     from crawlctl.client.explaining import find
     from crawlctl.results.diff import Comparison
-    from crawlctl.store.pages import snapshot
+    from crawlctl.store.queries.pages import snapshot
 
     rows = [await (await client.crawl(name))._row() for name in (old, new)]
     for row in rows:

@@ -128,7 +128,7 @@ async def show(
 ) -> None:
     """Print one stored page's main content. A redirect is followed."""
     from crawlctl.client.explaining import find
-    from crawlctl.results.content import decode
+    from crawlctl.reading.content import decode
     from crawlctl.results.export_request import form_of
     from crawlctl.results.pages import Page
     from crawlctl.results.stored_page import content_of, stored_body

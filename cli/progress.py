@@ -8,7 +8,7 @@ from collections import deque
 
 from crawlctl.cli.output import inert, say
 from crawlctl.client.watching import Progress
-from crawlctl.rules.states import Ledger
+from crawlctl.rules.states import Budget
 from crawlctl.rules.units import format_duration, format_size, plural
 
 RATE_WINDOW = 10.0
@@ -31,7 +31,7 @@ class ProgressLine:
             say(progress.diagnosis)
         if progress.condition == "unreachable":
             return
-        self._samples.append((now, progress.ledger.done))
+        self._samples.append((now, progress.budget.done))
         while now - self._samples[0][0] > RATE_WINDOW:
             self._samples.popleft()
         if now >= self._next_at:
@@ -55,25 +55,25 @@ class ProgressLine:
 
 
 def _line(progress: Progress, rate: float) -> str:
-    ledger = progress.ledger
+    budget = progress.budget
     parts = [
-        f"{ledger.done:,} done",
-        f"{ledger.pending:,} pending",
+        f"{budget.done:,} done",
+        f"{budget.pending:,} pending",
         f"{rate:,.{0 if rate >= 100 else 1}f} pages/s",
         plural(progress.errors, "error"),
-        format_size(ledger.bytes),
+        format_size(budget.bytes),
     ]
-    return ", ".join(filter(None, [*parts, _time_left(ledger, rate)]))
+    return ", ".join(filter(None, [*parts, _time_left(budget, rate)]))
 
 
-def _time_left(ledger: Ledger, rate: float) -> str | None:
+def _time_left(budget: Budget, rate: float) -> str | None:
     """Pending URLs may lead to more, so without a budget only the least is known."""
-    limits = [] if ledger.seconds_left is None else [ledger.seconds_left]
-    if rate and ledger.pages_left is not None:
-        limits.append((ledger.pages_left + ledger.owed) / rate)
-    known_work = ledger.pending / rate if rate else None
+    limits = [] if budget.seconds_left is None else [budget.seconds_left]
+    if rate and budget.pages_left is not None:
+        limits.append((budget.pages_left + budget.owed) / rate)
+    known_work = budget.pending / rate if rate else None
     if limits and (known_work is None or min(limits) <= known_work):
         return f"about {format_duration(round(min(limits)))} left"
-    if known_work and known_work >= 2 and not ledger.max_bytes:
+    if known_work and known_work >= 2 and not budget.max_bytes:
         return f"at least {format_duration(round(known_work))} left"
     return None

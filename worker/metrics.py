@@ -14,7 +14,7 @@ from crawlctl.client.servers import Servers
 from crawlctl.client.status import Status, read_status
 from crawlctl.rules.errors import ServerUnreachable, UsageError
 from crawlctl.rules.states import State
-from crawlctl.store import crawls
+from crawlctl.store.queries import crawls
 
 MAX_CRAWLS = 20  # running ones first, then the newest
 SCRAPE_SECONDS = 5

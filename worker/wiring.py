@@ -35,11 +35,11 @@ from crawlctl.client import temporal
 from crawlctl.client.servers import Servers
 from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.states import State
-from crawlctl.store import crawls
 from crawlctl.store.database import Database
-from crawlctl.store.workers import BROWSER, PLAIN
-from crawlctl.web.chromium import find_chromium
-from crawlctl.web.http import HttpClient
+from crawlctl.store.queries import crawls
+from crawlctl.store.queue.workers import BROWSER, PLAIN
+from crawlctl.web.browser.chromium import find_chromium
+from crawlctl.web.http.client import HttpClient
 from crawlctl.worker import metrics
 from crawlctl.workflows.crawl import CrawlWorkflow
 from crawlctl.workflows.messages import ROLL_CALL_QUEUE, CrawlRef, browser_queue, task_queue

@@ -6,7 +6,7 @@ All of it is in recorded histories, so a new field needs a default and none may 
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from crawlctl.rules.states import Ledger, State, StopReason
+from crawlctl.rules.states import Budget, State, StopReason
 
 CRAWL_WORKFLOW = "CrawlWorkflow"
 SCREENSHOT_WORKFLOW = "ScreenshotWorkflow"
@@ -67,7 +67,7 @@ class Survey:
     state: State
     stop_reason: StopReason | None = None  # of a crawl that has ended
     revision: int = 0
-    ledger: Ledger = field(default_factory=Ledger)
+    ledger: Budget = field(default_factory=Budget)
     workers: int = 0
     batch_due_in: float | None = None
     retries: list[Retry] = field(default_factory=list)  # those that are due, or nearly

@@ -7,7 +7,7 @@ from pathlib import Path
 import uvloop
 
 from bench.peers import CONNECTIONS
-from crawlctl.web.http import HttpClient, Request
+from crawlctl.web.http.client import HttpClient, Request
 
 
 async def at_once() -> None:

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from crawlctl.client import config_files
-from crawlctl.client.config_files import read_config
+from crawlctl.client.files import config as config_files
+from crawlctl.client.files.config import read_config
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions
 

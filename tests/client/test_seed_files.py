@@ -4,8 +4,8 @@ import tracemalloc
 
 import pytest
 
-from crawlctl.client.seed_files import read_seeds
-from crawlctl.client.text_files import MAX_LINE_CHARACTERS
+from crawlctl.client.files.seeds import read_seeds
+from crawlctl.client.files.text import MAX_LINE_CHARACTERS
 from crawlctl.rules.errors import UsageError
 
 A, B = "https://a.test/", "https://b.test/caf%C3%A9"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from crawlctl.reading.document import LinkKind, read_document
+from crawlctl.reading.encoding import decode_html
 from crawlctl.rules.robots import Robots, decode_robots
 from crawlctl.rules.urls import resolve
-from crawlctl.web.document import LinkKind, read_document
-from crawlctl.web.encoding import decode_html
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "conformance"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/conformance is absent")

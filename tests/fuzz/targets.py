@@ -9,21 +9,21 @@ from unittest import mock
 import brotli
 import zstandard
 
-from crawlctl.client.config_files import read_config
-from crawlctl.client.seed_files import read_seeds
+from crawlctl.client.files.config import read_config
+from crawlctl.client.files.seeds import read_seeds
+from crawlctl.reading.challenge import challenge_vendor
+from crawlctl.reading.document import read_document
+from crawlctl.reading.encoding import decode_as, decode_html
+from crawlctl.reading.fields import check_fields, extract_fields
 from crawlctl.rules.errors import PermanentFailure, UsageError
 from crawlctl.rules.robots import Robots, decode_robots
 from crawlctl.rules.statuses import failure_for
 from crawlctl.rules.traps import trap
 from crawlctl.rules.urls import Identity, parse_typed, resolve
-from crawlctl.web.challenge import challenge_vendor
-from crawlctl.web.cookies import MAX_HEADER_BYTES, CookieJar
-from crawlctl.web.decompress import decompress
-from crawlctl.web.document import read_document
-from crawlctl.web.encoding import decode_as, decode_html
-from crawlctl.web.fields import check_fields, extract_fields
-from crawlctl.web.framing import BodyReader, BrokenBody
-from crawlctl.web.heads import HeadReader, HeadTooLarge, NotHttp
+from crawlctl.web.http.cookies import MAX_HEADER_BYTES, CookieJar
+from crawlctl.web.http.decompress import decompress
+from crawlctl.web.http.framing import BodyReader, BrokenBody
+from crawlctl.web.http.heads import HeadReader, HeadTooLarge, NotHttp
 
 PAGE = "http://h/dir/page"
 IDENTITY = Identity()

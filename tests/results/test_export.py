@@ -20,8 +20,8 @@ from crawlctl.results.formats.csv import cell
 from crawlctl.results.formats.markdown import file_name
 from crawlctl.results.pages import EXPORTED, chosen_outcomes
 from crawlctl.rules.errors import UsageError
-from crawlctl.store import crawls
 from crawlctl.store.database import Database
+from crawlctl.store.queries import crawls
 from tests.support.crawling import Run, until
 from tests.support.site import Reply, Site, redirect
 

@@ -6,7 +6,7 @@ from html import escape
 import pytest
 
 from crawlctl.rules.errors import UsageError
-from crawlctl.web.chromium import find_chromium
+from crawlctl.web.browser.chromium import find_chromium
 from tests.support.site import Reply, Site, html
 
 BROKEN = 30

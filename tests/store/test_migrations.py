@@ -9,9 +9,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from crawlctl.store.database import Database, connect_blocking
-from crawlctl.store.migrate import ensure_schema
-from crawlctl.store.revisions import latest_revision
-from crawlctl.store.tables import metadata
+from crawlctl.store.schema.migrate import ensure_schema
+from crawlctl.store.schema.revisions import latest_revision
+from crawlctl.store.schema.tables import metadata
 
 _numbers = itertools.count()
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from crawlctl.rules.errors import UsageError
-from crawlctl.web.chromium import find_chromium
+from crawlctl.web.browser.chromium import find_chromium
 from tests.support.site import Reply
 
 

@@ -4,8 +4,8 @@ import asyncio
 import hashlib
 
 from crawlctl.results.diff import Comparison
-from crawlctl.store import crawls, pages
 from crawlctl.store.database import Database
+from crawlctl.store.queries import crawls, pages
 from tests.support.crawling import Run
 from tests.support.site import Reply
 

@@ -3,7 +3,7 @@
 import pytest
 
 from crawlctl.rules.errors import VisitError
-from crawlctl.web.http import HttpClient, Request
+from crawlctl.web.http.client import HttpClient, Request
 
 
 async def at_once():

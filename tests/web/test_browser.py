@@ -8,11 +8,11 @@ import pytest_asyncio
 
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.pictures import Style
-from crawlctl.web import interception
-from crawlctl.web.browser import Browser
-from crawlctl.web.chromium import find_chromium
-from crawlctl.web.http import Response
-from crawlctl.web.tab import Job, Navigation
+from crawlctl.web.browser import interception
+from crawlctl.web.browser.chromium import find_chromium
+from crawlctl.web.browser.pool import Browser
+from crawlctl.web.browser.tab import Job, Navigation
+from crawlctl.web.http.client import Response
 from tests.support.browsing import are_gone, chromium_of, needs_browser
 
 pytestmark = [needs_browser, pytest.mark.asyncio(loop_scope="module")]
@@ -201,7 +201,7 @@ async def test_a_page_that_ends_every_browser_fails_alone(browser):
 async def test_a_frozen_browser_is_replaced(browser, monkeypatch):
     await load(browser, "")
     (frozen,) = chromium_of(os.getpid())[-1:]
-    monkeypatch.setattr("crawlctl.web.chromium.ANSWER_SECONDS", 1)
+    monkeypatch.setattr("crawlctl.web.browser.chromium.ANSWER_SECONDS", 1)
     frozen.send_signal(signal.SIGSTOP)
     assert b"<title>Alive<" in (await load(browser, "document.title = 'Alive'")).content
     assert are_gone([frozen])

@@ -8,8 +8,8 @@ import pytest
 
 from crawlctl.rules.errors import PermanentFailure, PolicyDenied, TransientFailure
 from crawlctl.rules.outcomes import Reason
-from crawlctl.web import connections
-from crawlctl.web.addresses import is_private
+from crawlctl.web.http import connections
+from crawlctl.web.http.addresses import is_private
 from tests.support.fetching import failure_of, get  # noqa: F401
 from tests.support.fixtures import make_proxy, make_site, site  # noqa: F401
 from tests.support.server import Server

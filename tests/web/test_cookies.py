@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlctl.web import cookies
-from crawlctl.web.cookies import Cookie, CookieJar, cookie_domains
+from crawlctl.web.http import cookies
+from crawlctl.web.http.cookies import Cookie, CookieJar, cookie_domains
 
 PAGE = "https://www.shop.co.uk/dir/page?x=/y/z"
 

@@ -8,8 +8,8 @@ import pytest
 
 from crawlctl.rules.errors import PermanentFailure, TransientFailure
 from crawlctl.rules.outcomes import Reason
-from crawlctl.web import http
-from crawlctl.web.heads import MAX_HEAD_BYTES
+from crawlctl.web.http import client as http
+from crawlctl.web.http.heads import MAX_HEAD_BYTES
 from tests.support.fetching import failure_of, get  # noqa: F401
 from tests.support.fixtures import make_site, site  # noqa: F401
 from tests.support.site import Reply, redirect

@@ -25,7 +25,7 @@ if skew := float(os.environ.get("CLOCK_SKEW", 0)):
     time.time = lambda: true_time() + skew
 
 if os.environ.get("POISON"):
-    from crawlctl.activities import reading
+    from crawlctl.reading import body as reading
     from crawlctl.worker import watchdog
     reading.DEADLINE_SECONDS = watchdog.PATIENCE = 4
     read_document = reading.read_document

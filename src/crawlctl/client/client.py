@@ -10,7 +10,7 @@ from crawlctl.client.servers import Servers
 from crawlctl.rules.arguments import check_name, check_url
 from crawlctl.rules.errors import ServerUnreachable, UsageError
 from crawlctl.rules.options import CrawlOptions
-from crawlctl.store import crawls, creation
+from crawlctl.store.queries import crawls, creation
 from crawlctl.workflows.messages import task_queue
 
 
@@ -114,7 +114,7 @@ class Client:
 
 def _listed(seeds: str | Path | Iterable[str] | None) -> Iterable[str]:
     if isinstance(seeds, str | Path):
-        from crawlctl.client.seed_files import read_seeds
+        from crawlctl.client.files.seeds import read_seeds
 
         seeds = read_seeds(seeds)
     return map(check_url, seeds or ())

@@ -13,8 +13,9 @@ from crawlctl.rules.errors import ServerUnreachable, UsageError
 from crawlctl.rules.options import SPECS, CrawlOptions, flag_of
 from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of
-from crawlctl.store import crawls, deletion, pages, revivals, runs
 from crawlctl.store.database import Statement
+from crawlctl.store.queries import crawls, deletion, pages, runs
+from crawlctl.store.queue import revivals
 from crawlctl.store.records import CrawlRow
 from crawlctl.workflows.messages import CrawlRef
 

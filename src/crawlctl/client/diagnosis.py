@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from crawlctl.client.origins import OWN_DELAY, OWN_PER_ORIGIN, HeldOrigin, OriginPace
 from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.options import flag_of
-from crawlctl.rules.states import Ledger, State, StopReason
+from crawlctl.rules.states import Budget, State, StopReason
 from crawlctl.rules.units import format_duration, plural
 from crawlctl.store.records import CrawlRow
 
@@ -23,7 +23,7 @@ Diagnosis = tuple[str, str]  # the documented `condition`, and the sentence
 @dataclass(frozen=True)
 class Signs:
     crawl: CrawlRow
-    ledger: Ledger
+    budget: Budget
     fetched: int
     retrying: int
     workers: int
@@ -48,7 +48,7 @@ def diagnose(signs: Signs) -> Diagnosis:
 
 
 def _at_rest(signs: Signs) -> str:
-    crawl, left = signs.crawl, plural(signs.ledger.pending, "URL")
+    crawl, left = signs.crawl, plural(signs.budget.pending, "URL")
     resume = f"crawlctl resume {crawl.name}"
     match crawl.state:
         case State.PAUSED | State.CANCELLED:
@@ -88,7 +88,7 @@ def _broken(signs: Signs) -> Diagnosis | None:
     if not signs.workers:
         fix = "crawlctl up --workers 2" if signs.is_local else "crawlctl worker"
         return "no_worker", f"No worker is on the task queue; `{fix}` starts one."
-    if temporal and not temporal.has_pollers and not signs.ledger.active:
+    if temporal and not temporal.has_pollers and not signs.budget.active:
         return "no_worker", (
             "No worker is on the task queue, although one uses this database; "
             "give it this TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE."
@@ -105,8 +105,8 @@ def _broken(signs: Signs) -> Diagnosis | None:
 
 
 def _waiting(signs: Signs) -> Diagnosis | None:
-    pending = signs.ledger.pending
-    if reason := signs.ledger.stop_reason():
+    pending = signs.budget.pending
+    if reason := signs.budget.stop_reason():
         return "working", f"Finishing: {reason}."
     if signs.held and signs.held_urls >= pending:
         return "origin_held", f"{_hold(signs.held[0])} The crawl goes on by itself."
@@ -130,7 +130,7 @@ def _waiting(signs: Signs) -> Diagnosis | None:
 
 def _working(signs: Signs) -> Diagnosis:
     return "working", (
-        f"Working: {plural(signs.ledger.pending, 'URL')} pending on "
+        f"Working: {plural(signs.budget.pending, 'URL')} pending on "
         f"{plural(signs.origins, 'origin')}, with {plural(signs.visiting_workers, 'worker')}."
         f"{_also_held(signs)}"
     )

@@ -14,8 +14,9 @@ from crawlctl.rules.robots import Robots
 from crawlctl.rules.scope import Scope
 from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of, parse_typed, resolve
-from crawlctl.store import crawls, pages, robots
 from crawlctl.store.database import Database
+from crawlctl.store.politeness import robots
+from crawlctl.store.queries import crawls, pages
 from crawlctl.store.records import CrawlRow
 
 

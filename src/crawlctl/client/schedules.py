@@ -14,7 +14,7 @@ from crawlctl.client.temporal import RPC_TIMEOUT, translated_errors, unless_miss
 from crawlctl.rules import values
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.states import State
-from crawlctl.store import crawls, runs
+from crawlctl.store.queries import crawls, runs
 from crawlctl.workflows.messages import WORKFLOW_TASK_TIMEOUT, CrawlRef, task_queue
 from crawlctl.workflows.run_orders import SCHEDULED_RUN_WORKFLOW
 

@@ -13,7 +13,8 @@ from crawlctl.rules.errors import CrawlctlError, ServerUnreachable
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.pictures import Style
 from crawlctl.rules.scope import matches
-from crawlctl.store import screenshots, workers
+from crawlctl.store.queries import screenshots
+from crawlctl.store.queue import workers
 from crawlctl.workflows.messages import CrawlRef
 
 POLL = 0.25

@@ -12,9 +12,9 @@ from urllib.parse import quote
 
 from crawlctl.local.stack import LocalStack, StackInfo
 from crawlctl.rules.errors import ServerUnreachable
-from crawlctl.store import workers
 from crawlctl.store.database import Database
-from crawlctl.store.migrate import ensure_schema
+from crawlctl.store.queue import workers
+from crawlctl.store.schema.migrate import ensure_schema
 
 if TYPE_CHECKING:
     from temporalio.client import Client as Temporal
@@ -58,7 +58,7 @@ class Servers:
         if (stack := self.stack) is None:
             return
         if browser:
-            from crawlctl.web.chromium import find_chromium
+            from crawlctl.web.browser.chromium import find_chromium
 
             await find_chromium()
         before = _worker_pids(stack.info())

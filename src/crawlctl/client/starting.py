@@ -5,11 +5,11 @@ import ssl
 from collections.abc import Iterable
 from pathlib import Path
 
+from crawlctl.reading.selector_checks import check_selectors
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.records import CrawlRow
-from crawlctl.web.selector_checks import check_selectors
 
 MAX_CA_BYTES = 1_000_000
 

@@ -14,7 +14,8 @@ from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.options import masked_options
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.rules.states import State, StopReason
-from crawlctl.store import ledger, progress, workers
+from crawlctl.store.queries import progress
+from crawlctl.store.queue import budgets, workers
 from crawlctl.store.records import CrawlRow
 from crawlctl.workflows.messages import CrawlRef, workflow_id
 
@@ -69,7 +70,7 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
     database = await servers.database()
     is_running = crawl.state is State.RUNNING
     sighting = await _sight(servers, crawl) if is_running and ask_temporal else None
-    tally = await progress.tally(database, crawl.id)
+    groups = await progress.counts(database, crawl.id)
     queue = await progress.queue(database, crawl.id)
     held = await progress.held_origins(database, crawl.id)
     paces = await progress.busiest_origins(database, crawl.id)
@@ -79,7 +80,7 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
     counts = Counter(dict.fromkeys(map(str, Outcome), 0))
     classes = Counter(dict.fromkeys(("2xx", "3xx", "4xx", "5xx"), 0))
     reasons: Counter[str] = Counter()
-    for row in tally:
+    for row in groups:
         counts[row.outcome] += row.urls
         if row.status:
             classes[f"{row.status // 100}xx" if 200 <= row.status < 600 else "other"] += row.urls
@@ -88,9 +89,9 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
 
     signs = Signs(
         crawl=crawl,
-        ledger=await ledger.read(database, crawl.id),
+        budget=await budgets.read(database, crawl.id),
         fetched=counts[Outcome.FETCHED],
-        retrying=sum(row.urls for row in tally if row.state == "troubled"),
+        retrying=sum(row.urls for row in groups if row.state == "troubled"),
         workers=await workers.count_alive(database),
         browser_workers=await workers.count_alive(database, browser=True),
         origins=queue.origins,
@@ -112,15 +113,15 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
         reasons=dict(reasons.most_common()),
         examples=await progress.left_out_examples(database, crawl.id),
         response_classes=dict(classes),
-        pages=sum(row.urls for row in tally if row.charged and row.state == "done"),
-        bytes=signs.ledger.bytes,
-        pending=signs.ledger.pending,
-        active=signs.ledger.active,
+        pages=sum(row.urls for row in groups if row.charged and row.state == "done"),
+        bytes=signs.budget.bytes,
+        pending=signs.budget.pending,
+        active=signs.budget.active,
         retrying=signs.retrying,
-        retries=sum(row.retries for row in tally),
-        dead_letters=sum(row.urls for row in tally if row.dead_letter),
+        retries=sum(row.retries for row in groups),
+        dead_letters=sum(row.urls for row in groups if row.dead_letter),
         oldest_pending_seconds=queue.oldest_seconds and round(queue.oldest_seconds, 3),
-        running_seconds=round(signs.ledger.seconds, 3),
+        running_seconds=round(signs.budget.seconds, 3),
         workers=signs.visiting_workers,
         busiest_origins=signs.busiest,
         held_origins=signs.held,

@@ -4,10 +4,10 @@ import asyncio
 from typing import Any, get_args
 
 from crawlctl.client import explaining
-from crawlctl.results import content
+from crawlctl.reading import content
 from crawlctl.rules.errors import UsageError
-from crawlctl.store import bodies
 from crawlctl.store.database import Database
+from crawlctl.store.queries import bodies
 from crawlctl.store.records import CrawlRow
 
 

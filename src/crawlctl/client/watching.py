@@ -10,8 +10,9 @@ from crawlctl.client.servers import Servers
 from crawlctl.client.status import read_status
 from crawlctl.rules.errors import CrawlctlError, CrawlNotFound, ServerUnreachable
 from crawlctl.rules.outcomes import FAILURES
-from crawlctl.rules.states import Ledger, State
-from crawlctl.store import crawls, ledger, progress
+from crawlctl.rules.states import Budget, State
+from crawlctl.store.queries import crawls, progress
+from crawlctl.store.queue import budgets
 from crawlctl.store.records import CrawlRow
 from crawlctl.workflows.messages import CrawlRef
 
@@ -22,7 +23,7 @@ OUTAGE_PATIENCE = 120.0
 
 @dataclass(frozen=True)
 class Progress:
-    ledger: Ledger
+    budget: Budget
     errors: int
     condition: str
     diagnosis: str
@@ -63,8 +64,8 @@ async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Pro
                     await nudge(servers, row)  # in case the command that resumed it died first
                 condition, diagnosis = status.condition, status.diagnosis
             database = await servers.database()
-            spent = await ledger.read(database, crawl_id)
-            tally = await progress.tally(database, crawl_id)
+            spent = await budgets.read(database, crawl_id)
+            counts = await progress.counts(database, crawl_id)
         except ServerUnreachable as error:
             if not await servers.mend():
                 raise ServerUnreachable(
@@ -72,7 +73,7 @@ async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Pro
                 ) from None
             if time.monotonic() - reached_at > OUTAGE_PATIENCE:
                 raise
-            yield Progress(Ledger(), 0, "unreachable", str(error))
+            yield Progress(Budget(), 0, "unreachable", str(error))
             await asyncio.sleep(1)
             continue
         now = time.monotonic()
@@ -80,6 +81,6 @@ async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Pro
         time_left = spent.pending * (now - reached_at) / max(1, spent.done - done)
         pause = min(MAX_PAUSE, (now - began) / 20, time_left if spent.done > done else MAX_PAUSE)
         reached_at, done = now, spent.done
-        errors = sum(count.urls for count in tally if count.outcome in FAILURES)
+        errors = sum(count.urls for count in counts if count.outcome in FAILURES)
         yield Progress(spent, errors, condition, diagnosis)
         await asyncio.sleep(max(MIN_PAUSE, pause if spent.pending else 0))

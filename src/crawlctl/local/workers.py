@@ -10,7 +10,7 @@ from crawlctl.local.home import Home, Say, Settings
 from crawlctl.local.processes import PidFile
 from crawlctl.local.server import digest
 from crawlctl.local.temporal import NAMESPACE
-from crawlctl.store.revisions import latest_revision
+from crawlctl.store.schema.revisions import latest_revision
 
 MAX_DEFAULT_WORKERS = 4
 MAX_WORKERS = 16  # ten connections each, of PostgreSQL's 200

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from crawlctl.results.page_text import text_lines
+from crawlctl.reading.encoding import decode_as
+from crawlctl.reading.media import is_html
+from crawlctl.reading.page_text import text_lines
 from crawlctl.rules.admission import identity_of
 from crawlctl.rules.options import flag_of
 from crawlctl.rules.outcomes import Outcome
-from crawlctl.store import bodies, comparing
 from crawlctl.store.database import Connection
+from crawlctl.store.queries import bodies, comparing
 from crawlctl.store.records import CrawlRow
-from crawlctl.web.encoding import decode_as
-from crawlctl.web.media import is_html
 
 _PERMANENT_REDIRECTS = (301, 308)
 _TEXT_TYPES = ("text/", "json", "xml", "javascript")

@@ -7,8 +7,8 @@ from typing import Any
 
 from crawlctl.results.diff import only_changed
 from crawlctl.results.export_request import ExportRequest, require_bodies
-from crawlctl.store import pages
 from crawlctl.store.database import Connection, Database
+from crawlctl.store.queries import pages
 from crawlctl.store.records import CrawlRow
 
 BODIES_AT_ONCE = 100

@@ -3,14 +3,14 @@
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from crawlctl.results.content import Form, Source, decode, main_content, source_hash
+from crawlctl.reading.content import Form, Source, decode, main_content, source_hash
+from crawlctl.reading.document import MAX_DECLARED_URL
+from crawlctl.reading.fields import extract_fields, field_shapes
+from crawlctl.reading.html import read_html
 from crawlctl.results.export import Export
 from crawlctl.results.pages import Page
 from crawlctl.rules.urls import resolve
-from crawlctl.store import bodies
-from crawlctl.web.document import MAX_DECLARED_URL
-from crawlctl.web.fields import extract_fields, field_shapes
-from crawlctl.web.html import read_html
+from crawlctl.store.queries import bodies
 
 Record = dict[str, Any]
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from crawlctl.results.content import Form
+from crawlctl.reading.content import Form
+from crawlctl.reading.fields import check_fields
 from crawlctl.results.destinations import is_gzip, is_stream
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.records import CrawlRow
-from crawlctl.web.fields import check_fields
 
 FORMATS = ("jsonl", "csv", "parquet", "links", "sitemap", "markdown", "warc")
 

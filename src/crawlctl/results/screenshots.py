@@ -8,8 +8,8 @@ from crawlctl.results.destinations import binary_file
 from crawlctl.results.formats.jsonl import json_line
 from crawlctl.results.formats.markdown import file_name
 from crawlctl.rules.pictures import Style
-from crawlctl.store import screenshots
 from crawlctl.store.database import Database
+from crawlctl.store.queries import screenshots
 
 INDEX = "index.jsonl"
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from crawlctl.results.content import Form, decode, main_content, source_hash
+from crawlctl.reading.content import Form, decode, main_content, source_hash
 from crawlctl.results.export_request import require_bodies
 from crawlctl.rules.errors import UsageError
-from crawlctl.store import bodies
 from crawlctl.store.database import Database
+from crawlctl.store.queries import bodies
 from crawlctl.store.records import CrawlRow
 
 

@@ -22,7 +22,7 @@ class StopReason(StrEnum):
 
 
 @dataclass(frozen=True)
-class Ledger:
+class Budget:
     """A crawl's budgets, what it has spent of them, and what it has left to do."""
 
     max_pages: int | None = None

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome, Reason
-from crawlctl.rules.states import Ledger, State, StopReason
+from crawlctl.rules.states import Budget, State, StopReason
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,12 @@ class LaneRow(NamedTuple):
     crawl_delay: float
 
 
-class Delivery(NamedTuple):
+class CommitResult(NamedTuple):
     """What a commit brings back."""
 
     lanes: list[LaneRow]
     claims: list[Claim]
-    ledger: Ledger
+    ledger: Budget
     cookies_changed_at: datetime | None
 
 
@@ -91,7 +91,7 @@ class Step(IntEnum):
 
 
 @dataclass(slots=True)
-class Offer:
+class DiscoveredUrl:
     """A URL put to the frontier: it is new, a shorter path to a known one, or nothing new."""
 
     key: bytes
@@ -106,7 +106,7 @@ class Offer:
     query_path: str | None  # set when it counts against --max-query-variants
 
 
-class Head(TypedDict):
+class StoredHeads(TypedDict):
     """The request and response heads, with secrets masked."""
 
     version: str
@@ -116,7 +116,7 @@ class Head(TypedDict):
 
 
 @dataclass(slots=True)
-class Page:
+class PageRecord:
     size: int | None
     final_url: str | None = None
     redirect_to: bytes | None = None
@@ -129,11 +129,11 @@ class Page:
     zstd: bytes | None = None
     rendered_sha256: bytes | None = None
     rendered_zstd: bytes | None = None
-    head: Head | None = None
+    head: StoredHeads | None = None
     fields: dict[str, Any] | None = None
 
 
-class Attempt(NamedTuple):
+class AttemptRecord(NamedTuple):
     started: float  # on the monotonic clock; stored by the database's
     elapsed_ms: int
     status: int | None  # a 304 here, where the result has the status of the page that it confirmed
@@ -148,8 +148,8 @@ class Result:
     reason: Reason | None = None
     detail: str | None = None
     status: int | None = None
-    attempt: Attempt | None = None  # None when the URL was never tried
-    page: Page | None = None
+    attempt: AttemptRecord | None = None  # None when the URL was never tried
+    page: PageRecord | None = None
     charged: bool = False
     retry_in: float | None = None  # set when it is to be tried again
     dead_letter: bool = False

@@ -10,7 +10,7 @@ from crawlctl.results.export_request import extension_of
 from crawlctl.results.formats.csv import table
 from crawlctl.results.formats.jsonl import json_line
 from crawlctl.rules.units import plural
-from crawlctl.store import pages
+from crawlctl.store.queries import pages
 
 COLUMNS = ("source", "target", "anchor_text", "rel")
 

@@ -11,15 +11,15 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 from urllib.parse import quote
 
+from crawlctl.reading.media import HTML, XHTML
 from crawlctl.results.destinations import is_stream, text_file
 from crawlctl.results.export import Export
 from crawlctl.rules.admission import UrlKind, identity_of
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.units import plural
 from crawlctl.rules.urls import Identity, origin_of
-from crawlctl.store import pages
-from crawlctl.store.records import Head
-from crawlctl.web.media import HTML, XHTML
+from crawlctl.store.queries import pages
+from crawlctl.store.records import StoredHeads
 
 MAX_URLS = 50_000
 MAX_BYTES = 50_000_000 - 1000  # less the wrapping
@@ -97,7 +97,7 @@ def _as_uri(url: str) -> str:
     return origin + quote(url[len(origin) :], safe="%/?:@!$&'()*+,;=")
 
 
-def _lastmod(head: Head | None) -> str:
+def _lastmod(head: StoredHeads | None) -> str:
     value = dict(head["response"]).get("last-modified") if head else None
     with suppress(ValueError, OverflowError):
         if value:

@@ -18,8 +18,8 @@ from crawlctl.results.export import Export
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.units import plural
 from crawlctl.rules.urls import target_of
-from crawlctl.store import bodies, pages
-from crawlctl.store.records import CrawlRow, Head
+from crawlctl.store.queries import bodies, pages
+from crawlctl.store.records import CrawlRow, StoredHeads
 
 Fields = Iterable[tuple[str, object]]
 
@@ -70,7 +70,7 @@ def _info(crawl: CrawlRow, record_id: str) -> bytes:
     return _record("warcinfo", record_id, fields, _lines(about.items()))
 
 
-def _exchange(row: Any, head: Head, body: bytes, info_id: str) -> Iterator[bytes]:
+def _exchange(row: Any, head: StoredHeads, body: bytes, info_id: str) -> Iterator[bytes]:
     url, response_id = row.answered_url, _new_id()
     shared = [
         ("WARC-Date", _date(row.fetched_at)),

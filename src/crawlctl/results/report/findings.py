@@ -9,9 +9,9 @@ from crawlctl.results.report.links import Link, Verdict, read_links
 from crawlctl.results.report.listing import MAX_EXAMPLES, MAX_ROWS, Listing, listing
 from crawlctl.rules.errors import CrawlNotFound
 from crawlctl.rules.outcomes import Outcome, Reason
-from crawlctl.store import audit
 from crawlctl.store.database import Database
-from crawlctl.store.pages import snapshot
+from crawlctl.store.queries import audit
+from crawlctl.store.queries.pages import snapshot
 from crawlctl.store.records import CrawlRow
 
 MAX_SLOWEST = 100
@@ -84,10 +84,10 @@ async def read_findings(database: Database, crawl: CrawlRow) -> Findings:
         at = connection, crawl.id
         if (now := await audit.crawl(*at)) is None:
             raise CrawlNotFound(f"{crawl.name} is being deleted, so there is nothing to report.")
-        tally = await audit.tally(*at)
+        groups = await audit.counts(*at)
         counts = dict.fromkeys(map(str, Outcome), 0)
         reasons: Counter[Reason] = Counter()
-        for row in tally:
+        for row in groups:
             counts[row.outcome] += row.urls
             if row.outcome in _LEFT_OUT:
                 reasons[Reason(row.reason)] += row.urls
@@ -102,7 +102,7 @@ async def read_findings(database: Database, crawl: CrawlRow) -> Findings:
             **now._asdict(),
             checked_links=crawl.options.check_links or crawl.options.any_host,
             checked_assets=crawl.options.assets,
-            bytes=sum(row.bytes for row in tally),
+            bytes=sum(row.bytes for row in groups),
             counts=counts,
             left_out_reasons=dict(reasons.most_common()),
             pages_by_depth=await audit.pages_by_depth(*at),

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from crawlctl.results.report.listing import MAX_EXAMPLES, MAX_ROWS, Listing, listing
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.outcomes import FAILURES, Outcome, Reason
-from crawlctl.store import audit
 from crawlctl.store.database import Connection
+from crawlctl.store.queries import audit
 
 # Failures that are the crawler's, or are meant for crawlers: a visitor may well get the page.
 _INCONCLUSIVE = (

@@ -1,0 +1,1 @@
+"""The files that users hand us: seeds and config."""

@@ -1,0 +1,72 @@
+"""Turning a body into what is kept of it, in the worker or in its child process."""
+
+import hashlib
+import pickle
+import signal
+import sys
+from typing import Any, NamedTuple
+
+import zstandard
+
+from crawlctl.reading.document import Document, read_document
+from crawlctl.reading.encoding import decode_as
+from crawlctl.rules.options import CrawlOptions
+
+DEADLINE_SECONDS = 30
+
+_compressor = zstandard.ZstdCompressor(level=1)
+
+
+class Body(NamedTuple):
+    url: str
+    headers: list[tuple[str, str]]
+    content: bytes
+    may_be_sitemap: bool
+    options: CrawlOptions
+
+
+class Reading(NamedTuple):
+    document: Document
+    sha256: bytes
+    zstd: bytes | None
+    fields: dict[str, Any] | None
+
+
+def read(body: Body) -> Reading:
+    options = body.options
+    document = read_document(
+        body.url,
+        body.headers,
+        body.content,
+        user_agent=options.user_agent,
+        assets=options.assets,
+        sitemap=body.may_be_sitemap,
+        max_links=options.max_links,
+    )
+    fields = None
+    if options.extract and document.is_html:
+        from crawlctl.reading.fields import extract_fields
+
+        html = decode_as(body.content, document.encoding)
+        fields = extract_fields(options.extract, html, document.base)
+    zstd = _compressor.compress(body.content) if options.keep == "body" else None
+    return Reading(document, hashlib.sha256(body.content).digest(), zstd, fields)
+
+
+def serve() -> None:
+    """Answer each pickled Body until the worker goes. The alarm ends a reading that hangs."""
+    while True:
+        try:
+            body = pickle.load(sys.stdin.buffer)
+        except (EOFError, pickle.UnpicklingError):
+            return
+        signal.alarm(DEADLINE_SECONDS)
+        answer: Reading | Exception
+        try:
+            answer = read(body)
+        except Exception as error:
+            answer = error
+        signal.alarm(0)
+        message = pickle.dumps(answer)
+        sys.stdout.buffer.write(len(message).to_bytes(8) + message)
+        sys.stdout.buffer.flush()

@@ -1,0 +1,60 @@
+"""The media type of a response, sniffed where a browser would sniff it."""
+
+import re
+from collections.abc import Sequence
+
+from crawlctl.reading.encoding import decode_as
+
+SNIFF_BYTES = 1445
+HTML = "text/html"
+XHTML = "application/xhtml+xml"
+
+_TYPE = re.compile(r"(?:\A|,)\s*+([a-z0-9!#$&^_.+-]{1,127}/[a-z0-9!#$&^_.+-]{1,127})(?![^\s;,])")
+_UNKNOWN = ("unknown/unknown", "application/unknown")
+_HTML_START = re.compile(
+    r"\s*<(?:!--|(?:!doctype\s+html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body"
+    r"|br|p)[\s>])",
+    re.IGNORECASE,
+)
+_XHTML_ROOT = re.compile(r"<html\s[^<>]*http://www\.w3\.org/1999/xhtml")
+_BINARY = re.compile(r"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+_SIGNATURES = {
+    b"%PDF-": "application/pdf",
+    b"\x89PNG\r\n\x1a\n": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF87a": "image/gif",
+    b"GIF89a": "image/gif",
+    b"\x1f\x8b\x08": "application/x-gzip",
+    b"PK\x03\x04": "application/zip",
+}
+
+
+def media_type_of(headers: Sequence[tuple[str, str]], body: bytes) -> str | None:
+    """The declared type, in lower case and without parameters. Failing that, the evident one."""
+    declared = None
+    may_sniff_html = True
+    for name, value in headers:
+        if name == "content-type":
+            declared = (_TYPE.findall(value.lower()) or [declared])[-1]
+        elif name == "x-content-type-options" and value.lower().startswith("nosniff"):
+            may_sniff_html = False
+    if declared and declared not in _UNKNOWN:
+        return str(declared)
+    if not body:
+        return None
+    for signature, media_type in _SIGNATURES.items():
+        if body.startswith(signature):
+            return media_type
+    head = decode_as(body[:SNIFF_BYTES], "utf-8")
+    if may_sniff_html and _HTML_START.match(head):
+        return HTML
+    if may_sniff_html and head.lstrip().startswith("<?xml"):
+        return "text/xml"
+    return "application/octet-stream" if _BINARY.search(head) else "text/plain"
+
+
+def is_html(media_type: str | None, body: bytes) -> bool:
+    """Whether a browser shows this as a page. It does so for XHTML under any plain XML type."""
+    if media_type in ("text/xml", "application/xml"):
+        return _XHTML_ROOT.search(decode_as(body[:SNIFF_BYTES], "utf-8")) is not None
+    return media_type in (HTML, XHTML)

@@ -1,0 +1,54 @@
+"""Telling an empty script shell, which `--render auto` renders, from a page with content."""
+
+import re
+
+from lxml import etree
+
+from crawlctl.reading.encoding import decode_as
+
+NEXT_TO_NO_TEXT = 40  # characters; room for "Loading…"
+LITTLE_TEXT = 200
+
+_SCRIPT_TYPES = re.compile(r"\s*(|module|(text|application)/(java|ecma)script)\s*", re.IGNORECASE)
+_MOUNT_IDS = frozenset(("root", "app", "__next", "__nuxt", "___gatsby", "q-app", "svelte"))
+_CONTAINERS = frozenset(("div", "main", "section", "article", "ul", "tbody"))
+
+
+def looks_like_shell(body: bytes, encoding: str) -> bool:
+    """It runs a script, and has a place that waits to be filled or is as good as empty."""
+    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True)
+    root = etree.fromstring(decode_as(body, encoding).encode(errors="replace") or b"<p>", parser)
+    if root is None or not any(
+        _SCRIPT_TYPES.fullmatch(script.get("type", "")) for script in root.iter("script")
+    ):
+        return False
+    etree.strip_elements(root, "script", "style", "noscript", "template", "title", with_tail=False)
+    if _is_bare(root):
+        return True
+    has_little_text = not _has_text(root, LITTLE_TEXT)
+    mounts_left = len(_MOUNT_IDS)  # nested ones would each be read to the end
+    for element in root.iter(etree.Element):
+        if element.get("id") in _MOUNT_IDS or element.tag == "app-root":
+            if (mounts_left := mounts_left - 1) >= 0 and _is_bare(element):
+                return True
+        elif has_little_text and _is_empty_container(element):
+            return True
+    return False
+
+
+def _is_empty_container(element: etree._Element) -> bool:
+    tag = str(element.tag)
+    is_container = tag == "main" or "-" in tag or (tag in _CONTAINERS and "id" in element.attrib)
+    return is_container and not len(element) and not _has_text(element, 1)
+
+
+def _is_bare(element: etree._Element) -> bool:
+    return not _has_text(element, NEXT_TO_NO_TEXT) and element.find(".//a[@href]") is None
+
+
+def _has_text(element: etree._Element, characters: int) -> bool:
+    for text in element.itertext():
+        characters -= len(" ".join(text.split()))
+        if characters <= 0:
+            return True
+    return False

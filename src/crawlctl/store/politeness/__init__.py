@@ -1,0 +1,1 @@
+"""What all crawls share of an origin: its leases, holds and robots.txt."""

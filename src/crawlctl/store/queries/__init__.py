@@ -1,0 +1,1 @@
+"""Everything off the hot path: crawls, status, exports, reports, schedules."""

@@ -1,0 +1,1 @@
+"""The frontier and its claims: the hot path, as SQL on psycopg."""

@@ -1,0 +1,106 @@
+"""Growing the frontier: new URLs, and shorter paths to known ones."""
+
+from collections.abc import Sequence
+
+from crawlctl.store.database import Statement, as_json
+from crawlctl.store.records import DiscoveredUrl
+
+RELINKED_AT_ONCE = 100
+
+# A refused offer changes nothing. One that is followed lowers a known URL's depth, and revives
+# a URL that was left out; only a full query space stays left out.
+_OFFER = """
+WITH offer AS (
+    SELECT o.*, hashtextextended(o.query_path, %(crawl)s) AS space_id,
+           known.id AS known_id,
+           coalesce(o.reason, 'max_depth') = 'max_depth'
+               AND (o.depth < known.depth OR known.outcome = 'skipped') AS may_improve
+    FROM ROWS FROM (json_to_recordset(%(offers)s::json) AS (
+        key bytea, url text, original_url text, kind text, depth integer, hops smallint,
+        found_on bigint, reason text, detail text, query_path text
+    )) WITH ORDINALITY o
+    LEFT JOIN LATERAL (
+        SELECT id, depth, outcome FROM url WHERE crawl_id = %(crawl)s AND key = o.key LIMIT 1
+    ) known ON true
+), revived AS (
+    UPDATE url u
+    SET depth = o.depth, hops = o.hops, found_on = o.found_on, kind = o.kind,
+        reason = o.reason, detail = o.detail,
+        state = CASE WHEN o.reason IS NULL THEN 'queued' ELSE 'done' END,
+        outcome = CASE WHEN o.reason IS NULL THEN 'pending' ELSE 'skipped' END,
+        seq = CASE WHEN o.reason IS NOT NULL THEN u.seq END
+    FROM offer o
+    WHERE u.id = o.known_id AND o.may_improve
+      AND u.outcome = 'skipped' AND u.reason <> 'trap_query_space'
+      AND (u.reason <> 'max_depth' OR o.depth < u.depth OR o.reason IS NULL)
+), lowered AS (
+    UPDATE url u
+    SET depth = o.depth, found_on = o.found_on, relink = u.attempts > 0 AND u.state = 'done'
+    FROM offer o
+    WHERE u.id = o.known_id AND o.may_improve
+      AND (u.outcome <> 'skipped' OR u.reason = 'trap_query_space') AND o.depth < u.depth
+), fresh AS (
+    SELECT *, space_id IS NOT NULL
+        AND row_number() OVER (PARTITION BY space_id ORDER BY ordinality)
+            + coalesce((SELECT variants FROM query_space WHERE id = space_id), 0)
+            > %(max_variants)s AS overflows
+    FROM offer WHERE known_id IS NULL
+), counted AS (
+    INSERT INTO query_space AS s
+    SELECT space_id, %(crawl)s, count(*) FROM fresh
+    WHERE space_id IS NOT NULL AND NOT overflows GROUP BY space_id
+    ON CONFLICT (id) DO UPDATE SET variants = s.variants + excluded.variants
+)
+INSERT INTO url (
+    crawl_id, key, lane_id, url, original_url, kind, depth, hops, found_on,
+    state, outcome, reason, detail, seq
+)
+SELECT %(crawl)s, key, hashtextextended(origin_of(url), %(crawl)s), url, original_url, kind,
+       depth, hops, found_on,
+       CASE WHEN skipped THEN 'done' ELSE 'queued' END,
+       CASE WHEN skipped THEN 'skipped' ELSE 'pending' END,
+       CASE WHEN overflows THEN 'trap_query_space' ELSE reason END,
+       CASE WHEN overflows THEN 'Its path has reached --max-query-variants.' ELSE detail END,
+       CASE WHEN skipped THEN nextval('url_seq') END
+FROM (SELECT *, overflows OR reason IS NOT NULL AS skipped FROM fresh ORDER BY ordinality) o
+"""
+
+# Carry lowered depths on through the stored links, with no new request.
+_RELINK = f"""
+WITH parent AS (
+    SELECT id, depth FROM url WHERE crawl_id = %(crawl)s AND relink LIMIT {RELINKED_AT_ONCE}
+), path AS (
+    SELECT DISTINCT ON (link.key) link.key, parent.depth + link.step AS depth, parent.id AS found_on
+    FROM parent JOIN page ON page.url_id = parent.id, unpack_links(page.links) link
+    WHERE link.step < 2
+    ORDER BY link.key, 2, 3
+), shorter AS (
+    SELECT u.id, path.depth, path.found_on,
+           coalesce(u.reason = 'max_depth' AND path.depth <= %(max_depth)s, false) AS revived
+    FROM path, LATERAL (
+        SELECT * FROM url WHERE crawl_id = %(crawl)s AND key = path.key LIMIT 1
+    ) u
+    WHERE path.depth < u.depth
+), settled AS (
+    UPDATE url SET relink = false
+    WHERE id = ANY (ARRAY(SELECT id FROM parent EXCEPT SELECT id FROM shorter))
+)
+UPDATE url u
+SET depth = s.depth, found_on = s.found_on,
+    relink = u.attempts > 0 AND u.state = 'done' AND NOT revived,
+    state = CASE WHEN revived THEN 'queued' ELSE u.state END,
+    outcome = CASE WHEN revived THEN 'pending' ELSE u.outcome END,
+    reason = CASE WHEN NOT revived THEN u.reason END,
+    detail = CASE WHEN NOT revived THEN u.detail END,
+    seq = CASE WHEN NOT revived THEN u.seq END
+FROM shorter s WHERE u.id = s.id
+"""
+
+
+def offering(crawl_id: int, offers: Sequence[DiscoveredUrl], max_variants: int) -> Statement:
+    """`offers` have different keys. Needs the crawl's lock."""
+    return _OFFER, {"crawl": crawl_id, "offers": as_json(offers), "max_variants": max_variants}
+
+
+def relinking(crawl_id: int, max_depth: int) -> Statement:
+    return _RELINK, {"crawl": crawl_id, "max_depth": max_depth}

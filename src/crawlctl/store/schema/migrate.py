@@ -1,0 +1,48 @@
+"""Bring a database up to this release's schema, safely when several processes start at once."""
+
+import asyncio
+
+from crawlctl.rules.errors import CrawlctlError
+from crawlctl.store.database import Database, connect_blocking, translated_errors
+from crawlctl.store.schema.revisions import VERSIONS, latest_revision
+
+MIGRATION_LOCK = "SELECT pg_advisory_xact_lock(2, 0)"
+
+
+async def ensure_schema(database: Database) -> str:
+    """Migrate if need be, and return the database's id."""
+    revision = None
+    if await database.value("SELECT to_regclass('crawlctl.alembic_version') IS NOT NULL"):
+        revision = await database.value("SELECT version_num FROM alembic_version")
+    if revision is None or revision < latest_revision():
+        await asyncio.to_thread(upgrade, database.url)
+    elif revision > latest_revision():
+        raise CrawlctlError(
+            f"The database has schema {revision}, from a later release; upgrade crawlctl."
+        )
+    return str(await database.value("SELECT id FROM installation"))
+
+
+def upgrade(url: str, revision: str = "head") -> None:
+    import sqlalchemy
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config()
+    config.set_main_option("script_location", str(VERSIONS.parent).replace("%", "%%"))
+    engine = sqlalchemy.create_engine(
+        "postgresql+psycopg://",
+        creator=lambda: connect_blocking(url),
+        poolclass=sqlalchemy.NullPool,
+    )
+    with translated_errors(url):
+        try:
+            with engine.begin() as connection:
+                connection.exec_driver_sql(MIGRATION_LOCK)
+                if not sqlalchemy.inspect(connection).has_schema("crawlctl"):
+                    connection.exec_driver_sql("CREATE SCHEMA crawlctl")
+                connection.exec_driver_sql("SET search_path = crawlctl")
+                config.attributes["connection"] = connection
+                command.upgrade(config, revision)
+        except sqlalchemy.exc.DBAPIError as error:
+            raise error.orig or error from None

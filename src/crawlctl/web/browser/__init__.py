@@ -1,0 +1,1 @@
+"""Chromium: tabs whose every request is answered by the caller."""

@@ -1,0 +1,1 @@
+"""HTTP: one request, sent at its slot, with every size and wait bounded."""
