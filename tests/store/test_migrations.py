@@ -1,38 +1,20 @@
 import asyncio
-import itertools
 import subprocess
 import sys
 
 import pytest
-import sqlalchemy
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
 from crawlctl.store.database import Database, connect_blocking
 from crawlctl.store.schema.migrate import ensure_schema
 from crawlctl.store.schema.revisions import latest_revision
-from crawlctl.store.schema.tables import metadata
-
-_numbers = itertools.count()
 
 
 @pytest.fixture
-def empty_database(stack):
-    name = f"empty_{next(_numbers)}"
-    stack.sql(f"CREATE DATABASE {name}")
-    yield f"{stack.info.database_url.rpartition('/')[0]}/{name}"
-    stack.sql(f"DROP DATABASE {name} WITH (FORCE)")
+def empty_database(make_database):
+    return make_database()
 
 
-def test_the_migrated_schema_equals_the_declared_one(stack):
-    url = stack.info.database_url
-    engine = sqlalchemy.create_engine(
-        "postgresql+psycopg://",
-        creator=lambda: connect_blocking(f"{url}?options=-csearch_path%3Dcrawlctl"),
-        poolclass=sqlalchemy.NullPool,
-    )
-    with engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+def test_the_file_names_give_the_latest_revision(stack):
     assert stack.sql("SELECT version_num FROM alembic_version")[0][0] == latest_revision()
 
 

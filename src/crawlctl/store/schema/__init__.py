@@ -1,1 +1,1 @@
-"""The tables, and the migrations that make them."""
+"""The schema as it is declared, and the migrations that bring a database to it."""

@@ -1,10 +1,16 @@
 """Bring a database up to this release's schema, safely when several processes start at once."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from crawlctl.rules.errors import CrawlctlError
 from crawlctl.store.database import Database, connect_blocking, translated_errors
 from crawlctl.store.schema.revisions import VERSIONS, latest_revision
+
+if TYPE_CHECKING:
+    import sqlalchemy
 
 MIGRATION_LOCK = "SELECT pg_advisory_xact_lock(2, 0)"
 
@@ -24,12 +30,21 @@ async def ensure_schema(database: Database) -> str:
 
 
 def upgrade(url: str, revision: str = "head") -> None:
-    import sqlalchemy
     from alembic import command
     from alembic.config import Config
 
     config = Config()
     config.set_main_option("script_location", str(VERSIONS.parent).replace("%", "%%"))
+    with changing_schema(url) as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, revision)
+
+
+@contextmanager
+def changing_schema(url: str) -> Iterator["sqlalchemy.Connection"]:
+    """A transaction in the schema `crawlctl`, which one process has at a time."""
+    import sqlalchemy
+
     engine = sqlalchemy.create_engine(
         "postgresql+psycopg://",
         creator=lambda: connect_blocking(url),
@@ -42,7 +57,6 @@ def upgrade(url: str, revision: str = "head") -> None:
                 if not sqlalchemy.inspect(connection).has_schema("crawlctl"):
                     connection.exec_driver_sql("CREATE SCHEMA crawlctl")
                 connection.exec_driver_sql("SET search_path = crawlctl")
-                config.attributes["connection"] = connection
-                command.upgrade(config, revision)
+                yield connection
         except sqlalchemy.exc.DBAPIError as error:
             raise error.orig or error from None

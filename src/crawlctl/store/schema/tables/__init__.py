@@ -1,0 +1,46 @@
+"""The tables as they stand after the last migration.
+
+Some tables, columns and values are stored under an older name, which running workers of earlier
+releases still use. It is mapped here, and Python knows only the variable's name or the `key`.
+
+The hot tables have no foreign keys: each would cost a look-up and a row lock per row.
+Deleting a crawl removes its rows explicitly.
+"""
+
+from crawlctl.store.schema.tables.columns import metadata
+from crawlctl.store.schema.tables.crawls import cookie, crawl, installation, run, schedule, seed
+from crawlctl.store.schema.tables.frontier import (
+    UrlState,
+    counts,
+    origin_queue,
+    query_space,
+    url,
+    url_seq,
+)
+from crawlctl.store.schema.tables.pages import attempt, body, page, screenshot
+from crawlctl.store.schema.tables.workers import batch, lease, origin, robots, worker
+
+__all__ = [
+    "UrlState",
+    "attempt",
+    "batch",
+    "body",
+    "cookie",
+    "counts",
+    "crawl",
+    "installation",
+    "lease",
+    "metadata",
+    "origin",
+    "origin_queue",
+    "page",
+    "query_space",
+    "robots",
+    "run",
+    "schedule",
+    "screenshot",
+    "seed",
+    "url",
+    "url_seq",
+    "worker",
+]

@@ -1,0 +1,98 @@
+"""Crawls, with their seeds, cookies and schedules."""
+
+from sqlalchemy import (
+    ARRAY,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Double,
+    ForeignKey,
+    Identity,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+
+from crawlctl.store.schema.tables.columns import NOW, Time, key, metadata, required
+
+# One row. Its id names the task queue, so two databases never take each other's work.
+installation = Table("installation", metadata, key("id", Text))
+
+crawl = Table(
+    "crawl",
+    metadata,
+    key("id", Integer, Identity()),
+    required("name", Text),
+    required("options", JSONB),  # with its secrets
+    required("named_origins", ARRAY(Text)),
+    required("state", Text, "'running'"),
+    Column("stop_reason", Text),
+    Column("error", Text),
+    required("revision", Integer, "1"),  # counts commands; workers notice one by it
+    required("run_seconds", Double, "0"),
+    required("clocked_at", Time, NOW),
+    required("created_at", Time, NOW),
+    Column("finished_at", Time),
+    Column("previous_id", Integer),  # the crawl whose validators a recrawl uses
+    UniqueConstraint("name", name="crawl_name_is_unique"),
+    CheckConstraint(
+        "state IN ('running', 'paused', 'finished', 'cancelled', 'failed', 'deleting')",
+        name="crawl_state_is_known",
+    ),
+    CheckConstraint(
+        "state <> 'finished' OR stop_reason IS NOT NULL", name="finished_crawl_says_why"
+    ),
+)
+
+seed = Table(
+    "seed",
+    metadata,
+    key("crawl_id", Integer, ForeignKey("crawl.id", ondelete="CASCADE")),
+    key("number", Integer),
+    required("url", Text),  # as given, before the crawl's identity rules
+    required("named", Boolean),  # an argument, not a line of a file
+    required("site", Text),
+    required("folder", Text),
+)
+
+cookie = Table(
+    "cookie",
+    metadata,
+    key("crawl_id", Integer),
+    key("domain", Text),
+    key("key", LargeBinary),  # a hash of path and name
+    required("path", Text),
+    required("name", Text),
+    required("value", Text),
+    required("host_only", Boolean),
+    required("secure", Boolean),
+    Column("expires", Double),
+    required("set_at", Time, NOW),
+    Index("cookie_news", "crawl_id", "set_at"),
+)
+
+# Its runs take the seeds and options of this crawl. Temporal keeps the time.
+schedule = Table(
+    "schedule",
+    metadata,
+    key("crawl_id", Integer, ForeignKey("crawl.id", ondelete="CASCADE")),
+    Column("every", Double),
+    Column("cron", Text),
+    Column("keep_runs", Integer),
+    CheckConstraint("(every IS NULL) <> (cron IS NULL)", name="schedule_has_one_timing"),
+)
+
+# A crawl that a workflow began.
+run = Table(
+    "run",
+    metadata,
+    key("crawl_id", Integer, ForeignKey("crawl.id", ondelete="CASCADE")),
+    required("workflow_run", Text),
+    Column("repeats", Integer),  # the crawl whose schedule began it
+    UniqueConstraint("workflow_run", name="workflow_begins_one_crawl"),
+    Index("run_of_crawl", "repeats"),
+)

@@ -1,0 +1,141 @@
+"""A crawl's URLs, their queues, and the counts that are kept of them."""
+
+from enum import StrEnum
+
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Computed,
+    Double,
+    Identity,
+    Index,
+    Integer,
+    LargeBinary,
+    Sequence,
+    SmallInteger,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+
+from crawlctl.store.schema.tables.columns import NOW, Time, key, metadata, partial, required
+
+
+class UrlState(StrEnum):
+    QUEUED = "queued"
+    ACTIVE = "active"  # claimed by a batch
+    RETRYING = "troubled"
+    DONE = "done"
+
+
+url_seq = Sequence("url_seq", metadata=metadata)
+
+# The frontier: a row is both a URL's "seen" mark and its job.
+url = Table(
+    "url",
+    metadata,
+    key("id", BigInteger, Identity()),
+    required("crawl_id", Integer),
+    required("key", LargeBinary),
+    required("lane_id", BigInteger, key="queue_id"),
+    required("url", Text),
+    Column("original_url", Text),  # null where it equals url
+    required("kind", Text),
+    required("depth", Integer),
+    required("hops", SmallInteger, "0"),
+    Column("found_on", BigInteger),
+    required("state", Text),  # a UrlState
+    required("outcome", Text),
+    Column("reason", Text),
+    Column("detail", Text),
+    Column("status", SmallInteger),
+    Column("bytes", Integer),
+    required("dead_letter", Boolean, "false"),
+    required("charged", Boolean, "false"),
+    required("attempts", Integer, "0"),
+    required("tries", Integer, "0"),  # attempts since the last `retry`
+    required("crashes", Integer, "0"),  # workers that died while it was theirs
+    Column("batch_id", BigInteger),
+    required("due_at", Time, NOW),
+    required("found_at", Time, NOW),
+    required("relink", Boolean, "false"),  # its depth fell after its links were stored
+    Column("seq", BigInteger),  # from url_seq: rises in the order in which a crawl's URLs end
+    UniqueConstraint("crawl_id", "key", name="url_is_seen_once"),
+    CheckConstraint("state IN ('queued', 'active', 'troubled', 'done')", name="url_state_is_known"),
+    CheckConstraint("(state = 'done') = (outcome <> 'pending')", name="done_url_has_an_outcome"),
+    CheckConstraint("(state = 'done') = (seq IS NOT NULL)", name="done_url_has_a_place"),
+    CheckConstraint("(state = 'active') = (batch_id IS NOT NULL)", name="active_url_has_a_batch"),
+    partial("url_queue", "queue_id", text("charged DESC"), "depth", "id", where="state = 'queued'"),
+    partial("url_troubled", "queue_id", "id", where="state = 'troubled'"),
+    partial("url_claimed", "batch_id", where="batch_id IS NOT NULL"),
+    partial("url_pending", "crawl_id", "id", where="outcome = 'pending'"),
+    partial("url_done", "crawl_id", "seq", where="seq IS NOT NULL"),
+    partial("url_to_relink", "crawl_id", where="relink"),
+)
+
+# How many of a crawl's URLs are in each condition. Kept by a trigger on url.
+counts = Table(
+    "tally",
+    metadata,
+    key("crawl_id", Integer),
+    key("state", Text),
+    key("outcome", Text),
+    key("reason", Text),
+    key("status", SmallInteger),
+    key("charged", Boolean),
+    key("dead_letter", Boolean),
+    required("urls", BigInteger),
+    required("bytes", BigInteger),
+    required("retries", BigInteger),
+)
+
+# One crawl's queue for one origin. Its four counts are kept by the same trigger.
+origin_queue = Table(
+    "lane",
+    metadata,
+    key("id", BigInteger),
+    required("crawl_id", Integer),
+    required("origin", Text),
+    required("pending", BigInteger),
+    required("queued", BigInteger),
+    required("owed", BigInteger),  # queued, and charged to the page budget already
+    required("troubled", BigInteger, key="retrying"),
+    # Indexing these flags instead of the counts leaves most updates heap-only.
+    Column(
+        "ready", Boolean, Computed("queued > 0 AND NOT given_up", persisted=True), nullable=False
+    ),
+    Column(
+        "ailing",
+        Boolean,
+        Computed("troubled > 0 OR given_up", persisted=True),
+        nullable=False,
+        key="failing",
+    ),
+    required("due_at", Time, NOW),
+    required("batch_ids", ARRAY(BigInteger), "'{}'"),
+    required("crawl_delay", Double, "0"),  # as robots.txt asks, before the cap
+    required("answered", Boolean, "false"),
+    required("failures", Integer, "0"),
+    Column("failing_since", Double),  # on the crawl's running clock
+    Column("trouble_outcome", Text, key="failure_outcome"),
+    Column("trouble", Text, key="failure_detail"),
+    required("given_up", Boolean, "false"),
+    required("requests", BigInteger, "0"),
+    required("total_ms", BigInteger, "0"),
+    Index("lane_of_crawl", "crawl_id"),
+    Index("lane_of_origin", "origin"),
+    partial("lane_due", "crawl_id", "due_at", where="ready"),
+    partial("lane_ailing", "crawl_id", where="ailing"),
+)
+
+query_space = Table(
+    "query_space",
+    metadata,
+    key("id", BigInteger),  # a hash of crawl, origin and path
+    required("crawl_id", Integer),
+    required("variants", Integer),
+)

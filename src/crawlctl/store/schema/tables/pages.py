@@ -1,0 +1,75 @@
+"""What was fetched."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    SmallInteger,
+    Table,
+    Text,
+)
+
+from crawlctl.store.schema.tables.columns import Time, key, metadata, partial, required
+
+# A URL's last answer.
+page = Table(
+    "page",
+    metadata,
+    key("url_id", BigInteger),
+    required("fetched_at", Time),
+    required("elapsed_ms", Integer),
+    Column("final_url", Text),  # another spelling of the URL, reached within the visit
+    Column("redirect_to", LargeBinary),  # the target's key
+    Column("content_type", Text),
+    Column("encoding", Text),
+    Column("title", Text),
+    Column("canonical", Text),
+    required("noindex", Boolean),
+    Column("sha256", LargeBinary),
+    required("has_body", Boolean),
+    Column("rendered_sha256", LargeBinary),  # a body too: the page as a browser left it, in UTF-8
+    Column("head", JSON),  # see store.records.StoredHeads
+    Column("fields", JSON),
+    required("links", LargeBinary),  # 17 bytes a link: its Step, then its target's key
+    Column("anchors", JSON),  # [text, rel] for each link
+    partial("page_body", "sha256", where="has_body"),
+    partial("page_rendered", "rendered_sha256", where="rendered_sha256 IS NOT NULL"),
+)
+
+body = Table("body", metadata, key("sha256", LargeBinary), required("zstd", LargeBinary))
+
+attempt = Table(
+    "attempt",
+    metadata,
+    key("url_id", BigInteger),
+    key("number", Integer),
+    required("started_at", Time),
+    required("elapsed_ms", Integer),
+    Column("status", SmallInteger),
+    required("outcome", Text),
+    Column("reason", Text),
+    Column("detail", Text),
+)
+
+# First the request for a picture of a page, then the picture.
+screenshot = Table(
+    "screenshot",
+    metadata,
+    key("crawl_id", Integer, ForeignKey("crawl.id", ondelete="CASCADE")),
+    key("format", Text),
+    key("full_page", Boolean),
+    key("url_id", BigInteger),
+    required("pending", Boolean, "true"),
+    Column("batch_id", BigInteger),
+    Column("picture", LargeBinary),
+    Column("detail", Text),  # what the picture lacks, or why there is none
+    CheckConstraint(
+        "pending OR picture IS NOT NULL OR detail IS NOT NULL", name="missing_screenshot_says_why"
+    ),
+    partial("screenshot_pending", "crawl_id", "url_id", where="pending"),
+)

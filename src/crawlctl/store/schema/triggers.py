@@ -1,0 +1,47 @@
+"""The triggers that keep a crawl's counts, and those of its origin queues, equal to its URLs."""
+
+# Each runs once for a statement. A row counts +1 as it is now, and -1 as it was.
+_COUNT_URLS = """
+CREATE FUNCTION count_{event}() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO crawlctl.tally AS t
+    SELECT crawl_id, state, outcome, coalesce(reason, ''), coalesce(status, 0), charged,
+           dead_letter, sum(sign), sum(sign * coalesce(bytes, 0)),
+           sum(sign * greatest(attempts - 1, 0))
+    FROM ({changes}) change
+    GROUP BY 1, 2, 3, 4, 5, 6, 7
+    ON CONFLICT ON CONSTRAINT tally_pkey DO UPDATE
+    SET urls = t.urls + excluded.urls, bytes = t.bytes + excluded.bytes,
+        retries = t.retries + excluded.retries;
+
+    INSERT INTO crawlctl.lane AS l (id, crawl_id, origin, pending, queued, owed, troubled)
+    SELECT lane_id, crawl_id, crawlctl.origin_of(min(url COLLATE "C")), sum(sign),
+           sum(sign * (state = 'queued')::int), sum(sign * (state = 'queued' AND charged)::int),
+           sum(sign * (state = 'troubled')::int)
+    FROM ({changes}) change
+    WHERE state <> 'done'
+    GROUP BY 1, 2
+    ON CONFLICT (id) DO UPDATE
+    SET pending = l.pending + excluded.pending, queued = l.queued + excluded.queued,
+        owed = l.owed + excluded.owed, troubled = l.troubled + excluded.troubled,
+        -- An emptied queue starts afresh, so a URL found next week gets its own chance.
+        given_up = l.given_up AND l.pending + excluded.pending > 0,
+        failures = CASE WHEN l.pending + excluded.pending > 0 THEN l.failures ELSE 0 END,
+        failing_since = CASE WHEN l.pending + excluded.pending > 0 THEN l.failing_since END;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER count_{event} AFTER {event} ON url REFERENCING {tables}
+FOR EACH STATEMENT EXECUTE FUNCTION count_{event}();
+"""
+
+_ADDED = "SELECT 1::bigint AS sign, * FROM new_rows"
+
+TRIGGERS = (
+    _COUNT_URLS.format(event="insert", tables="NEW TABLE new_rows", changes=_ADDED),
+    _COUNT_URLS.format(
+        event="update",
+        tables="NEW TABLE new_rows OLD TABLE old_rows",
+        changes=f"{_ADDED} UNION ALL SELECT -1, * FROM old_rows",
+    ),
+)
