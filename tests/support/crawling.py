@@ -57,10 +57,11 @@ def _target(url):
 
 
 class Stack:
-    """A local stack in a home of its own."""
+    """A local stack in a home of its own. Commands run the crawlctl that `python` has installed."""
 
-    def __init__(self, home, workers=2, **environment):
+    def __init__(self, home, workers=2, python=sys.executable, **environment):
         self.home = home
+        self.python = python
         self.local = LocalStack(home)
         self.environment = clean_environment(CRAWLCTL_HOME=str(home), **environment)
         self.client = crawlctl.connect_blocking(home=home)
@@ -98,7 +99,7 @@ class Stack:
     def run(self, *arguments, status=0, input="", **environment):
         """Run a command to its end. It must exit with `status`, and show no traceback."""
         done = subprocess.run(
-            [sys.executable, "-m", "crawlctl", *map(str, arguments)],
+            [self.python, "-m", "crawlctl", *map(str, arguments)],
             env=self.environment | environment,
             input=input,
             capture_output=True,
@@ -115,7 +116,7 @@ class Stack:
         """Start a command in the background. Its standard error goes to `log`, or to a pipe."""
         with open(log or os.devnull, "a") as file:
             process = subprocess.Popen(
-                [sys.executable, "-m", "crawlctl", *map(str, arguments)],
+                [self.python, "-m", "crawlctl", *map(str, arguments)],
                 env=self.environment | environment,
                 stdout=subprocess.PIPE,
                 stderr=file if log else subprocess.PIPE,

@@ -15,8 +15,9 @@ TIMEVAL = struct.Struct("ll")
 class Peer:
     """One accepted connection. TLS runs in memory, so that the kernel's timestamps survive it."""
 
-    def __init__(self, sock, number, tls_context):
+    def __init__(self, sock, port, number, tls_context):
         self.sock = sock
+        self.port = port  # the client's
         self.number = number
         self.arrival = 0.0
         self.unread = b""
@@ -136,12 +137,12 @@ class Server:
 
     def _accept(self):
         while True:
-            sock, _ = self._listener.accept()
+            sock, (_, port) = self._listener.accept()
             if self.stopping.is_set():
                 sock.close()
                 return
             self.connections += 1
-            peer = Peer(sock, self.connections, self._tls_context)
+            peer = Peer(sock, port, self.connections, self._tls_context)
             thread = self._peers[peer] = threading.Thread(
                 target=self._run, args=[peer], daemon=True
             )

@@ -48,6 +48,7 @@ class Hit:
     target: str  # the bytes as they came, decoded as Latin-1
     header_list: list[tuple[str, str]]
     connection: int
+    client_port: int
     arrival: float  # by the kernel's clock, so a busy test cannot fake a short gap
     end: float | None = None  # just before the answer's last write; None while it is open
 
@@ -71,7 +72,8 @@ class Hit:
         method, _, rest = first.partition(" ")
         fields = (line.partition(":") for line in lines)
         headers = [(name, value.strip()) for name, _, value in fields]
-        return cls(method, rest.rpartition(" ")[0], headers, peer.number, peer.arrival)
+        target = rest.rpartition(" ")[0]
+        return cls(method, target, headers, peer.number, peer.port, peer.arrival)
 
 
 def html(links=(), title="A page"):
