@@ -26,12 +26,14 @@ class Daily:
         return f"{kind}/{name}/{row.id}"
 
     async def begin_turn(self):
+        before = (await self.handle.describe()).info
         # Temporal names a turn for its second, and drops one whose name is that of an open one.
-        await asyncio.sleep(1 - time.time() % 1)
-        before = (await self.handle.describe()).info.num_actions
+        taken = {int(turn.started_at.timestamp()) for turn in before.recent_actions}
+        await asyncio.to_thread(until, lambda: int(time.time()) not in taken)
         await self.handle.trigger(overlap=ScheduleOverlapPolicy.ALLOW_ALL)
-        while (info := (await self.handle.describe()).info).num_actions == before:
-            await asyncio.sleep(0.02)
+        async with asyncio.timeout(60):
+            while (info := (await self.handle.describe()).info).num_actions == before.num_actions:
+                await asyncio.sleep(0.02)
         action = info.recent_actions[-1].action
         return self.temporal.get_workflow_handle(
             action.workflow_id, run_id=action.first_execution_run_id

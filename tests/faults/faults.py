@@ -48,7 +48,9 @@ def freeze_a_worker(scene, chance):
     os.kill(pid, signal.SIGSTOP)
     try:
         until(lambda: _are_gone(scene, batches))
-        time.sleep(chance.uniform(0.3, 1.5))  # so that it wakes while the other is at its work
+        # It is to wake while the other worker is at its work.
+        enough = _requests(scene) + chance.randint(3, 15)
+        until(lambda: _requests(scene) >= enough or not scene.running())
     finally:
         os.kill(pid, signal.SIGCONT)
 
@@ -143,6 +145,10 @@ def _victim(scene, chance):
 def _are_gone(scene, batches):
     query = "SELECT 1 FROM url WHERE batch_id = ANY (%s::bigint[]) LIMIT 1"
     return not scene.stack.sql(query, [batches])
+
+
+def _requests(scene):
+    return len(scene.tangle.log) + len(scene.paced.log)
 
 
 def _end_sessions(scene, application="crawlctl%"):

@@ -2,14 +2,22 @@ import signal
 import subprocess
 import sys
 import time
+from subprocess import PIPE
 
 import pytest
 
 PROGRAM = """
-import asyncio, re, sys, time
+import asyncio, re, sys, threading, time
 from crawlctl.worker import watchdog
 
 watchdog.PATIENCE = 2
+
+async def two_looks_after_a_line_of_input():
+    await asyncio.to_thread(sys.stdin.readline)
+    looks, sleep = threading.Semaphore(0), time.sleep  # the watchdog sleeps after each look
+    time.sleep = lambda seconds: (looks.release(), sleep(seconds))
+    for _ in range(2):
+        await asyncio.to_thread(looks.acquire)
 
 async def culprit():
     watching = asyncio.create_task(watchdog.keep_watch())
@@ -23,7 +31,7 @@ asyncio.run(culprit())
 
 def start(statement):
     command = [sys.executable, "-c", PROGRAM % statement]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True)
     assert process.stdout.readline() == "watched\n"
     return process
 
@@ -36,8 +44,8 @@ def test_a_stuck_loop_ends_the_process_and_says_where(statement):
 
 
 def test_a_process_that_was_frozen_carries_on():
-    process = start("await asyncio.sleep(5)")
+    process = start("await two_looks_after_a_line_of_input()")
     process.send_signal(signal.SIGSTOP)
-    time.sleep(3.5)
+    time.sleep(3.5)  # the fault: a freeze that outlasts the watchdog's patience
     process.send_signal(signal.SIGCONT)
-    assert (process.communicate()[1], process.returncode) == ("", 0)
+    assert (process.communicate("thawed\n")[1], process.returncode) == ("", 0)
