@@ -1,1 +1,1 @@
-"""What workers do for the workflows."""
+"""Temporal activities, a file for each: unpack, call the engine, give a failure its type."""

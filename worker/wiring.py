@@ -22,17 +22,21 @@ from temporalio.runtime import (
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
-from crawlctl.activities import meters
-from crawlctl.activities.bookkeeping import Bookkeeping
-from crawlctl.activities.browsing import Browsing
-from crawlctl.activities.fetching import Fetching
-from crawlctl.activities.presence import Presence
-from crawlctl.activities.runs import Runs
-from crawlctl.activities.screenshots import Screenshots
-from crawlctl.activities.seats import Seats
-from crawlctl.activities.services import Services
+from crawlctl.activities.begin_child_crawl import BeginChildCrawl
+from crawlctl.activities.begin_scheduled_run import BeginScheduledRun
+from crawlctl.activities.fetch_batch import FetchBatch
+from crawlctl.activities.finish import FinishCrawl
+from crawlctl.activities.prune_runs import PruneRuns
+from crawlctl.activities.retry_page import RetryPage
+from crawlctl.activities.survey import SurveyCrawl
+from crawlctl.activities.take_screenshots import TakeScreenshots
 from crawlctl.client import temporal
 from crawlctl.client.servers import Servers
+from crawlctl.engine import meters
+from crawlctl.engine.browser.shared import SharedBrowser
+from crawlctl.engine.heartbeat import Heartbeat
+from crawlctl.engine.politeness.connections import ConnectionLimit
+from crawlctl.engine.services import Services
 from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.states import State
 from crawlctl.store.database import Database
@@ -47,7 +51,7 @@ from crawlctl.workflows.runs import ChildCrawlWorkflow, ScheduledRunWorkflow
 from crawlctl.workflows.screenshots import ScreenshotWorkflow
 
 BATCH_CONNECTIONS = 6
-PRESENCE_CONNECTIONS = 2  # renewals and leases
+HEARTBEAT_CONNECTIONS = 2  # renewals and leases
 MAX_ACTIVITIES = 2000  # nearly all of them wait; --connections bounds the work
 TEMPORAL_FAREWELL = 5.0
 
@@ -63,7 +67,7 @@ class WorkerSettings:
 
 
 async def serve(servers: Servers, settings: WorkerSettings, stopping: asyncio.Event) -> None:
-    browsing = Browsing(await find_chromium()) if settings.browser else None
+    browser = SharedBrowser(await find_chromium()) if settings.browser else None
     await servers.start()
     url = (await servers.database()).url
     await servers.close()  # from here on, only a scrape of the metrics needs it
@@ -78,32 +82,34 @@ async def serve(servers: Servers, settings: WorkerSettings, stopping: asyncio.Ev
 
     async with AsyncExitStack() as stack:
         database = Database(url, BATCH_CONNECTIONS, for_worker=True)
-        presence_database = Database(url, PRESENCE_CONNECTIONS, for_worker=True)
+        heartbeat_database = Database(url, HEARTBEAT_CONNECTIONS, for_worker=True)
         stack.push_async_callback(database.close)
-        stack.push_async_callback(presence_database.close)
-        presence = Presence(presence_database, name, BROWSER if browsing else PLAIN)
+        stack.push_async_callback(heartbeat_database.close)
+        heartbeat = Heartbeat(heartbeat_database, name, BROWSER if browser else PLAIN)
         http = await stack.enter_async_context(HttpClient())
-        services = Services(database, http, presence, Seats(settings.connections), browsing)
+        services = Services(
+            database, http, heartbeat, ConnectionLimit(settings.connections), browser
+        )
         stack.push_async_callback(services.reader.close)
-        if browsing:
-            stack.push_async_callback(browsing.browser.close)
-        meters.CONNECTIONS.set_function(lambda: services.seats.in_use)
+        if browser:
+            stack.push_async_callback(browser.chromium.close)
+        meters.CONNECTIONS.set_function(lambda: services.connections.in_use)
         if sdk_metrics and settings.metrics_port:
             address = settings.metrics_host, settings.metrics_port
-            page = metrics.serving(*address, servers, sdk_metrics, presence.ailment)
+            page = metrics.serving(*address, servers, sdk_metrics, heartbeat.health_problem)
             await stack.enter_async_context(page)
         workers = _workers(client, servers.database_id, services)
 
-        await presence.renew()
-        stack.push_async_callback(presence.retire)
-        renewing = asyncio.create_task(presence.run())
+        await heartbeat.renew()
+        stack.push_async_callback(heartbeat.retire)
+        renewing = asyncio.create_task(heartbeat.run())
         stack.callback(renewing.cancel)
         polling = [asyncio.create_task(worker.run()) for worker in workers]
         log.info("Working on the task queue %s.", workers[0].task_queue)
         await _wake_crawls(client, database)
         told_to_stop = asyncio.create_task(stopping.wait())
         await asyncio.wait([told_to_stop, renewing, *polling], return_when=asyncio.FIRST_COMPLETED)
-        await _wind_down(workers, presence)
+        await _wind_down(workers, heartbeat)
         for task in (renewing, *polling):
             if task.done() and (error := task.exception()):
                 raise ServerUnreachable(f"The worker had to stop ({error}); start it again.")
@@ -119,17 +125,24 @@ def _runtime(metrics_address: str | None) -> Runtime:
 
 
 def _workers(client: Client, database_id: str, services: Services) -> list[Worker]:
-    queue, fetching = task_queue(database_id), Fetching(services)
+    queue = task_queue(database_id)
     workflows: list[type]
-    activities: list[Callable[..., object]] = [fetching.fetch_batch, fetching.retry_page]
-    if services.browsing:
+    activities: list[Callable[..., object]] = [
+        FetchBatch(services).fetch_batch,
+        RetryPage(services).retry_page,
+    ]
+    if services.browser:
         queue, workflows = browser_queue(queue), [ScreenshotWorkflow]
-        activities += [Screenshots(services).take_screenshots]
+        activities += [TakeScreenshots(services).take_screenshots]
     else:
-        books, runs = Bookkeeping(services.database), Runs(services.database)
         workflows = [CrawlWorkflow, ScheduledRunWorkflow, ChildCrawlWorkflow]
-        activities += [books.survey, books.finish]
-        activities += [runs.begin_scheduled_run, runs.begin_child_crawl, runs.prune_runs]
+        activities += [
+            SurveyCrawl(services).survey,
+            FinishCrawl(services).finish,
+            BeginScheduledRun(services).begin_scheduled_run,
+            BeginChildCrawl(services).begin_child_crawl,
+            PruneRuns(services).prune_runs,
+        ]
     # With one poll open and no eager tasks, batches go round the workers in turn.
     one_poll = PollerBehaviorSimpleMaximum(1)
     # Otherwise each run reads its workflow from disk, where an upgrade may have replaced it.
@@ -169,12 +182,12 @@ async def _wake_crawls(client: Client, database: Database) -> None:
                 await temporal.nudge(client, CrawlRef(crawl.id, crawl.name))
 
 
-async def _wind_down(workers: list[Worker], presence: Presence) -> None:
+async def _wind_down(workers: list[Worker], heartbeat: Heartbeat) -> None:
     """Wait for every batch to commit, but only briefly for a Temporal that may be away."""
-    presence.leaving = True
+    heartbeat.is_leaving = True
     with suppress(ServerUnreachable):
-        await presence.renew()
+        await heartbeat.renew()
     farewell = asyncio.gather(*(worker.shutdown() for worker in workers), return_exceptions=True)
-    while not farewell.done() and presence.has_batches:
+    while not farewell.done() and heartbeat.has_batches:
         await asyncio.wait([farewell], timeout=0.1)
     await asyncio.wait([farewell], timeout=TEMPORAL_FAREWELL)

@@ -13,36 +13,39 @@ with workflow.unsafe.imports_passed_through():
     from crawlctl.workflows.details import current_details
     from crawlctl.workflows.messages import (
         CRAWL_WORKFLOW,
+        PROGRESS,
         WAKE,
         BatchReport,
         CrawlEnd,
+        CrawlProgress,
         CrawlRef,
         Finish,
         Survey,
-        SurveyOrder,
+        SurveyRequest,
         browser_queue,
     )
 
-MAX_RETRIES_OUT = 100
+MAX_RETRY_ACTIVITIES = 100
 MAX_HISTORY_EVENTS = 2000
 MAX_INTERNAL_ERRORS = 5
-BATCH_LEAD = 1.0
+BATCH_LEAD = 1.0  # seconds before an origin is due that its batch starts
 # Commands, batches and new workers all wake the workflow, so this is only a safety net.
 SURVEY_EVERY = 15.0
-PAUSED_SURVEY_EVERY = 300.0  # a command may die between its wish and its signal
-ORPHAN_SURVEY_EVERY = 1.0
+PAUSED_SURVEY_EVERY = 300.0  # a command may die between its write and its signal
+ORPHAN_SURVEY_EVERY = 1.0  # while URLs are claimed by a batch that this run did not start
 
 Handle = workflow.ActivityHandle[Any]
 
 
 @workflow.defn(name=CRAWL_WORKFLOW)
 class CrawlWorkflow:
-    """PostgreSQL is the ledger. Each survey reloads the budget and the wishes from it."""
+    """Keeps the budget and decides when to stop. Each survey brings both up to date."""
 
     @workflow.init
     def __init__(self, crawl: CrawlRef) -> None:
         self._crawl = crawl
         self._survey = Survey(State.RUNNING)
+        self._stop_reason: StopReason | None = None
         self._batches: list[Handle] = []
         self._retries: dict[int, Handle] = {}
         self._woken = False
@@ -53,12 +56,29 @@ class CrawlWorkflow:
         """Something changed in PostgreSQL. The signal carries nothing, so none can be lost."""
         self._woken = True
 
+    @workflow.query(name=PROGRESS)
+    def progress(self) -> CrawlProgress:
+        survey, budget = self._survey, self._survey.budget
+        return CrawlProgress(
+            state=survey.state,
+            stop_reason=self._stop_reason,
+            done=budget.done,
+            pending=budget.pending,
+            pages=budget.pages,
+            bytes=budget.bytes,
+            running_seconds=round(budget.seconds, 3),
+            pages_left=budget.pages_left,
+            bytes_left=budget.bytes_left,
+            seconds_left=budget.seconds_left,
+            failures=survey.failures,
+        )
+
     @workflow.run
     async def run(self, crawl: CrawlRef) -> CrawlEnd:
         try:
             while await self._step():
                 if workflow.info().get_current_history_length() > MAX_HISTORY_EVENTS:
-                    # Activities that are out wind down by themselves. The next run surveys first.
+                    # Running activities wind down by themselves. The next run surveys first.
                     workflow.continue_as_new(crawl)
         except (asyncio.CancelledError, ActivityError, ApplicationError) as error:
             await self._end_early(error)
@@ -67,51 +87,52 @@ class CrawlWorkflow:
                     workflow.continue_as_new(crawl)
             raise
         end = self._survey
-        return CrawlEnd(crawl.name, end.state, end.stop_reason, end.ledger.pages)
+        return CrawlEnd(crawl.name, end.state, end.stop_reason, end.budget.pages)
 
     async def _step(self) -> bool:
         """Look, act and wait. False once the crawl has ended."""
         self._collect()
         survey = await self._look()
-        stop_reason = survey.ledger.stop_reason()
-        if survey.state is State.RUNNING and not stop_reason:
+        if survey.state is State.RUNNING and not self._stop_reason:
             self._start_batches(survey)
             self._start_retries(survey)
             await self._sleep(self._next_look(survey))
-        elif self._out:
-            await self._recall()
+        elif self._activities:
+            await self._cancel_activities()
         elif survey.state is State.PAUSED:
             await self._sleep(PAUSED_SURVEY_EVERY)
         elif survey.state is not State.RUNNING:
             return self._woken
-        elif survey.ledger.active:  # an earlier run's batch is winding down, or is dead
+        elif survey.budget.active:  # an earlier run's batch is winding down, or is dead
             await self._sleep(ORPHAN_SURVEY_EVERY)
         else:
             await self._finish(
-                Finish(self._crawl.id, State.FINISHED, stop_reason, None, survey.revision)
+                Finish(self._crawl.id, State.FINISHED, self._stop_reason, None, survey.revision)
             )
             return self._woken or self._survey.state in (State.RUNNING, State.PAUSED)
         return True
 
     @property
-    def _out(self) -> list[Handle]:
+    def _activities(self) -> list[Handle]:
         return [*self._batches, *self._retries.values()]
 
     async def _look(self) -> Survey:
         self._woken = False
-        room = MAX_RETRIES_OUT - len(self._retries)
-        order = SurveyOrder(self._crawl.id, list(self._retries), room)
-        return await self._keep_books("survey", order, "What is due, and when")
+        room = MAX_RETRY_ACTIVITIES - len(self._retries)
+        request = SurveyRequest(self._crawl.id, list(self._retries), room)
+        return await self._update("survey", request, "What is due, and when")
 
     async def _finish(self, finish: Finish) -> None:
-        await self._keep_books("finish", finish, f"End: {finish.stop_reason or finish.state}")
+        await self._update("finish", finish, f"End: {finish.stop_reason or finish.state}")
 
-    async def _keep_books(self, activity: str, order: object, summary: str) -> Survey:
+    async def _update(self, activity: str, argument: object, summary: str) -> Survey:
         config = policies.BOOKKEEPING | workflow.ActivityConfig(summary=summary)
         survey: Survey = await workflow.execute_activity(
-            activity, order, result_type=Survey, **config
+            activity, argument, result_type=Survey, **config
         )
         self._survey = survey
+        is_running = survey.state is State.RUNNING
+        self._stop_reason = survey.budget.stop_reason() if is_running else survey.stop_reason
         self._show()
         return survey
 
@@ -137,12 +158,12 @@ class CrawlWorkflow:
         return workflow.ActivityConfig(summary=summary, task_queue=queue)
 
     def _next_look(self, survey: Survey) -> float:
-        waits = [survey.next_due_in, survey.ledger.seconds_left]
+        waits = [survey.next_due_in, survey.budget.seconds_left]
         if not self._batches:
             waits.append(survey.batch_due_in)
-        if self._out:
+        if self._activities:
             waits.append(SURVEY_EVERY)
-        elif survey.ledger.active:
+        elif survey.budget.active:
             waits.append(ORPHAN_SURVEY_EVERY)
         return max(0.05, min((wait for wait in waits if wait is not None), default=SURVEY_EVERY))
 
@@ -150,19 +171,19 @@ class CrawlWorkflow:
         self._show()
         with suppress(TimeoutError):
             await workflow.wait_condition(
-                lambda: self._woken or any(handle.done() for handle in self._out),
+                lambda: self._woken or any(handle.done() for handle in self._activities),
                 timeout=seconds,
                 timeout_summary="Until the next survey",
             )
 
-    async def _recall(self) -> None:
-        for handle in self._out:
+    async def _cancel_activities(self) -> None:
+        for handle in self._activities:
             handle.cancel()
-        await workflow.wait_condition(lambda: all(handle.done() for handle in self._out))
+        await workflow.wait_condition(lambda: all(handle.done() for handle in self._activities))
 
     def _collect(self) -> None:
         """Forget the activities that have ended. A URL's failure is in PostgreSQL already."""
-        for handle in self._out:
+        for handle in self._activities:
             if not handle.done() or handle.cancelled():
                 continue
             failure = handle.exception()
@@ -183,8 +204,8 @@ class CrawlWorkflow:
             await self._finish(Finish(self._crawl.id, State.FAILED, error=cause.message))
         else:
             await self._finish(Finish(self._crawl.id, State.CANCELLED, StopReason.CANCELLED))
-        await self._recall()
+        await self._cancel_activities()
 
     def _show(self) -> None:
-        details = current_details(self._survey, len(self._batches), len(self._retries))
+        details = current_details(self.progress(), len(self._batches), len(self._retries))
         workflow.set_current_details(details)

@@ -4,26 +4,31 @@ from collections.abc import Callable
 
 from crawlctl.rules.states import State
 from crawlctl.rules.units import format_duration, format_size
-from crawlctl.workflows.messages import Survey
+from crawlctl.workflows.messages import CrawlProgress
+
+_WHAT_FOLLOWS = {
+    "PolicyDenied": "forbidden, never requested",
+    "TransientFailure": "to be retried",
+    "PermanentFailure": "not retried",
+    "AttemptsExhausted": "dead letters",
+}
 
 
-def current_details(survey: Survey, batches: int, retries: int) -> str:
-    ledger = survey.ledger
-    state = str(survey.state)
-    if survey.state is State.RUNNING and (reason := ledger.stop_reason()):
-        state = f"stopping ({reason})"
-    elif survey.stop_reason:
-        state += f" ({survey.stop_reason})"
+def current_details(progress: CrawlProgress, batches: int, retries: int) -> str:
+    state = str(progress.state)
+    if progress.stop_reason:
+        state = f"{'stopping' if state == State.RUNNING else state} ({progress.stop_reason})"
     facts = {
         "State": state,
-        "URLs": f"{ledger.done:,} done, {ledger.pending:,} pending",
-        "Pages": _spent(ledger.pages, ledger.max_pages, "{:,}".format),
-        "Bytes": _spent(ledger.bytes, ledger.max_bytes, format_size),
-        "Time": _spent(ledger.seconds, ledger.max_time, format_duration),
-        "Out": f"{batches} fetch_batch, {retries} retry_page",
+        "URLs": f"{progress.done:,} done, {progress.pending:,} pending",
+        "Pages": _spent(progress.pages, progress.pages_left, "{:,}".format),
+        "Bytes": _spent(progress.bytes, progress.bytes_left, format_size),
+        "Time": _spent(progress.running_seconds, progress.seconds_left, format_duration),
+        **{kind: f"{urls:,} ({_WHAT_FOLLOWS[kind]})" for kind, urls in progress.failures.items()},
+        "Activities": f"{batches} fetch_batch, {retries} retry_page",
     }
     return "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items())
 
 
-def _spent(amount: float, budget: float | None, show: Callable[[float], str]) -> str:
-    return show(amount) if budget is None else f"{show(amount)} of {show(budget)}"
+def _spent(amount: float, left: float | None, show: Callable[[float], str]) -> str:
+    return f"{show(amount)} spent, " + ("no limit" if left is None else f"{show(left)} left")

@@ -11,6 +11,7 @@ from crawlctl.rules.states import Budget, State, StopReason
 CRAWL_WORKFLOW = "CrawlWorkflow"
 SCREENSHOT_WORKFLOW = "ScreenshotWorkflow"
 WAKE = "wake"
+PROGRESS = "progress"
 # Polled by the workers of every database, so that `status` can tell a misdirected one.
 ROLL_CALL_QUEUE = "crawlctl-roll-call"
 # With the default of 10 s, a worker that dies holding a workflow task stalls the crawl that long.
@@ -48,7 +49,7 @@ class CrawlEnd:
 
 
 @dataclass(frozen=True)
-class SurveyOrder:
+class SurveyRequest:
     crawl_id: int
     retrying: list[int]  # URLs that have their retry_page
     retry_room: int
@@ -67,12 +68,34 @@ class Survey:
     state: State
     stop_reason: StopReason | None = None  # of a crawl that has ended
     revision: int = 0
-    ledger: Budget = field(default_factory=Budget)
+    ledger: Budget = field(default_factory=Budget)  # its name in histories; read it as `budget`
     workers: int = 0
     batch_due_in: float | None = None
     retries: list[Retry] = field(default_factory=list)  # those that are due, or nearly
     next_due_in: float | None = None  # when anything else is
     renders: bool = False  # its visits are for browser workers, which `workers` then counts
+    failures: dict[str, int] = field(default_factory=dict)  # URLs, by their last failure's type
+
+    @property
+    def budget(self) -> Budget:
+        return self.ledger
+
+
+@dataclass(frozen=True)
+class CrawlProgress:
+    """The answer to the `progress` query, as of the last survey. Its fields are promised."""
+
+    state: State
+    stop_reason: StopReason | None  # set while it is still running once no request may start
+    done: int
+    pending: int
+    pages: int
+    bytes: int
+    running_seconds: float
+    pages_left: int | None  # None without that limit
+    bytes_left: int | None
+    seconds_left: float | None
+    failures: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -95,4 +118,4 @@ class Finish:
     state: State
     stop_reason: StopReason | None = None
     error: str | None = None
-    revision: int | None = None  # do nothing if a wish has come since this one
+    revision: int | None = None  # do nothing if a command has come since this one

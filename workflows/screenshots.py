@@ -1,4 +1,4 @@
-"""Takes batches of a crawl's screenshots until PostgreSQL has no wish for one left."""
+"""Takes batches of a crawl's screenshots until PostgreSQL has none pending."""
 
 import asyncio
 
@@ -19,7 +19,7 @@ class ScreenshotWorkflow:
 
     @workflow.signal(name=WAKE)
     def wake(self) -> None:
-        """There are new wishes."""
+        """More screenshots have been asked for."""
         self._woken = True
 
     @workflow.run

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 
-from crawlctl.activities.journal import MAX_UNCOMMITTED
+from crawlctl.engine.batch.backpressure import MAX_UNCOMMITTED
 from tests.support.crawling import Run, until
 from tests.support.site import Reply, Site, html, redirect
 

@@ -1,16 +1,14 @@
 import asyncio
-import dataclasses
 import threading
 import uuid
 
 import psycopg
 import pytest
 from temporalio.client import Client, WorkflowFailureError
-from temporalio.testing import ActivityEnvironment
 from temporalio.worker import Worker
 
 from crawlctl import CrawlEnd
-from crawlctl.activities.runs import Runs
+from crawlctl.engine.runs import CrawlStarter
 from crawlctl.store.database import Database
 from crawlctl.workflows.run_orders import ChildOrder
 from tests.support.changing import with_etag
@@ -111,10 +109,9 @@ async def test_a_cancel_that_comes_while_the_crawl_is_being_written_reaches_it(s
 
 
 async def test_beginning_twice_makes_one_crawl(stack, site):
-    environment = ActivityEnvironment()
-    environment.info = dataclasses.replace(environment.info, workflow_run_id=str(uuid.uuid4()))
     database = Database(stack.info.database_url)
-    begin, order = Runs(database).begin_child_crawl, ChildOrder("once", [site.url()], None, {})
-    at_once = await asyncio.gather(*(environment.run(begin, order) for _ in range(2)))
-    assert {*at_once} == {await environment.run(begin, order)}
+    begin = CrawlStarter(database, str(uuid.uuid4())).begin_child
+    order = ChildOrder("once", [site.url()], None, {})
+    at_once = await asyncio.gather(begin(order), begin(order))
+    assert {*at_once} == {await begin(order)}
     await database.close()

@@ -1,4 +1,4 @@
-"""How an origin's pace is shared between workers, and how long trouble holds it."""
+"""How an origin's pace is shared between workers, and how long a failure holds it."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ class Pace(NamedTuple):
     per_origin: int
 
     @property
-    def seats(self) -> int:
+    def lease_holders(self) -> int:
         """Workers that may send at once. A delay needs one clock, so it takes one worker."""
         return 1 if self.delay else self.per_origin
 
@@ -37,17 +37,41 @@ class Lease(NamedTuple):
 NO_LEASE = Lease(wants=False, connections=0, sending=False)
 
 
+class LeaseRequest(NamedTuple):
+    """What a worker reports of one origin."""
+
+    lease: Lease
+    pace: Pace | None  # of its waiting requests, whose crawl may have no URL on this origin
+    is_turn_over: bool  # it goes to the back of the line
+    quiet_for: float | None  # seconds since its last request
+    hold: tuple[float, str] | None  # a new one: its seconds and reason
+    asked_at: float  # on its own clock
+
+
+class LeaseGrant(NamedTuple):
+    """The answer to a LeaseRequest."""
+
+    connections: int  # to use from now on
+    stored: Lease  # it includes connections that are open, but beyond the grant
+    pace: Pace
+    quiet_for: float | None  # seconds since any worker's last request
+    held_for: float
+    hold_reason: str
+    others_wait: bool
+    is_settled: bool  # the worker will be told of any change, so it need not ask again
+
+
 def connections_for(worker: int, queue: Sequence[tuple[int, Lease]], pace: Pace) -> int:
     """What a worker may use now, given all leases on the origin in order of arrival.
 
     It never gets what another still has: that one is told, gives it back, and then it is free.
     """
-    seated = [owner for owner, lease in queue if lease.wants][: pace.seats]
+    holders = [owner for owner, lease in queue if lease.wants][: pace.lease_holders]
     others = [lease for owner, lease in queue if owner != worker]
-    if worker not in seated or (pace.delay and any(lease.sending for lease in others)):
+    if worker not in holders or (pace.delay and any(lease.sending for lease in others)):
         return 0
-    fair, left_over = divmod(pace.per_origin, len(seated))
-    fair += seated.index(worker) < left_over
+    fair, left_over = divmod(pace.per_origin, len(holders))
+    fair += holders.index(worker) < left_over
     return max(0, min(fair, pace.per_origin - sum(lease.connections for lease in others)))
 
 

@@ -23,7 +23,7 @@ class StopReason(StrEnum):
 
 @dataclass(frozen=True)
 class Budget:
-    """A crawl's budgets, what it has spent of them, and what it has left to do."""
+    """A crawl's limits, what it has spent of them, and what it has left to do."""
 
     max_pages: int | None = None
     max_bytes: int | None = None
@@ -33,13 +33,17 @@ class Budget:
     seconds: float = 0.0
     pending: int = 0
     owed: int = 0  # pending, and charged already
-    active: int = 0
-    done: int = 0
+    active: int = 0  # pending, and claimed by a batch
+    done: int = 0  # ended, and not skipped
     relinking: bool = False  # a shorter path is still to be carried on through stored links
 
     @property
     def pages_left(self) -> int | None:
         return None if self.max_pages is None else max(0, self.max_pages - self.pages)
+
+    @property
+    def bytes_left(self) -> int | None:
+        return None if self.max_bytes is None else max(0, self.max_bytes - self.bytes)
 
     @property
     def seconds_left(self) -> float | None:
@@ -48,7 +52,7 @@ class Budget:
     def stop_reason(self) -> StopReason | None:
         if not self.pending and not self.relinking:
             return StopReason.EXHAUSTED
-        if self.max_bytes is not None and self.bytes >= self.max_bytes:
+        if self.bytes_left == 0:
             return StopReason.MAX_BYTES
         if self.seconds_left == 0:
             return StopReason.MAX_TIME

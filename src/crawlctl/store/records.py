@@ -1,6 +1,7 @@
-"""What passes between a visit and the store."""
+"""What passes between the engine and the store."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
 from typing import Any, NamedTuple, TypedDict
@@ -34,23 +35,24 @@ class Token(NamedTuple):
     revision: int
 
 
-@dataclass(slots=True)
-class Claim:
+class Claim(NamedTuple):
     """A URL that a batch has taken out of the frontier."""
 
     id: int
-    lane_id: int
+    queue_id: int
     url: str
     key: bytes
     kind: UrlKind
     depth: int
     hops: int
-    tries: int
-    crashes: int
-    charged: bool  # before this claim, or because a request has gone out since
+    tries: int  # attempts since the last `retry`
+    crashes: int  # workers that died while it was theirs
+    charged: bool  # whether it still counts against --max-pages if it is given back
 
 
-class LaneRow(NamedTuple):
+class QueueRow(NamedTuple):
+    """An origin queue that a batch has taken."""
+
     id: int
     origin: str
     failures: int
@@ -60,26 +62,38 @@ class LaneRow(NamedTuple):
 class CommitResult(NamedTuple):
     """What a commit brings back."""
 
-    lanes: list[LaneRow]
+    queues: list[QueueRow]
     claims: list[Claim]
-    ledger: Budget
+    budget: Budget
     cookies_changed_at: datetime | None
 
 
-@dataclass(slots=True)
-class LaneNews:
-    """What a batch has learnt of an origin since its last commit."""
+class OriginReport(NamedTuple):
+    """What some requests showed of their origin."""
 
-    id: int
     requests: int = 0
     total_ms: int = 0
-    answered: bool = False
-    recovered: bool = False
-    failures: int = 0
-    trouble_outcome: Outcome | None = None
-    trouble: str | None = None
+    answered: bool = False  # with any status, which earns it --origin-patience
+    recovered: bool = False  # it gave an answer that is no cause for a hold
+    failures: int = 0  # since then, those that make the next hold longer
+    hold_reason: str | None = None
+    hold_outcome: Outcome | None = None  # of its URLs, if it is given up
     held_for: float = 0.0
-    crawl_delay: float | None = None
+    crawl_delay: float | None = None  # if it has changed
+
+    def then(self, later: "OriginReport") -> "OriginReport":
+        """This report and a later one, as one."""
+        return OriginReport(
+            self.requests + later.requests,
+            self.total_ms + later.total_ms,
+            self.answered or later.answered,
+            self.recovered or later.recovered,
+            later.failures if later.recovered else self.failures + later.failures,
+            later.hold_reason or self.hold_reason,
+            later.hold_outcome or self.hold_outcome,
+            max(self.held_for, later.held_for),
+            self.crawl_delay if later.crawl_delay is None else later.crawl_delay,
+        )
 
 
 class Step(IntEnum):
@@ -105,6 +119,22 @@ class DiscoveredUrl:
     detail: str | None
     query_path: str | None  # set when it counts against --max-query-variants
 
+    @property
+    def is_path(self) -> bool:
+        """Whether it was followed, or would have been but for its depth."""
+        return self.reason is None or self.reason is Reason.MAX_DEPTH
+
+    def merge_into(self, by_key: dict[bytes, "DiscoveredUrl"]) -> None:
+        """The first to be found stays, until a path beats a refusal, or a longer path."""
+        known = by_key.get(self.key)
+        if known is None or (self.is_path and (not known.is_path or self.depth < known.depth)):
+            by_key[self.key] = self
+
+
+class StoredLinks(NamedTuple):
+    packed: bytes = b""  # 17 bytes a link: its Step, then its target's key
+    anchors: Sequence[tuple[str, str]] = ()  # the text and rel of each
+
 
 class StoredHeads(TypedDict):
     """The request and response heads, with secrets masked."""
@@ -117,6 +147,8 @@ class StoredHeads(TypedDict):
 
 @dataclass(slots=True)
 class PageRecord:
+    """A URL's last response."""
+
     size: int | None
     final_url: str | None = None
     redirect_to: bytes | None = None
@@ -139,8 +171,7 @@ class AttemptRecord(NamedTuple):
     status: int | None  # a 304 here, where the result has the status of the page that it confirmed
 
 
-@dataclass(slots=True)
-class Result:
+class UrlRecord(NamedTuple):
     """How a visit ended."""
 
     claim: Claim
@@ -150,8 +181,10 @@ class Result:
     status: int | None = None
     attempt: AttemptRecord | None = None  # None when the URL was never tried
     page: PageRecord | None = None
-    charged: bool = False
+    charged: bool = False  # against --max-pages
     retry_in: float | None = None  # set when it is to be tried again
     dead_letter: bool = False
-    links: bytes = b""
-    anchors: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def size(self) -> int:
+        return (self.page.size or 0) if self.page else 0

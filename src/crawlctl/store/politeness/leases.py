@@ -3,17 +3,27 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from crawlctl.rules.pace import NO_LEASE, Lease, Pace, connections_for, strictest
+from crawlctl.rules.pace import (
+    NO_LEASE,
+    Lease,
+    LeaseGrant,
+    LeaseRequest,
+    Pace,
+    connections_for,
+    strictest,
+)
 from crawlctl.rules.robots import MAX_CRAWL_DELAY
 from crawlctl.store.database import Database, as_json, pipelined
 
+# Sorted, so that two workers who want the same origins cannot deadlock.
 _LOCK = """
 SELECT count(pg_advisory_xact_lock(id)) FROM (
     SELECT hashtextextended(origin, 0) AS id FROM unnest(%(origins)s::text[]) origin ORDER BY 1
 ) sorted
 """
 
-# A dead worker may have sent until its time ran out.
+# A dead worker may have sent until its time ran out, so the next delay counts from then.
+# `+ 0` makes the plan start from the leases of these origins, and not from every worker's row.
 _DROP_DEAD = """
 WITH dead AS (
     DELETE FROM lease l USING worker w
@@ -26,6 +36,8 @@ FROM (SELECT origin, max(expires_at) AS expires_at FROM dead WHERE sending GROUP
 WHERE o.origin = d.origin
 """
 
+# The table `lane` holds the origin queues. `+ 0` makes the plan start from those of the origin,
+# and not from every running crawl's.
 _READ = f"""
 SELECT asked.origin, o.hold_reason, pace.*,
        extract(epoch FROM clock_timestamp() - o.last_request_at)::float8 AS quiet_for,
@@ -43,6 +55,8 @@ LEFT JOIN origin o USING (origin), LATERAL (
 ) pace
 """
 
+# Other workers' leases on a changed origin are marked `poked`, which their next poll finds.
+# `+ 0` makes each deletion a look-up by origin, and not a walk over all of the worker's leases.
 _WRITE = """
 WITH change AS (
     SELECT * FROM json_to_recordset(%(changes)s::json) c(
@@ -76,89 +90,87 @@ SET wants = excluded.wants, connections = excluded.connections, sending = exclud
                      THEN excluded.queued_at ELSE l.queued_at END
 """
 
-_NEWS = """
+_CHANGES = """
 SELECT ARRAY(SELECT origin FROM lease WHERE worker_id = %(worker)s AND poked) AS origins,
        (SELECT coalesce(sum(id::bigint * revision), 0)::text FROM crawl WHERE state = 'running')
-           AS running
+           AS crawls_version
 """
 
 
-class Ask(NamedTuple):
-    """A worker's side of one origin."""
-
-    lease: Lease
-    pace: Pace | None  # of the requests that wait, which may have no lane on this origin
-    to_back: bool  # its turn is over
-    quiet_for: float | None  # since its last request
-    hold: tuple[float, str] | None  # seconds and reason
-    asked_at: float  # on its own clock
-
-
-class Grant(NamedTuple):
-    connections: int  # to use from now on
-    recorded: Lease
-    pace: Pace
+class _OriginRow(NamedTuple):
+    origin: str
+    hold_reason: str | None
+    delay: float  # with the next, the strictest pace of its running crawls, if there are any
+    per_origin: int
+    crawls: int
     quiet_for: float | None
-    held_for: float
-    hold_reason: str
-    others_wait: bool
-    settled: bool  # nothing can change without a poke, so there is no need to ask again
+    held_for: float | None
+    leases: list[tuple[int, bool, int, bool]] | None  # a worker's id and Lease, first come first
 
 
-async def exchange(database: Database, worker_id: int, asks: Mapping[str, Ask]) -> dict[str, Grant]:
+class Changes(NamedTuple):
+    origins: list[str]  # on which another worker changed something
+    crawls_version: str  # differs after any command on a running crawl
+
+
+async def exchange(
+    database: Database, worker_id: int, requests: Mapping[str, LeaseRequest]
+) -> dict[str, LeaseGrant]:
     """Report what the worker has on these origins, and learn what it may have."""
-    origins = {"origins": list(asks)}
+    origins = {"origins": list(requests)}
     grants, changes = {}, []
     async with database.connection() as connection:
         *_, rows = await pipelined(
             connection, ("BEGIN", None), (_LOCK, origins), (_DROP_DEAD, origins), (_READ, origins)
         )
-        for row in rows:
-            ask = asks[row.origin]
-            queue = {owner: Lease(*lease) for owner, *lease in row.leases or ()}
-            before = queue.get(worker_id, NO_LEASE)
-            grant = grants[row.origin] = _grant(worker_id, ask, queue, row)
-            held_for, hold_reason = ask.hold or (None, None)
-            changes.append(
-                grant.recorded._asdict()
-                | {
-                    "origin": row.origin,
-                    "to_back": ask.to_back,
-                    "quiet_for": ask.quiet_for,
-                    "held_for": held_for,
-                    "hold_reason": hold_reason,
-                    "changed": grant.recorded != before or ask.to_back or ask.hold is not None,
-                }
-            )
+        for row in map(_OriginRow._make, rows):
+            request = requests[row.origin]
+            line = {lease[0]: Lease(*lease[1:]) for lease in row.leases or ()}
+            grant = grants[row.origin] = _grant(worker_id, request, line, row)
+            changes.append(_change(row.origin, request, line.get(worker_id, NO_LEASE), grant))
         writing = _WRITE, {"worker": worker_id, "changes": as_json(changes)}
         await pipelined(connection, writing, ("COMMIT", None))
     return grants
 
 
-def _grant(worker_id: int, ask: Ask, queue: dict[int, Lease], row: Any) -> Grant:
-    if ask.to_back:
-        queue.pop(worker_id, None)
-    queue[worker_id] = ask.lease
+async def changes(database: Database, worker_id: int) -> Changes:
+    (row,) = await database.rows(_CHANGES, {"worker": worker_id})
+    return Changes(*row)
+
+
+def _grant(
+    worker_id: int, request: LeaseRequest, stored: Mapping[int, Lease], row: _OriginRow
+) -> LeaseGrant:
+    line = dict(stored)
+    if request.is_turn_over:
+        line.pop(worker_id, None)
+    line[worker_id] = request.lease
     of_crawls = Pace(row.delay, row.per_origin) if row.crawls else None
-    pace = strictest(filter(None, (of_crawls, ask.pace))) or Pace(0, 1)
-    connections = connections_for(worker_id, list(queue.items()), pace)
-    return Grant(
+    pace = strictest(filter(None, (of_crawls, request.pace))) or Pace(0, 1)
+    connections = connections_for(worker_id, list(line.items()), pace)
+    return LeaseGrant(
         connections=connections,
-        recorded=Lease(
-            ask.lease.wants,
-            max(connections, ask.lease.connections),
-            connections > 0 or ask.lease.sending,
+        stored=Lease(
+            request.lease.wants,
+            max(connections, request.lease.connections),
+            connections > 0 or request.lease.sending,
         ),
         pace=pace,
         quiet_for=row.quiet_for,
         held_for=row.held_for or 0.0,
         hold_reason=row.hold_reason or "",
-        others_wait=sum(lease.wants for lease in queue.values()) > pace.seats,
-        settled=len(queue) == 1 and row.crawls == 1 and pace == of_crawls,
+        others_wait=sum(lease.wants for lease in line.values()) > pace.lease_holders,
+        is_settled=len(line) == 1 and row.crawls == 1 and pace == of_crawls,
     )
 
 
-async def news(database: Database, worker_id: int) -> tuple[list[str], str]:
-    """The origins on which others changed something, and a mark of the running crawls' wishes."""
-    (row,) = await database.rows(_NEWS, {"worker": worker_id})
-    return row.origins, row.running
+def _change(origin: str, request: LeaseRequest, was: Lease, grant: LeaseGrant) -> dict[str, Any]:
+    held_for, hold_reason = request.hold or (None, None)
+    return grant.stored._asdict() | {
+        "origin": origin,
+        "to_back": request.is_turn_over,
+        "quiet_for": request.quiet_for,
+        "held_for": held_for,
+        "hold_reason": hold_reason,
+        "changed": grant.stored != was or request.is_turn_over or request.hold is not None,
+    }

@@ -8,14 +8,16 @@ from crawlctl.store.records import Token
 
 _OPEN = f"""
 INSERT INTO batch (crawl_id, worker_id, takes_lanes, expires_at)
-VALUES (%(crawl)s, %(worker)s, %(takes_lanes)s, {EXPIRY})
+VALUES (%(crawl)s, %(worker)s, %(takes_queues)s, {EXPIRY})
 RETURNING id
 """
 
+# Deleting the row fences the batch out. Its origin queues and URLs go back to the frontier. The
+# EXISTS spares a batch that took no queue, as for one retry, the walk over all of the crawl's.
 _END = """
 WITH ended AS (
     DELETE FROM batch WHERE crawl_id = %(crawl)s AND {which} RETURNING id, takes_lanes
-), left_lanes AS (
+), released AS (
     UPDATE lane
     SET batch_ids = ARRAY(SELECT unnest(batch_ids) EXCEPT SELECT id FROM ended)
     WHERE EXISTS (SELECT FROM ended WHERE takes_lanes)
@@ -45,9 +47,9 @@ def locking(crawl_id: int) -> Statement:
 
 
 async def open_batch(
-    database: Database, crawl_id: int, worker_id: int, *, takes_lanes: bool
+    database: Database, crawl_id: int, worker_id: int, *, takes_queues: bool
 ) -> int:
-    params = {"crawl": crawl_id, "worker": worker_id, "takes_lanes": takes_lanes}
+    params = {"crawl": crawl_id, "worker": worker_id, "takes_queues": takes_queues}
     return int(await database.value(_OPEN, params))
 
 

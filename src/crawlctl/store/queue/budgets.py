@@ -1,11 +1,11 @@
-"""A crawl's budgets and what it has spent, read from the tally: no count(*) of URLs."""
+"""A crawl's budget, read from the counts that a trigger keeps in `tally`, never from its URLs."""
 
 from typing import Any
 
 from crawlctl.rules.states import Budget
 from crawlctl.store.database import Database, Statement
 
-_LEDGER = """
+_BUDGET = """
 SELECT (c.options->>'max_pages')::bigint AS max_pages,
        (c.options->>'max_bytes')::bigint AS max_bytes,
        (c.options->>'max_time')::float8 AS max_time,
@@ -26,7 +26,7 @@ WHERE c.id = %(crawl)s
 
 
 def reading(crawl_id: int) -> Statement:
-    return _LEDGER, {"crawl": crawl_id}
+    return _BUDGET, {"crawl": crawl_id}
 
 
 def from_rows(rows: list[Any]) -> Budget:

@@ -1,16 +1,24 @@
 """One transaction for a group of visits: results, attempts, bodies and the URLs they found."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.database import Database, Statement, as_json
 from crawlctl.store.queue import budgets, claims, cookies, frontier
 from crawlctl.store.queue.batches import entering
-from crawlctl.store.records import Claim, CommitResult, DiscoveredUrl, LaneNews, Result, Token
+from crawlctl.store.queue.claims import ClaimRequest, RetryRequest
+from crawlctl.store.records import (
+    Claim,
+    CommitResult,
+    DiscoveredUrl,
+    OriginReport,
+    StoredLinks,
+    Token,
+    UrlRecord,
+)
 
 # Shared by writers; `delete` takes it alone while it looks for bodies that no page needs.
 BODIES_LOCK = "3, 0"
@@ -23,11 +31,14 @@ ON CONFLICT DO NOTHING
 """
 
 # Only rows that the batch still has are written, so sending a commit twice changes nothing.
-_RESULTS = """
+# `+ 0` hides batch_id from the planner, so that each row is found by its id and not by a walk over
+# all of the batch's. Links and anchors, the bulk, come as arrays beside the JSON to save escaping.
+# `age` dates the attempt on the database's clock, since a worker's may be wrong.
+_VISITS = """
 WITH result AS (
     SELECT r.*, clock_timestamp() - make_interval(secs => age) AS started_at
     FROM ROWS FROM (
-        json_to_recordset(%(results)s::json) AS (
+        json_to_recordset(%(records)s::json) AS (
             id bigint, depth integer, outcome text, reason text, detail text, status smallint,
             charged boolean, retry_in float8, dead_letter boolean, age float8, elapsed_ms integer,
             has_page boolean, size integer, final_url text, redirect_to bytea, content_type text,
@@ -75,7 +86,9 @@ SET (fetched_at, elapsed_ms, final_url, redirect_to, content_type, encoding, tit
      excluded.head, excluded.fields, excluded.links, excluded.anchors)
 """
 
-# A loop on a site that has set a cookie is a gate, so its first URL gets one more request.
+# A redirect loop on a site that has set a cookie may end once the cookie is sent back, so its
+# first URL gets one more request. `+ 0` keeps the planner from walking the whole table in the
+# order of its ids, just to save sorting a few rows.
 _CLOSE_LOOPS = """
 WITH looped AS (
     SELECT start, array_agg(chain.id) AS ids
@@ -85,104 +98,107 @@ WITH looped AS (
     SELECT ids, first.id, first.attempts = 1 AND EXISTS (
         SELECT FROM cookie WHERE crawl_id = first.crawl_id
         AND strpos(origin_of(first.url), domain) > 0
-    ) AS is_gate
+    ) AS wants_cookie
     FROM looped, LATERAL (
         SELECT * FROM url WHERE id = ANY (ids) ORDER BY hops, id + 0 LIMIT 1
     ) first
-), gates AS (
+), again AS (
     UPDATE url SET state = 'queued', outcome = 'pending', seq = NULL, tries = 0, detail = NULL
-    WHERE id = ANY (ARRAY(SELECT id FROM entry WHERE is_gate))
+    WHERE id = ANY (ARRAY(SELECT id FROM entry WHERE wants_cookie))
 )
 UPDATE url
 SET outcome = 'http_error', reason = 'redirect_loop', seq = nextval('url_seq'),
     detail = 'Its redirects lead back to it, in a loop.'
-WHERE id = ANY (ARRAY(SELECT unnest(ids) FROM entry WHERE NOT is_gate)) AND outcome = 'redirected'
+WHERE id = ANY (ARRAY(SELECT unnest(ids) FROM entry WHERE NOT wants_cookie))
+  AND outcome = 'redirected'
 """
 
-_LANE_NEWS = """
+# An origin is given up when it asks for a pause beyond --origin-patience, has failed
+# --max-attempts times without ever answering, or has been failing for --origin-patience.
+_REPORTS = """
 UPDATE lane l
 SET requests = l.requests + n.requests, total_ms = l.total_ms + n.total_ms,
     answered = l.answered OR n.answered, crawl_delay = coalesce(n.crawl_delay, l.crawl_delay),
     failures = CASE WHEN n.recovered THEN 0 ELSE l.failures END + n.failures,
     failing_since = coalesce(
         CASE WHEN NOT n.recovered THEN l.failing_since END,
-        CASE WHEN n.trouble IS NOT NULL THEN clock.seconds END
+        CASE WHEN n.hold_reason IS NOT NULL THEN clock.seconds END
     ),
-    trouble = coalesce(n.trouble, l.trouble),
-    trouble_outcome = coalesce(n.trouble_outcome, l.trouble_outcome),
-    due_at = CASE WHEN n.trouble IS NULL THEN l.due_at
+    trouble = coalesce(n.hold_reason, l.trouble),
+    trouble_outcome = coalesce(n.hold_outcome, l.trouble_outcome),
+    due_at = CASE WHEN n.hold_reason IS NULL THEN l.due_at
         ELSE greatest(l.due_at, clock_timestamp() + make_interval(secs => n.held_for)) END,
-    given_up = l.given_up OR n.trouble IS NOT NULL AND coalesce(
+    given_up = l.given_up OR n.hold_reason IS NOT NULL AND coalesce(
         n.held_for > %(patience)s
         OR NOT (l.answered OR n.answered) AND l.failures + n.failures >= %(max_attempts)s
         OR NOT n.recovered AND clock.seconds - l.failing_since >= %(patience)s,
         false
     )
-FROM json_to_recordset(%(news)s::json) n(
+FROM json_to_recordset(%(reports)s::json) n(
     id bigint, requests integer, total_ms bigint, answered boolean, recovered boolean,
-    failures integer, trouble_outcome text, trouble text, held_for float8, crawl_delay float8
+    failures integer, hold_outcome text, hold_reason text, held_for float8, crawl_delay float8
 ), (SELECT running_seconds(c) AS seconds FROM crawl c WHERE id = %(crawl)s) clock
 WHERE l.id = n.id
 """
 
 
-@dataclass
-class Group:
+class CommitGroup(NamedTuple):
     """All that a batch has to tell the database."""
 
-    results: list[Result] = field(default_factory=list)
-    offers: list[DiscoveredUrl] = field(default_factory=list)
-    unvisited: list[Claim] = field(default_factory=list)
-    lane_news: list[LaneNews] = field(default_factory=list)
-    left_lanes: dict[int, float] = field(default_factory=dict)  # seconds until each is due again
-    cookies: list[dict[str, Any]] = field(default_factory=list)
-    relink: bool = False
+    visits: Sequence[tuple[UrlRecord, StoredLinks]] = ()
+    discovered: Sequence[DiscoveredUrl] = ()  # with different keys
+    unvisited: Sequence[Claim] = ()
+    reports: Mapping[int, OriginReport] = {}  # by origin queue
+    released: Mapping[int, float] = {}  # origin queues, and the seconds until each is due again
+    cookies: Sequence[dict[str, Any]] = ()
 
 
 async def commit(
     database: Database,
     token: Token,
     options: CrawlOptions,
-    group: Group,
-    order: claims.ClaimRequest | int | None,
+    group: CommitGroup,
+    request: ClaimRequest | RetryRequest | None,
+    *,
+    relink: bool = False,
 ) -> CommitResult:
-    """Store the group, then claim more: the URLs that it found are there to be had at once."""
-    crawl_id = token.crawl_id
+    """Store the group, then claim more: the URLs that it found are there to be had at once.
+
+    With `relink`, shorter paths are also carried on through some pages' stored links.
+    """
+    crawl_id, records = token.crawl_id, [record for record, _ in group.visits]
     # Bodies go first: they are the bulk, and need not wait for the crawl's lock.
-    statements = [*_storing_bodies(group.results), entering(token)]
+    statements = [*_storing_bodies(records), entering(token)]
     if group.cookies:
         statements.append(cookies.saving(crawl_id, group.cookies))
-    if group.lane_news:
-        limits = {"patience": options.origin_patience, "max_attempts": options.max_attempts}
-        statements.append(
-            (_LANE_NEWS, {"crawl": crawl_id, "news": as_json(group.lane_news)} | limits)
-        )
-    if group.results:
-        statements.append(_storing_results(token, group.results))
-    if group.offers:
-        statements.append(frontier.offering(crawl_id, group.offers, options.max_query_variants))
-    if redirects := [r.claim.id for r in group.results if r.outcome is Outcome.REDIRECTED]:
+    if group.reports:
+        statements.append(_storing_reports(crawl_id, options, group.reports))
+    if group.visits:
+        statements.append(_storing_visits(token, group.visits))
+    if group.discovered:
+        statements.append(frontier.offering(crawl_id, group.discovered, options.max_query_variants))
+    if redirects := [r.claim.id for r in records if r.outcome is Outcome.REDIRECTED]:
         statements.append((_CLOSE_LOOPS, {"ids": redirects}))
-    if group.relink:
+    if relink:
         statements.append(frontier.relinking(crawl_id, options.max_depth))
     if group.unvisited:
         statements.append(claims.giving_back(token, group.unvisited))
-    if group.left_lanes:
-        statements.append(claims.leaving_lanes(token, group.left_lanes))
-    if order is not None:
-        statements.append(claims.claiming(token, order))
-    *_, claimed, spent, cookie_news = await database.atomically(
+    if group.released:
+        statements.append(claims.releasing(token, group.released))
+    if request is not None:
+        statements.append(claims.claiming(token, request))
+    *_, claimed, budget, last_cookie = await database.atomically(
         *statements, budgets.reading(crawl_id), cookies.reading_last_change(crawl_id)
     )
-    lanes, urls = claims.from_rows([] if order is None else claimed)
-    return CommitResult(lanes, urls, budgets.from_rows(spent), cookie_news[0][0])
+    queues, urls = claims.from_rows([] if request is None else claimed)
+    return CommitResult(queues, urls, budgets.from_rows(budget), last_cookie[0][0])
 
 
-def _storing_bodies(results: Sequence[Result]) -> list[Statement]:
+def _storing_bodies(records: Sequence[UrlRecord]) -> list[Statement]:
     bodies = {
         sha256: zstd
-        for result in results
-        if (page := result.page)
+        for record in records
+        if (page := record.page)
         for sha256, zstd in ((page.sha256, page.zstd), (page.rendered_sha256, page.rendered_zstd))
         if sha256 and zstd
     }
@@ -190,36 +206,48 @@ def _storing_bodies(results: Sequence[Result]) -> list[Statement]:
     return [(_BODIES, {"hashes": hashes, "bodies": [bodies[h] for h in hashes]})] if bodies else []
 
 
-def _storing_results(token: Token, results: Sequence[Result]) -> Statement:
+def _storing_reports(
+    crawl_id: int, options: CrawlOptions, reports: Mapping[int, OriginReport]
+) -> Statement:
+    rows = [{"id": queue_id} | report._asdict() for queue_id, report in reports.items()]
+    return _REPORTS, {
+        "crawl": crawl_id,
+        "reports": as_json(rows),
+        "patience": options.origin_patience,
+        "max_attempts": options.max_attempts,
+    }
+
+
+def _storing_visits(token: Token, visits: Sequence[tuple[UrlRecord, StoredLinks]]) -> Statement:
     now = time.monotonic()
-    return _RESULTS, {
+    return _VISITS, {
         "batch": token.batch_id,
-        "results": as_json([_as_row(result, now) for result in results]),
-        "links": [result.links for result in results],
-        "anchors": [as_json(result.anchors) if result.anchors else "" for result in results],
+        "records": as_json([_as_row(record, now) for record, _ in visits]),
+        "links": [links.packed for _, links in visits],
+        "anchors": [as_json(links.anchors) if links.anchors else "" for _, links in visits],
     }
 
 
-def _as_row(result: Result, now: float) -> dict[str, Any]:
+def _as_row(record: UrlRecord, now: float) -> dict[str, Any]:
     row = {
-        "id": result.claim.id,
-        "depth": result.claim.depth,
-        "outcome": result.outcome,
-        "reason": result.reason,
-        "detail": result.detail,
-        "status": result.status,
-        "charged": result.charged,
-        "retry_in": result.retry_in,
-        "dead_letter": result.dead_letter,
-        "has_page": result.page is not None,
+        "id": record.claim.id,
+        "depth": record.claim.depth,
+        "outcome": record.outcome,
+        "reason": record.reason,
+        "detail": record.detail,
+        "status": record.status,
+        "charged": record.charged,
+        "retry_in": record.retry_in,
+        "dead_letter": record.dead_letter,
+        "has_page": record.page is not None,
     }
-    if attempt := result.attempt:
+    if attempt := record.attempt:
         row |= {
             "age": now - attempt.started,
             "elapsed_ms": attempt.elapsed_ms,
             "answer": attempt.status,
         }
-    if page := result.page:
+    if page := record.page:
         row |= {
             "size": page.size,
             "final_url": page.final_url,

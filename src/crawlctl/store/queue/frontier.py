@@ -7,15 +7,18 @@ from crawlctl.store.records import DiscoveredUrl
 
 RELINKED_AT_ONCE = 100
 
-# A refused offer changes nothing. One that is followed lowers a known URL's depth, and revives
-# a URL that was left out; only a full query space stays left out.
-_OFFER = """
-WITH offer AS (
+# A new URL is added, as skipped if it was refused. For a known URL a refusal changes nothing. A
+# path lowers its depth, and revives it if it was left out, unless for a full query space.
+#
+# Here and below, `LATERAL (... LIMIT 1)` forces one index look-up for each row. The planner could
+# turn a plain join around, and walk all of the crawl's URLs.
+_ADD = """
+WITH discovered AS (
     SELECT o.*, hashtextextended(o.query_path, %(crawl)s) AS space_id,
            known.id AS known_id,
            coalesce(o.reason, 'max_depth') = 'max_depth'
                AND (o.depth < known.depth OR known.outcome = 'skipped') AS may_improve
-    FROM ROWS FROM (json_to_recordset(%(offers)s::json) AS (
+    FROM ROWS FROM (json_to_recordset(%(urls)s::json) AS (
         key bytea, url text, original_url text, kind text, depth integer, hops smallint,
         found_on bigint, reason text, detail text, query_path text
     )) WITH ORDINALITY o
@@ -29,22 +32,23 @@ WITH offer AS (
         state = CASE WHEN o.reason IS NULL THEN 'queued' ELSE 'done' END,
         outcome = CASE WHEN o.reason IS NULL THEN 'pending' ELSE 'skipped' END,
         seq = CASE WHEN o.reason IS NOT NULL THEN u.seq END
-    FROM offer o
+    FROM discovered o
     WHERE u.id = o.known_id AND o.may_improve
       AND u.outcome = 'skipped' AND u.reason <> 'trap_query_space'
       AND (u.reason <> 'max_depth' OR o.depth < u.depth OR o.reason IS NULL)
 ), lowered AS (
     UPDATE url u
     SET depth = o.depth, found_on = o.found_on, relink = u.attempts > 0 AND u.state = 'done'
-    FROM offer o
+    FROM discovered o
     WHERE u.id = o.known_id AND o.may_improve
       AND (u.outcome <> 'skipped' OR u.reason = 'trap_query_space') AND o.depth < u.depth
 ), fresh AS (
+    -- A query space is all the queries of one path, which --max-query-variants bounds.
     SELECT *, space_id IS NOT NULL
         AND row_number() OVER (PARTITION BY space_id ORDER BY ordinality)
             + coalesce((SELECT variants FROM query_space WHERE id = space_id), 0)
             > %(max_variants)s AS overflows
-    FROM offer WHERE known_id IS NULL
+    FROM discovered WHERE known_id IS NULL
 ), counted AS (
     INSERT INTO query_space AS s
     SELECT space_id, %(crawl)s, count(*) FROM fresh
@@ -97,9 +101,9 @@ FROM shorter s WHERE u.id = s.id
 """
 
 
-def offering(crawl_id: int, offers: Sequence[DiscoveredUrl], max_variants: int) -> Statement:
-    """`offers` have different keys. Needs the crawl's lock."""
-    return _OFFER, {"crawl": crawl_id, "offers": as_json(offers), "max_variants": max_variants}
+def offering(crawl_id: int, urls: Sequence[DiscoveredUrl], max_variants: int) -> Statement:
+    """`urls` have different keys. Needs the crawl's lock."""
+    return _ADD, {"crawl": crawl_id, "urls": as_json(urls), "max_variants": max_variants}
 
 
 def relinking(crawl_id: int, max_depth: int) -> Statement:

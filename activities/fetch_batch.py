@@ -1,0 +1,86 @@
+"""fetch_batch: first attempts at many URLs, for as long as any are due."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError
+
+from crawlctl.activities.batches import open_batch, run_batch
+from crawlctl.activities.failures import typed_failures
+from crawlctl.engine.batch.loop import Batch
+from crawlctl.engine.batch.plans import DueOrigins
+from crawlctl.engine.services import Services
+from crawlctl.store.database import ClaimLost
+from crawlctl.workflows.messages import WAKE, BatchReport, CrawlRef
+
+WAKE_EVERY = 1.0  # seconds, at most
+MAX_TIMES_PASSED_ON = 20
+
+log = logging.getLogger(__name__)
+
+
+class FetchBatch:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._opening: set[int] = set()  # crawl ids
+        self._batches: dict[int, Batch] = {}  # the latest of each crawl
+
+    @activity.defn
+    async def fetch_batch(self, crawl: CrawlRef) -> BatchReport:
+        other = self._batches.get(crawl.id)
+        if crawl.id in self._opening or (other and not other.is_stopping):
+            return _pass_on()
+        with typed_failures():
+            try:
+                batch = await self._open(crawl.id)
+                await self._run(crawl.id, batch)
+            except ClaimLost:
+                log.warning("A batch was taken over.", extra={"crawl": crawl.name})
+                return BatchReport()
+        return BatchReport(batch.counts.visits, batch.counts.failures)
+
+    async def _open(self, crawl_id: int) -> Batch:
+        services = self._services
+        self._opening.add(crawl_id)
+        try:
+            plan = DueOrigins(services.database, services.connections)
+            return await open_batch(services, crawl_id, plan)
+        finally:
+            self._opening.remove(crawl_id)
+
+    async def _run(self, crawl_id: int, batch: Batch) -> None:
+        self._batches[crawl_id] = batch
+        waking = asyncio.create_task(_wake_workflow_on(batch.needs_workflow))
+        try:
+            await run_batch(batch)
+        finally:
+            waking.cancel()
+            if self._batches.get(crawl_id) is batch:
+                del self._batches[crawl_id]
+
+
+def _pass_on() -> BatchReport:
+    """A second batch here would add nothing, so fail, and Temporal tries another worker."""
+    attempt = activity.info().attempt
+    if attempt >= MAX_TIMES_PASSED_ON:
+        return BatchReport(declined=True)
+    raise ApplicationError(
+        "This worker has a batch of the crawl already.",
+        type="PassedOn",
+        category=ApplicationErrorCategory.BENIGN,
+        next_retry_delay=timedelta(seconds=0.02 * attempt),
+    )
+
+
+async def _wake_workflow_on(event: asyncio.Event) -> None:
+    """So that URLs which failed get their retry_page while the batch goes on."""
+    workflow = activity.client().get_workflow_handle(activity.info().workflow_id or "")
+    while await event.wait():
+        event.clear()
+        with suppress(RPCError):  # its next survey finds them anyway
+            await workflow.signal(WAKE, rpc_timeout=timedelta(seconds=5))
+        await asyncio.sleep(WAKE_EVERY)

@@ -1,0 +1,1 @@
+"""What a worker does: claim URLs, visit them politely, and commit the results."""

@@ -1,0 +1,1 @@
+"""A batch: the loop that claims URLs, has them visited and commits the results."""

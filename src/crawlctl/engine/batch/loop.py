@@ -1,0 +1,228 @@
+"""The batch loop: commit what the visits have returned, claim more URLs, and wait."""
+
+import asyncio
+import logging
+import math
+import time
+from typing import Self
+
+from crawlctl.engine import meters
+from crawlctl.engine.batch.backpressure import BufferBackpressure
+from crawlctl.engine.batch.buffer import CommitBuffer
+from crawlctl.engine.batch.committer import Committer
+from crawlctl.engine.batch.counts import BatchCounts
+from crawlctl.engine.batch.origin_queue import OriginQueue
+from crawlctl.engine.batch.plans import Plan
+from crawlctl.engine.batch.queues import OriginQueues
+from crawlctl.engine.batch.timing import CommitTimer
+from crawlctl.engine.context import CrawlContext
+from crawlctl.engine.heartbeat import Session
+from crawlctl.engine.politeness.origin import Origin
+from crawlctl.engine.services import Services
+from crawlctl.engine.visit.result import Visited, VisitResult
+from crawlctl.engine.visit.visit import Visit
+from crawlctl.rules.errors import StorageUnavailable
+from crawlctl.rules.states import Budget, State
+from crawlctl.store.queue import batches
+from crawlctl.store.queue.claims import ClaimRequest, RetryRequest
+from crawlctl.store.records import Claim, CommitResult
+
+COMMIT_AT_FULLNESS = 0.5  # so that the other half of the buffer fills during the commit
+
+# In seconds.
+TAKE_OVER_EVERY = 1.0
+CANCEL_GRACE = 1.5  # for requests in flight when the crawl is cancelled
+STORAGE_RETRY = 0.25
+STORAGE_PATIENCE = 10.0  # by then others may have taken over, so the results are dropped
+
+log = logging.getLogger(__name__)
+
+
+class Batch:
+    """One worker's part in one crawl. Its row in PostgreSQL is the token for all its writes."""
+
+    @classmethod
+    async def open(cls, services: Services, crawl_id: int, plan: Plan) -> Self:
+        session = services.heartbeat.session()
+        crawl = await services.contexts.load(crawl_id)
+        batch_id = await batches.open_batch(
+            services.database, crawl_id, session.worker_id, takes_queues=plan.takes_queues
+        )
+        return cls(services, session, crawl, batch_id, plan)
+
+    def __init__(
+        self, services: Services, session: Session, crawl: CrawlContext, batch_id: int, plan: Plan
+    ) -> None:
+        self.counts = BatchCounts()
+        self.is_stopping = False
+        self.last_committed: Visited | None = None
+        self.needs_workflow = asyncio.Event()  # set when there is something to retry or give up
+        self._id = batch_id
+        self._plan = plan
+        self._database = services.database
+        self._session = session
+        self._buffer = CommitBuffer()
+        self._backpressure = BufferBackpressure(self._buffer)
+        self._committer = Committer(
+            services.database, services.contexts, crawl, batch_id, self._buffer
+        )
+        self._timer = CommitTimer(self._buffer)
+        self._queues = OriginQueues(self)
+        self._sender = services.new_sender(crawl, batch_id, session, self._backpressure)
+        self._tools = services.new_visit_tools(self._sender)
+        self._took_over_at = -math.inf
+        self._abort_timer: asyncio.TimerHandle | None = None
+        self._storage_error: StorageUnavailable | None = None
+        self._storage_failed_at = math.inf
+
+    async def run(self) -> None:
+        """Raises ClaimLost if it was taken over, and StorageUnavailable after an outage."""
+        with self._session.renewing(self._id, self._lose_session):
+            try:
+                await self._loop()
+            finally:
+                self.stop(abort=True)
+        if self._storage_error:
+            raise self._storage_error
+
+    def stop(self, *, abort: bool = False) -> None:
+        """Claim nothing new, and end once all that is in flight is committed."""
+        self.is_stopping = True
+        self._queues.release_all(abort=abort)
+        self._timer.wake(urgently=True)
+
+    @property
+    def _crawl(self) -> CrawlContext:
+        return self._committer.crawl
+
+    async def _loop(self) -> None:
+        while True:
+            self._timer.reset()
+            self._obey_commands()
+            try:
+                request = None
+                if not self.is_stopping:
+                    await self._take_over_expired()
+                    request = await self._plan.prepare_claim(self._crawl, self._queues)
+                if (result := await self._commit(request)) is None:
+                    continue
+                self._distribute(result, request)
+                if await self._is_done(result.budget):
+                    return await self._close()
+            except StorageUnavailable as error:
+                await self._ride_out(error)
+            await self._timer.wait(is_idle=self._queues.are_idle)
+
+    # What the origin queues call. Results enter the buffer here and nowhere else.
+
+    def new_visit(self, claim: Claim, origin: Origin) -> Visit:
+        return Visit(claim, origin, self._crawl, self._committer.admission, self._tools)
+
+    def on_result(self, queue: OriginQueue, result: VisitResult) -> None:
+        if visited := result.visited:
+            self._buffer.add_visited(visited)
+            visited.links.admission.mark_seen(visited.links.discovered)
+        else:
+            self._buffer.add_unvisited([result.claim])
+        self._buffer.add_report(queue.id, result.origin)
+        # A slow visit must not put back a cookie that a quicker one has replaced since.
+        self._buffer.add_cookies(filter(self._sender.cookies.is_unsaved, result.cookies))
+        if result.pause is not None:
+            self._queues.release(queue, result.pause)
+        self._timer.wake(urgently=self._is_commit_awaited(queue))
+
+    def on_release(self, queue: OriginQueue, due_in: float, unvisited: list[Claim]) -> None:
+        self._buffer.add_released(queue.id, due_in)
+        self._buffer.add_unvisited(unvisited)
+
+    def on_task_end(self, queue: OriginQueue) -> None:
+        self._timer.wake(urgently=self._is_commit_awaited(queue))
+
+    def _is_commit_awaited(self, queue: OriginQueue) -> bool:
+        return (
+            self.is_stopping
+            or (queue.is_idle and len(self._queues.open) <= 1)
+            or queue.runs_low(self._crawl.options)
+            or self._backpressure.fullness >= COMMIT_AT_FULLNESS
+            or self._backpressure.has_byte_budget
+        )
+
+    # The steps of the loop.
+
+    def _obey_commands(self) -> None:
+        state = self._crawl.state
+        if state is not State.RUNNING and not self.is_stopping:
+            self.stop()
+        if state not in (State.RUNNING, State.PAUSED) and not self._abort_timer:
+            loop = asyncio.get_running_loop()
+            self._abort_timer = loop.call_later(CANCEL_GRACE, lambda: self.stop(abort=True))
+
+    async def _take_over_expired(self) -> None:
+        if time.monotonic() - self._took_over_at < TAKE_OVER_EVERY:
+            return
+        self._took_over_at = time.monotonic()
+        if urls := await batches.take_over_expired(self._database, self._crawl.id):
+            log.warning("Took over %d URLs of a lost batch.", urls, extra=self._crawl.log_fields())
+
+    async def _commit(self, request: ClaimRequest | RetryRequest | None) -> CommitResult | None:
+        if (committed := await self._committer.commit(request)) is None:
+            if self._sender.crawl is not self._crawl:  # a command came
+                self._sender.crawl = self._crawl
+                self._queues.release_all()  # their URLs are claimed anew, under the new options
+            return None
+        stored, result = committed
+        self._storage_failed_at = math.inf
+        self._backpressure.note_commit(result.budget)
+        self._sender.cookies.mark_saved(stored.cookies)
+        self._sender.cookies.note_last_change(result.cookies_changed_at)
+        self.counts.add(stored.visited)
+        if stored.visited:
+            self.last_committed = stored.visited[-1]
+        if stored.needs_workflow:
+            self.needs_workflow.set()
+        return result
+
+    def _distribute(
+        self, result: CommitResult, request: ClaimRequest | RetryRequest | None
+    ) -> None:
+        queues = self._queues
+        for row in result.queues:
+            queues.add(row.id, self._sender.new_origin(row.origin, row.failures, row.crawl_delay))
+        if self.is_stopping:
+            queues.release_all()
+        elif result.budget.stop_reason():
+            self.stop()
+        asked_for = request.prefetch if isinstance(request, ClaimRequest) else {}
+        width = self._plan.width(self._crawl, queues)
+        self._buffer.add_unvisited(queues.distribute(result.claims, asked_for, width))
+        # A queue whose last results are still to be committed may yet get their links.
+        queues.release_idle(but={visited.record.claim.queue_id for visited in self._buffer.visited})
+        if result.budget.relinking:
+            self._timer.wake(urgently=True)
+
+    async def _is_done(self, budget: Budget) -> bool:
+        if not self._queues.are_idle or self._buffer.has_results:
+            return False
+        return self.is_stopping or await self._plan.is_done(self._crawl, budget)
+
+    async def _close(self) -> None:
+        refunds = [claim.id for claim in self._buffer.unvisited if not claim.charged]
+        await batches.close_batch(self._database, self._crawl.token(self._id), refunds)
+
+    async def _ride_out(self, error: StorageUnavailable) -> None:
+        """Stop, since a lost answer may have claimed URLs that only closing gives back."""
+        meters.STORAGE_ERRORS.inc()
+        if not self._storage_error:
+            log.warning("Winding down a batch. %s", error, extra=self._crawl.log_fields())
+        self._storage_error = error
+        self._storage_failed_at = min(self._storage_failed_at, time.monotonic())
+        if time.monotonic() - self._storage_failed_at > STORAGE_PATIENCE:
+            raise error
+        self.stop()
+        await asyncio.sleep(STORAGE_RETRY)
+
+    def _lose_session(self) -> None:
+        self._storage_error = self._storage_error or StorageUnavailable(
+            "The worker was out of touch with PostgreSQL for too long."
+        )
+        self.stop(abort=True)

@@ -1,0 +1,102 @@
+"""The URLs that a batch has claimed of one origin, and the tasks that visit them."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import Protocol
+
+from crawlctl.engine.politeness.origin import Origin
+from crawlctl.engine.visit.result import VisitResult
+from crawlctl.engine.visit.visit import Visit
+from crawlctl.rules.options import CrawlOptions
+from crawlctl.store.records import Claim
+
+MAX_PREFETCH = 512
+SHORT_DELAY = 0.4  # seconds; with a longer delay, an unhurried commit brings the next URL in time
+
+
+class QueueOwner(Protocol):
+    """The batch, as its origin queues see it."""
+
+    def new_visit(self, claim: Claim, origin: Origin) -> Visit: ...
+
+    def on_result(self, queue: "OriginQueue", result: VisitResult) -> None:
+        """Called before the task's next visit, so that backpressure counts this one."""
+
+    def on_release(self, queue: "OriginQueue", due_in: float, unvisited: list[Claim]) -> None: ...
+
+    def on_task_end(self, queue: "OriginQueue") -> None: ...
+
+
+class OriginQueue:
+    def __init__(self, queue_id: int, origin: Origin, owner: QueueOwner) -> None:
+        self.id = queue_id
+        self.origin = origin
+        self.taken_at = time.monotonic()
+        self.has_visited = False
+        self.is_dry = False  # the frontier had fewer URLs for it than were asked for
+        self._owner = owner
+        self._prefetched: deque[Claim] = deque()
+        self._tasks: dict[asyncio.Task[None], Visit | None] = {}
+        self._used = 0  # since the last claim
+        self._target = 0  # of prefetched URLs
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._tasks
+
+    def runs_low(self, options: CrawlOptions) -> bool:
+        """Whether it would lose time waiting for a commit that is in no hurry."""
+        if delay := self.origin.pace(options).delay:
+            return not self._prefetched and delay < SHORT_DELAY
+        return len(self._prefetched) <= self._target // 2
+
+    def plan_prefetch(self, width: int) -> int:
+        """Set the target to last for a few commits at the present pace. Returns the shortfall."""
+        self._target = min(MAX_PREFETCH, 1 + 3 * self._used)
+        self._used = 0
+        return max(0, self._target + width - len(self._tasks) - len(self._prefetched))
+
+    def feed(self, claims: Iterable[Claim], width: int) -> None:
+        """Visit these too, up to `width` at once."""
+        self._prefetched.extend(claims)
+        for _ in range(min(len(self._prefetched), width - len(self._tasks))):
+            task = asyncio.create_task(self._work())
+            task.add_done_callback(self._forget)
+            self._tasks[task] = None
+
+    def take_prefetched(self) -> list[Claim]:
+        claims = list(self._prefetched)
+        self._prefetched.clear()
+        return claims
+
+    def call_off(self, *, abort: bool) -> None:
+        """End the visits that have sent nothing yet. With `abort`, break off the others too."""
+        for task, visit in self._tasks.items():
+            if visit:
+                visit.fetch.is_called_off = True
+            can_break_off = abort or not (visit and visit.fetch.in_flight)
+            if can_break_off and task is not asyncio.current_task() and not task.cancelling():
+                task.cancel()
+
+    async def _work(self) -> None:
+        task = asyncio.current_task()
+        assert task
+        while self._prefetched:
+            self._used += 1
+            visit = self._owner.new_visit(self._prefetched.popleft(), self.origin)
+            self._tasks[task] = visit
+            try:
+                result = await visit.run()
+            except BaseException:
+                self._owner.on_result(self, visit.unvisited())
+                raise
+            self._tasks[task], self.has_visited = None, True
+            self._owner.on_result(self, result)
+            if not visit.fetch.in_flight:
+                await asyncio.sleep(0)  # a run of denials would otherwise never yield
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        del self._tasks[task]
+        self._owner.on_task_end(self)

@@ -1,0 +1,1 @@
+"""Rendering a page, and sending the requests that it makes."""

@@ -1,0 +1,79 @@
+"""The part of a visit that --render adds: from the response to the page that a browser shows."""
+
+import asyncio
+import dataclasses
+from typing import NamedTuple
+
+from crawlctl.engine.browser.page_network import PageNetwork
+from crawlctl.engine.browser.shared import SharedBrowser
+from crawlctl.engine.heartbeat import Heartbeat
+from crawlctl.engine.politeness.origin import Origin
+from crawlctl.engine.sender import Observations, Sender
+from crawlctl.reading.body import Body, Reading
+from crawlctl.reading.document import Document
+from crawlctl.reading.media import HTML
+from crawlctl.reading.pool import Reader
+from crawlctl.reading.shells import looks_like_shell
+from crawlctl.rules.admission import UrlKind
+from crawlctl.rules.states import State
+from crawlctl.store.records import Claim
+from crawlctl.web.browser.tab import Job, Navigation
+from crawlctl.web.http.client import Response
+
+
+class Rendered(NamedTuple):
+    reading: Reading
+    lacks: str | None  # what it had to do without
+
+
+class Renderer:
+    def __init__(
+        self, browser: SharedBrowser, sender: Sender, reader: Reader, heartbeat: Heartbeat
+    ) -> None:
+        self.page_limit = browser.page_limit
+        self._browser = browser
+        self._sender = sender
+        self._reader = reader
+        self._heartbeat = heartbeat
+
+    async def render(
+        self,
+        claim: Claim,
+        url: str,
+        response: Response,
+        document: Document,
+        origin: Origin,
+        observed: Observations,
+    ) -> Rendered | Navigation | None:
+        """None if the page needs no browser. Raises a VisitError or Postponed."""
+        if not await self._needs_browser(claim, response, document):
+            return None
+        options = self._sender.crawl.options
+        network = PageNetwork(self._browser, self._sender, origin, observed, self._is_to_stop)
+        shown = labelled(response, document.media_type, document.encoding)
+        capture = await self._browser.chromium.load(Job(url, shown, options, network))
+        # The last attempt keeps what there is.
+        if network.site_failure and claim.tries + 1 < options.max_attempts:
+            raise network.site_failure
+        if isinstance(capture, Navigation):
+            return capture
+        headers = labelled(response, HTML, "utf-8").headers
+        body = Body(capture.url, headers, capture.content, False, options)
+        return Rendered(await self._reader.read(body, suspect=claim.crashes > 0), capture.lacks)
+
+    async def _needs_browser(self, claim: Claim, response: Response, document: Document) -> bool:
+        if not document.is_html or claim.kind is not UrlKind.PAGE:
+            return False
+        if self._sender.crawl.options.render == "always":
+            return True
+        return await asyncio.to_thread(looks_like_shell, response.body, document.encoding)
+
+    def _is_to_stop(self) -> bool:
+        return self._heartbeat.is_leaving or self._sender.crawl.state is not State.RUNNING
+
+
+def labelled(response: Response, media_type: str | None, encoding: str) -> Response:
+    """With the type that it was read as, so that the next reader makes no guess of its own."""
+    headers = [header for header in response.headers if header[0] != "content-type"]
+    headers.append(("content-type", f"{media_type}; charset={encoding}"))
+    return dataclasses.replace(response, status=200, headers=headers)

@@ -1,0 +1,62 @@
+"""A crawl's rules, as the engine reads them."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from crawlctl.rules.admission import identity_of
+from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.scope import Scope, Seeds
+from crawlctl.rules.states import State
+from crawlctl.rules.urls import Identity
+from crawlctl.store.database import ClaimLost, Database
+from crawlctl.store.queries import crawls
+from crawlctl.store.records import Token
+
+CRAWLS_WITH_SEEDS_KEPT = 32
+
+
+@dataclass(frozen=True, slots=True)
+class CrawlContext:
+    """One revision of a crawl. After a command, the batch loads a new context."""
+
+    id: int
+    name: str
+    revision: int
+    state: State
+    previous_id: int | None  # the crawl that a recrawl builds on
+    options: CrawlOptions
+    identity: Identity
+    scope: Scope
+
+    def token(self, batch_id: int) -> Token:
+        return Token(self.id, batch_id, self.revision)
+
+    def log_fields(self, url: str | None = None) -> dict[str, str]:
+        return {"crawl": self.name} | ({"url": url} if url else {})
+
+
+class ContextLoader:
+    """Keeps the seeds of recent crawls, which never change and may number a million."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._seeds: OrderedDict[int, Seeds] = OrderedDict()
+
+    async def load(self, crawl_id: int) -> CrawlContext:
+        """Raises ClaimLost if the crawl has been deleted."""
+        if (row := await crawls.by_id(self._database, crawl_id)) is None:
+            raise ClaimLost
+        seeds = self._seeds.pop(crawl_id, None) or await crawls.seeds_of(self._database, row)
+        self._seeds[crawl_id] = seeds
+        if len(self._seeds) > CRAWLS_WITH_SEEDS_KEPT:
+            self._seeds.popitem(last=False)
+        return CrawlContext(
+            id=row.id,
+            name=row.name,
+            revision=row.revision,
+            state=row.state,
+            previous_id=row.previous_id,
+            options=row.options,
+            identity=identity_of(row.options),
+            scope=Scope(row.options, seeds),
+        )

@@ -1,0 +1,59 @@
+"""A batch's copy of its crawl's cookies, which the workers share through PostgreSQL."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from crawlctl.rules.urls import host_of
+from crawlctl.store.database import Database
+from crawlctl.store.queue import cookies
+from crawlctl.web.http.cookies import Cookie, CookieJar, cookie_domains
+
+MAX_HOSTS_LOADED = 5000
+
+CookieKey = tuple[str, str, str]
+
+
+class CrawlCookies:
+    def __init__(self, database: Database, crawl_id: int) -> None:
+        self._database = database
+        self._crawl_id = crawl_id
+        self._jar = CookieJar()
+        self._unsaved: dict[CookieKey, Cookie] = {}
+        self._changed_at: datetime | None = None  # None while the crawl has stored no cookie
+        self._loaded_hosts: set[str] = set()  # since that change
+
+    async def load_header(self, url: str) -> str | None:
+        """The Cookie header for a URL, with what other workers have stored for its host."""
+        if self._changed_at and (host := host_of(url)) not in self._loaded_hosts:
+            # A commit may replace or empty either of these while the rows are read.
+            loaded_hosts, unsaved = self._loaded_hosts, dict(self._unsaved)
+            rows = await cookies.load(self._database, self._crawl_id, cookie_domains(host))
+            self._jar.load([*map(Cookie._make, rows), *(unsaved | self._unsaved).values()])
+            if len(loaded_hosts) >= MAX_HOSTS_LOADED:
+                loaded_hosts.clear()
+            loaded_hosts.add(host)
+        return self._jar.header_for(url)
+
+    def receive(self, url: str, headers: Iterable[tuple[str, str]]) -> list[Cookie]:
+        """Put a response's cookies in the jar, and return those that are to be stored."""
+        values = [value for name, value in headers if name == "set-cookie"]
+        received = list(self._jar.receive(url, values)) if values else []
+        self._unsaved.update((_key(cookie), cookie) for cookie in received)
+        return received
+
+    def is_unsaved(self, cookie: Cookie) -> bool:
+        """False once it is stored, or a later response has replaced it."""
+        return self._unsaved.get(_key(cookie)) is cookie
+
+    def mark_saved(self, saved: Iterable[Cookie]) -> None:
+        for cookie in filter(self.is_unsaved, saved):
+            del self._unsaved[_key(cookie)]
+
+    def note_last_change(self, changed_at: datetime | None) -> None:
+        """After any worker has stored a cookie, each host's are loaded again."""
+        if changed_at != self._changed_at:
+            self._changed_at, self._loaded_hosts = changed_at, set()
+
+
+def _key(cookie: Cookie) -> CookieKey:
+    return cookie.domain, cookie.path, cookie.name

@@ -1,0 +1,1 @@
+"""When a request may be sent: pace, leases, connections, holds and robots.txt."""

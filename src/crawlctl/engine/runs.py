@@ -1,0 +1,98 @@
+"""Beginning a crawl for a workflow, and pruning a schedule's runs. All may be tried again."""
+
+import logging
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+
+from crawlctl.reading.selector_checks import check_selectors
+from crawlctl.rules.arguments import first_free
+from crawlctl.rules.errors import NameInUse
+from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.states import State
+from crawlctl.store.database import Database
+from crawlctl.store.queries import crawls, creation, deletion, runs
+from crawlctl.workflows.messages import CrawlRef
+from crawlctl.workflows.run_orders import ChildOrder
+
+MAX_STEM = 80  # leaves room in a name for the time
+
+_UNDER_WAY = (State.RUNNING, State.PAUSED)
+_ENDED = [state for state in State if state not in _UNDER_WAY]
+
+log = logging.getLogger(__name__)
+
+
+class CrawlStarter:
+    """Begins one crawl for one run of a workflow, however often it is asked."""
+
+    def __init__(self, database: Database, workflow_run: str) -> None:
+        self._database = database
+        self._workflow_run = workflow_run
+
+    async def begin_scheduled(self, scheduled: CrawlRef, due_at: datetime) -> CrawlRef | None:
+        """A new run, or one that has not ended: its workflow may have been lost."""
+        if begun := await self._begun():
+            return begun
+        database = self._database
+        pattern = await crawls.by_id(database, scheduled.id)
+        if pattern is None or not await runs.schedule_of(database, scheduled.id):
+            return None
+        series = await runs.series(database, scheduled.id)
+        if unfinished := next((run for run in series if run.state in _UNDER_WAY), None):
+            return CrawlRef(unfinished.id, unfinished.name)
+        previous_id = next((run.id for run in series if run.is_complete), pattern.id)
+        stem = f"{pattern.name[:MAX_STEM]}-{due_at:%Y%m%d-%H%M%S}"
+        name = first_free(stem, await crawls.names_starting(database, stem))
+        named, listed = await creation.seeds_to_reuse(database, pattern)
+        return await self._create(name, pattern.options, named, listed, previous_id, pattern.id)
+
+    async def begin_child(self, order: ChildOrder) -> CrawlRef:
+        if begun := await self._begun():
+            return begun
+        earlier = await crawls.by_name(self._database, order.recrawl) if order.recrawl else None
+        options = (earlier.options if earlier else CrawlOptions()).replace(**order.options)
+        check_selectors(options)
+        if earlier is None:
+            return await self._create(order.name, options, order.urls, (), None, None)
+        named, listed = await creation.seeds_to_reuse(self._database, earlier)
+        return await self._create(order.name, options, named, listed, earlier.id, None)
+
+    async def _create(
+        self,
+        name: str,
+        options: CrawlOptions,
+        named: Sequence[str],
+        listed: Sequence[str],
+        previous_id: int | None,
+        repeats: int | None,
+    ) -> CrawlRef:
+        recording = partial(runs.recording, self._workflow_run, repeats)
+        try:
+            crawl_id = await creation.create(
+                self._database, name, options, named, listed, previous_id, recording
+            )
+        except NameInUse:
+            if begun := await self._begun():  # by an attempt that was thought dead
+                return begun
+            raise
+        return CrawlRef(crawl_id, name)
+
+    async def _begun(self) -> CrawlRef | None:
+        row = await runs.begun_by(self._database, self._workflow_run)
+        return CrawlRef(row.id, row.name) if row else None
+
+
+async def prune(database: Database, scheduled: CrawlRef) -> None:
+    """Delete the runs beyond --keep-runs. Runs that went wrong never push out a complete one."""
+    schedule = await runs.schedule_of(database, scheduled.id)
+    if schedule is None or (keep := schedule.keep_runs) is None:
+        return
+    newest_first = [r for r in await runs.series(database, scheduled.id) if r.id != scheduled.id]
+    complete = [run for run in newest_first if run.is_complete][:keep]
+    for run in newest_first[keep:]:
+        if run in complete or run.has_schedule:
+            continue
+        if await crawls.set_state(database, run.id, State.DELETING, only_from=_ENDED):
+            await deletion.delete_crawl(database, run.id)
+            log.info("Pruned a run of %s.", scheduled.name, extra={"crawl": run.name})

@@ -1,0 +1,157 @@
+"""Sending one request of a crawl, when politeness and the batch allow it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from crawlctl.engine.context import CrawlContext
+from crawlctl.engine.cookies import CrawlCookies
+from crawlctl.engine.heartbeat import Session
+from crawlctl.engine.politeness.connections import ConnectionLimit
+from crawlctl.engine.politeness.limiter import OriginLimiter, PaceOf, Postponed, SlotLost
+from crawlctl.engine.politeness.origin import Origin
+from crawlctl.engine.politeness.robots import RobotsCache
+from crawlctl.rules.pace import Pace
+from crawlctl.rules.urls import origin_of
+from crawlctl.store.database import Database
+from crawlctl.store.records import OriginReport
+from crawlctl.web.http.client import HttpClient, Request, Response
+from crawlctl.web.http.cookies import Cookie
+
+NO_CONCURRENCY_LIMIT = 10**6
+
+Headers = Sequence[tuple[str, str]]
+
+
+@dataclass(slots=True)
+class Observations:
+    """What the requests of one visit showed, apart from their responses."""
+
+    origin: OriginReport = field(default_factory=OriginReport)
+    cookies: list[Cookie] = field(default_factory=list)
+
+    def add(self, report: OriginReport) -> None:
+        self.origin = self.origin.then(report)
+
+
+class Backpressure(Protocol):
+    """How a batch keeps requests back."""
+
+    async def wait_for_room(self) -> None: ...
+
+    @property
+    def is_budget_spent(self) -> bool: ...
+
+
+class Sender:
+    """Every request goes through here: pages, robots.txt, and what a browser asks for."""
+
+    def __init__(
+        self,
+        crawl: CrawlContext,
+        batch_id: int,
+        session: Session,
+        database: Database,
+        http: HttpClient,
+        connections: ConnectionLimit,
+        backpressure: Backpressure | None = None,
+    ) -> None:
+        self.crawl = crawl  # replaced after a command, so that waiting requests obey it too
+        self.cookies = CrawlCookies(database, crawl.id)
+        self._batch_id = batch_id
+        self._session = session
+        self._database = database
+        self._http = http
+        self._connections = connections
+        self._backpressure = backpressure
+
+    def new_origin(self, name: str, failures: int = 0, crawl_delay: float = 0.0) -> Origin:
+        robots = RobotsCache(self._database, self.crawl, self._batch_id, name)
+        return Origin(name, robots, self._session.leases, failures, crawl_delay)
+
+    async def get(
+        self,
+        url: str,
+        origin: Origin,
+        observed: Observations,
+        on_send: Callable[[], None],
+        *,
+        max_bytes: int,
+        overflow: Literal["fail", "cut"] = "fail",
+        read_body: bool = True,
+        headers: Headers = (),
+    ) -> Response:
+        """Raises a VisitError or Postponed. `on_send` is called as the request is written."""
+        crawl = self.crawl
+        request = Request(
+            url=url,
+            headers=self._headers(url, await self.cookies.load_header(url), headers),
+            timeout=crawl.options.timeout,
+            max_bytes=max_bytes,
+            allow_private=crawl.scope.may_be_private(url),
+            proxy=crawl.options.proxy,
+            ca_pem=crawl.options.ca_cert,
+            overflow=overflow,
+            read_body=read_body,
+        )
+        while True:
+            try:
+                response = await self._send(request, origin, on_send)
+            except SlotLost:
+                continue
+            observed.cookies += self.cookies.receive(url, response.headers)
+            return response
+
+    async def _send(
+        self, request: Request, origin: Origin, on_send: Callable[[], None]
+    ) -> Response:
+        """Acquire a connection of the origin, the crawl and the worker, then wait for the slot."""
+        # The URL names the limiter, since robots.txt may redirect to another origin.
+        limits: list[tuple[str, PaceOf]] = [
+            (origin_of(request.url), lambda: origin.pace(self.crawl.options))
+        ]
+        if self.crawl.options.concurrency:
+            limits.append((f"crawl:{self.crawl.id}", self._crawl_pace))
+        acquired: list[tuple[OriginLimiter, PaceOf]] = []
+
+        async def slot() -> None:
+            backpressure = self._backpressure
+            if backpressure:
+                await backpressure.wait_for_room()
+            for limiter, _ in acquired:  # only the origin's has a delay, so only it waits
+                await limiter.take_slot()
+            if not self._session.is_alive or (backpressure and backpressure.is_budget_spent):
+                raise Postponed
+            on_send()
+
+        try:
+            for name, pace in limits:
+                limiter = self._session.leases.open_limiter(name)
+                await limiter.acquire(pace)
+                acquired.append((limiter, pace))
+            await self._connections.acquire(self.crawl.id)
+            try:
+                return await self._http.get(request, slot)
+            finally:
+                self._connections.release(self.crawl.id)
+        finally:
+            for limiter, pace in acquired:
+                limiter.release(pace)
+
+    def _crawl_pace(self) -> Pace:
+        """--concurrency is leased like an origin that stands for the whole crawl."""
+        return Pace(0, self.crawl.options.concurrency or NO_CONCURRENCY_LIMIT)
+
+    def _headers(self, url: str, cookie: str | None, extra: Headers) -> list[tuple[str, str]]:
+        options = self.crawl.options
+        headers = {"user-agent": ("User-Agent", options.user_agent)}
+        if options.header and self.crawl.scope.gets_headers(url):
+            for line in options.header:
+                name, _, value = line.partition(": ")
+                headers[name.lower()] = name, value
+        if cookie:
+            given = headers.get("cookie")
+            headers["cookie"] = "Cookie", f"{given[1]}; {cookie}" if given else cookie
+        for name, value in extra:  # a page's script may not replace the crawl's own
+            headers.setdefault(name.lower(), (name, value))
+        return list(headers.values())

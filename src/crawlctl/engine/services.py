@@ -1,0 +1,48 @@
+"""What all the batches in one worker share."""
+
+from crawlctl.engine.browser.renderer import Renderer
+from crawlctl.engine.browser.shared import SharedBrowser
+from crawlctl.engine.context import ContextLoader, CrawlContext
+from crawlctl.engine.heartbeat import Heartbeat, Session
+from crawlctl.engine.politeness.connections import ConnectionLimit
+from crawlctl.engine.sender import Backpressure, Sender
+from crawlctl.engine.visit.visit import VisitTools
+from crawlctl.reading.pool import Reader
+from crawlctl.store.database import Database
+from crawlctl.web.http.client import HttpClient
+
+
+class Services:
+    def __init__(
+        self,
+        database: Database,
+        http: HttpClient,
+        heartbeat: Heartbeat,
+        connections: ConnectionLimit,
+        browser: SharedBrowser | None = None,
+    ) -> None:
+        self.database = database
+        self.http = http
+        self.heartbeat = heartbeat
+        self.connections = connections
+        self.browser = browser  # only in a browser worker
+        self.reader = Reader()
+        self.contexts = ContextLoader(database)
+
+    def new_sender(
+        self,
+        crawl: CrawlContext,
+        batch_id: int,
+        session: Session,
+        backpressure: Backpressure | None = None,
+    ) -> Sender:
+        return Sender(
+            crawl, batch_id, session, self.database, self.http, self.connections, backpressure
+        )
+
+    def new_visit_tools(self, sender: Sender) -> VisitTools:
+        renderer = None
+        if sender.crawl.options.render:
+            assert self.browser, "a crawl with --render runs on browser workers"
+            renderer = Renderer(self.browser, sender, self.reader, self.heartbeat)
+        return VisitTools(self.database, sender, self.reader, renderer)

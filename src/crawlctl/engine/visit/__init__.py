@@ -1,0 +1,1 @@
+"""One URL, from its claim to its result."""

@@ -1,0 +1,140 @@
+"""What is stored of a URL, for each way in which its visit can end."""
+
+from crawlctl.engine.browser.renderer import Rendered
+from crawlctl.engine.context import CrawlContext
+from crawlctl.engine.visit.fetch import Answer
+from crawlctl.reading.body import Reading
+from crawlctl.reading.media import media_type_of
+from crawlctl.rules.admission import UrlKind
+from crawlctl.rules.errors import AttemptsExhausted, TransientFailure, VisitError
+from crawlctl.rules.options import MASK, CrawlOptions
+from crawlctl.rules.outcomes import Outcome, Reason
+from crawlctl.rules.pace import backoff
+from crawlctl.store.records import AttemptRecord, Claim, PageRecord, StoredHeads, UrlRecord
+from crawlctl.web.http.client import Response
+
+_SECRET_HEADERS = frozenset({"cookie", "set-cookie", "authorization", "proxy-authorization"})
+_REDIRECT_FAILURES = (Reason.REDIRECT_LOOP, Reason.REDIRECT_LIMIT, Reason.BAD_REDIRECT)
+
+
+def fetched(
+    claim: Claim, answer: Answer, options: CrawlOptions, reading: Reading, rendered: Rendered | None
+) -> UrlRecord:
+    page = _page(claim, answer, options, reading)
+    document, reason, detail = reading.document, None, None
+    if rendered:  # the size, hash, body and heads stay those of the response
+        document = rendered.reading.document
+        _describe(page, options, rendered.reading)
+        if rendered.reading.zstd:
+            page.rendered_sha256 = rendered.reading.sha256
+            page.rendered_zstd = rendered.reading.zstd
+    if document.truncated:
+        reason = Reason.TRUNCATED
+        detail = f"Only its first {len(document.links):,} links were taken."
+    elif rendered and rendered.lacks:
+        reason, detail = Reason.PARTLY_RENDERED, rendered.lacks
+    elif answer.is_not_modified:
+        reason = Reason.NOT_MODIFIED
+    status, charged = answer.response.status, not document.is_sitemap
+    return UrlRecord(claim, Outcome.FETCHED, reason, detail, status, answer.attempt, page, charged)
+
+
+def link_checked(claim: Claim, answer: Answer, options: CrawlOptions) -> UrlRecord:
+    return UrlRecord(
+        claim,
+        Outcome.FETCHED,
+        Reason.LINK_CHECKED,
+        status=answer.response.status,
+        attempt=answer.attempt,
+        page=_page(claim, answer, options),
+        charged=True,
+    )
+
+
+def redirected(
+    claim: Claim, answer: Answer, crawl: CrawlContext, target: str, script_page: Reading | None
+) -> UrlRecord:
+    """`script_page` is given where a script redirected, and not the response."""
+    page = _page(claim, answer, crawl.options, script_page)
+    page.redirect_to = crawl.identity.key(crawl.identity.normalize(target))
+    return UrlRecord(
+        claim,
+        Outcome.REDIRECTED,
+        reason=Reason.SCRIPT_REDIRECT if script_page else None,
+        detail="A script sent the browser to another URL." if script_page else None,
+        status=answer.response.status,
+        attempt=answer.attempt,
+        page=page,
+    )
+
+
+def failed(
+    claim: Claim,
+    answer: Answer | None,
+    attempt: AttemptRecord | None,
+    options: CrawlOptions,
+    error: VisitError,
+) -> UrlRecord:
+    record = UrlRecord(
+        claim,
+        error.reason.outcome,
+        error.reason,
+        error.detail,
+        status=answer.response.status if answer else None,
+        attempt=attempt,
+        dead_letter=isinstance(error, AttemptsExhausted),
+    )
+    if isinstance(error, TransientFailure):
+        return record._replace(charged=True, retry_in=backoff(claim.tries, options.origin_patience))
+    was_tried = attempt is not None or claim.tries > 0
+    is_free = claim.kind is UrlKind.SITEMAP or error.reason in _REDIRECT_FAILURES
+    page = _page(claim, answer, options) if answer else None
+    return record._replace(page=page, charged=was_tried and not is_free)
+
+
+def unstorable(refused: UrlRecord) -> UrlRecord:
+    return refused._replace(
+        outcome=Outcome.PARSE_ERROR,
+        reason=Reason.UNREADABLE,
+        detail="PostgreSQL refused what was read from it.",
+        page=None,
+        retry_in=None,
+        dead_letter=True,
+    )
+
+
+def _page(
+    claim: Claim, answer: Answer, options: CrawlOptions, reading: Reading | None = None
+) -> PageRecord:
+    """Only a body that was read is stored: not that of an error, a redirect or a bot check."""
+    response = answer.response
+    page = PageRecord(len(response.body), final_url=None if answer.url == claim.url else answer.url)
+    if options.keep != "status":
+        page.head = _heads(response, options)
+    if reading is None:
+        page.content_type = media_type_of(response.headers, response.body)
+        return page
+    page.content_type, page.encoding = reading.document.media_type, reading.document.encoding
+    page.sha256, page.zstd = reading.sha256, reading.zstd
+    _describe(page, options, reading)
+    return page
+
+
+def _describe(page: PageRecord, options: CrawlOptions, reading: Reading) -> None:
+    page.fields = reading.fields
+    if options.keep != "status":
+        document = reading.document
+        page.title, page.canonical = document.title, document.canonical
+        page.noindex = document.noindex
+
+
+def _heads(response: Response, options: CrawlOptions) -> StoredHeads:
+    secret = _SECRET_HEADERS
+    if options.header:
+        secret |= {line.partition(":")[0].lower() for line in options.header}
+    return StoredHeads(
+        version=response.http_version,
+        phrase=response.phrase,
+        response=[(n, MASK if n in _SECRET_HEADERS else v) for n, v in response.headers],
+        request=[(n, MASK if n.lower() in secret else v) for n, v in response.request_headers],
+    )

@@ -1,0 +1,195 @@
+"""One visit to one URL: from its claim to its result."""
+
+import logging
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from crawlctl.engine.browser.renderer import Renderer
+from crawlctl.engine.context import CrawlContext
+from crawlctl.engine.politeness.limiter import Postponed
+from crawlctl.engine.politeness.origin import Origin
+from crawlctl.engine.sender import Sender
+from crawlctl.engine.visit import records
+from crawlctl.engine.visit.fetch import Answer, Fetch, too_many_redirects
+from crawlctl.engine.visit.links import FoundLinks, LinkAdmission
+from crawlctl.engine.visit.result import Visited, VisitResult
+from crawlctl.reading.body import Body
+from crawlctl.reading.challenge import challenge_vendor
+from crawlctl.reading.pool import Reader
+from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind, second_thoughts
+from crawlctl.rules.errors import (
+    AttemptsExhausted,
+    PermanentFailure,
+    PolicyDenied,
+    StorageUnavailable,
+    TransientFailure,
+    VisitError,
+)
+from crawlctl.rules.outcomes import Reason
+from crawlctl.rules.robots import Robots
+from crawlctl.rules.statuses import REDIRECT_STATUSES, failure_for
+from crawlctl.rules.urls import resolve
+from crawlctl.store.database import Database
+from crawlctl.store.records import Claim, OriginReport, UrlRecord
+from crawlctl.web.browser.tab import Navigation
+from crawlctl.web.http.client import Response
+
+SUSPECT_AFTER_CRASHES = 2  # workers that died with a URL before it is read in a child process
+STORAGE_PAUSE = 1.0  # seconds
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class VisitTools:
+    """What the visits of a batch work with."""
+
+    database: Database
+    sender: Sender
+    reader: Reader
+    renderer: Renderer | None  # if the crawl has --render
+
+
+class Visit:
+    def __init__(
+        self,
+        claim: Claim,
+        origin: Origin,
+        crawl: CrawlContext,
+        admission: LinkAdmission,
+        tools: VisitTools,
+    ) -> None:
+        self.fetch = Fetch(claim, origin, crawl, tools.sender, tools.database)
+        self._claim = claim
+        self._origin = origin
+        self._crawl = crawl
+        self._admission = admission
+        self._tools = tools
+        self._observed = self.fetch.observed
+        self._sitemaps: list[str] = []
+        self._pause: float | None = None
+
+    async def run(self) -> VisitResult:
+        """Every ending is returned. If it is cancelled, `unvisited` gives its result."""
+        renderer = self._tools.renderer
+        try:
+            async with renderer.page_limit if renderer else nullcontext():
+                visited = await self._visit()
+        except VisitError as error:
+            visited = await self._fail(error)
+        except Postponed as postponed:
+            if postponed.hold_reason is not None:  # another worker's hold tries our patience too
+                hold = OriginReport(hold_reason=postponed.hold_reason, held_for=postponed.wait)
+                self._observed.add(hold)
+            return self.unvisited(postponed.wait)
+        except StorageUnavailable:
+            return self.unvisited(STORAGE_PAUSE)
+        except Exception as bug:
+            log.exception("A visit failed.", extra=self._crawl.log_fields(self._claim.url))
+            detail = f"Reading it failed with {type(bug).__name__}; the worker's log has the rest."
+            visited = await self._fail(AttemptsExhausted(Reason.UNREADABLE, detail))
+        observed = self._observed
+        return VisitResult(self._claim, visited, observed.origin, observed.cookies, self._pause)
+
+    def unvisited(self, pause: float | None = None) -> VisitResult:
+        """The URL goes back to the frontier. It stays charged if it was requested."""
+        claim = self._claim._replace(charged=True) if self.fetch.was_sent else self._claim
+        return VisitResult(claim, None, self._observed.origin, self._observed.cookies, pause)
+
+    async def _visit(self) -> Visited:
+        claim, options = self._claim, self._crawl.options
+        if refused := second_thoughts(claim.url, claim.kind, claim.depth, options):
+            raise PolicyDenied(*refused)
+        robots = await self._load_robots()
+        answer = await self.fetch.page(robots)
+        self._raise_for_failure(answer.response)
+        if answer.response.status in REDIRECT_STATUSES:
+            target = self._checked_target(answer, answer.redirect)
+            record = records.redirected(claim, answer, self._crawl, target, None)
+            return await self._admit(record, FoundLinks(redirect=target))
+        if claim.kind is UrlKind.LINK_CHECK:
+            return await self._admit(records.link_checked(claim, answer, options), FoundLinks())
+        return await self._admit(*await self._read(answer))
+
+    async def _load_robots(self) -> Robots | None:
+        """The rules to obey, if any. A seed also takes the origin's sitemaps from the file."""
+        claim, options = self._claim, self._crawl.options
+        wants_sitemaps = options.sitemaps and not claim.depth and claim.kind is UrlKind.PAGE
+        if options.ignore_robots and not wants_sitemaps:
+            return None
+        robots = await self.fetch.robots()
+        if wants_sitemaps:
+            base = f"{self._origin.name}/robots.txt"
+            found = (resolve(href, base) for href in (*robots.sitemaps, "/sitemap.xml"))
+            self._sitemaps = [url for url in found if url]
+        return None if options.ignore_robots else robots
+
+    def _raise_for_failure(self, response: Response) -> None:
+        status = response.status
+        failure = failure_for(status, response.header("retry-after"), response.header("date"))
+        if not (isinstance(failure, TransientFailure) and failure.holds_origin):
+            self._observed.add(self._origin.recover())
+        if status != 429 and (vendor := challenge_vendor(status, response.headers, response.body)):
+            raise PermanentFailure(
+                Reason.BOT_CHALLENGE, f"A bot check by {vendor} came instead of the page."
+            )
+        if failure:
+            raise failure
+
+    def _checked_target(self, answer: Answer, target: str | None) -> str:
+        if target is None:
+            detail = f"The server answered {answer.response.status} with no http(s) Location."
+            raise PermanentFailure(Reason.BAD_REDIRECT, detail)
+        if self._claim.hops >= MAX_REDIRECTS:
+            raise too_many_redirects()
+        return target
+
+    async def _read(self, answer: Answer) -> tuple[UrlRecord, FoundLinks]:
+        claim, options, response = self._claim, self._crawl.options, answer.response
+        may_be_sitemap = claim.kind is UrlKind.SITEMAP or not claim.depth
+        body = Body(answer.url, response.headers, response.body, may_be_sitemap, options)
+        reading = await self._tools.reader.read(
+            body, suspect=claim.crashes >= SUSPECT_AFTER_CRASHES
+        )
+        rendered = None
+        if renderer := self._tools.renderer:
+            rendered = await renderer.render(
+                claim, answer.url, response, reading.document, self._origin, self._observed
+            )
+        if isinstance(rendered, Navigation):
+            target = self._checked_target(answer, rendered.target)
+            record = records.redirected(claim, answer, self._crawl, target, reading)
+            return record, FoundLinks(redirect=target)
+        document = rendered.reading.document if rendered else reading.document
+        found = FoundLinks(
+            base=document.base,
+            encoding=reading.document.encoding,  # a link's query keeps that of the response
+            links=document.links,
+            nofollow=document.nofollow and not options.ignore_nofollow,
+            is_sitemap=document.is_sitemap,
+        )
+        return records.fetched(claim, answer, options, reading, rendered), found
+
+    async def _fail(self, error: VisitError) -> Visited:
+        claim, options, answer = self._claim, self._crawl.options, self.fetch.last_answer
+        # A denial that comes before any answer, such as of a private address, is no attempt.
+        attempt = None if isinstance(error, PolicyDenied) and not answer else self.fetch.attempt
+        if isinstance(error, TransientFailure):
+            if error.holds_origin:
+                # One page that always fails this way must not slow the origin more and more.
+                hold = self._origin.hold(error, self._crawl, escalate=not claim.tries)
+                self._observed.add(hold)
+                self._pause = hold.held_for or None
+            if claim.tries + 1 >= options.max_attempts:
+                error = AttemptsExhausted(error.reason, error.detail)
+        fields = self._crawl.log_fields(claim.url)
+        log.info("%s: %s", type(error).__name__, error.detail, extra=fields)
+        record = records.failed(claim, answer, attempt, options, error)
+        return await self._admit(record, FoundLinks(), error)
+
+    async def _admit(
+        self, record: UrlRecord, found: FoundLinks, error: VisitError | None = None
+    ) -> Visited:
+        if self._sitemaps:
+            found = found._replace(sitemaps=self._sitemaps)
+        return Visited(record, await self._admission.admit(self._claim, found), error)
