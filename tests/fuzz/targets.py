@@ -22,8 +22,9 @@ from crawlctl.rules.traps import trap
 from crawlctl.rules.urls import Identity, parse_typed, resolve
 from crawlctl.web.http.cookies import MAX_HEADER_BYTES, CookieJar
 from crawlctl.web.http.decompress import decompress
-from crawlctl.web.http.framing import BodyReader, BrokenBody
-from crawlctl.web.http.heads import HeadReader, HeadTooLarge, NotHttp
+from crawlctl.web.http.errors import HeadTooLarge, NotHttp
+from crawlctl.web.http.transport.body_reader import BodyReader
+from crawlctl.web.http.transport.head_reader import HeadReader
 
 PAGE = "http://h/dir/page"
 IDENTITY = Identity()
@@ -100,16 +101,16 @@ def read_response(pieces):
                 reader.feed(piece)
         if reader is not None and not reader.whole:
             reader.feed_close()
-    except (NotHttp, HeadTooLarge, BrokenBody):
+    except (NotHttp, HeadTooLarge):
         return None
-    return reader and (head, reader.body)
+    return reader and (head, reader.body, reader.is_broken)
 
 
 def responses(data):
     response = read_response([data])
     assert response == read_response(data[start : start + 3] for start in range(0, len(data), 3))
     if response:
-        head, _ = response
+        head, *_ = response
         assert_storable(head.phrase, head.location, *map("".join, head.headers))
         named = dict(head.headers)
         failure_for(head.status, named.get("retry-after"), named.get("date"))

@@ -27,18 +27,19 @@ def response(body, content_type="text/html; charset=utf-8", status=200, **header
 
 
 class Files:
-    """A network that answers from a dict, by path or URL."""
+    """A network that answers from a dict, by path or URL, once `until` has returned."""
 
-    def __init__(self, files=(), wait=0):
+    def __init__(self, files=(), until=None):
         self.asked = []
         self.is_waiting = False
         self._files = dict(files)
-        self._wait = wait
+        self._until = until
 
     async def get(self, request):
         self.asked.append(name := request.url.removeprefix(ORIGIN))
         self.is_waiting = True
-        await asyncio.sleep(self._wait)
+        if self._until:
+            await self._until()
         self.is_waiting = False
         return self._files.get(name) or response("", status=404)
 
@@ -131,7 +132,10 @@ async def test_wait_for_waits_for_a_slow_app(browser):
 
 
 async def test_waiting_for_politeness_is_not_the_pages_time(browser):
-    network = Files({"/late": response("Late")}, wait=4)
+    async def a_later_page_has_timed_out():
+        assert (await load(browser, "", wait_for="h2", timeout=3)).lacks
+
+    network = Files({"/late": response("Late")}, until=a_later_page_has_timed_out)
     code = "fetch('/late').then(r => r.text()).then(text => document.title = text)"
     capture = await load(browser, code, network=network, timeout=3)
     assert b"<title>Late<" in capture.content
@@ -187,10 +191,13 @@ async def test_a_page_that_ends_every_browser_fails_alone(browser):
         async def get(self, request):
             for process in chromium_of(os.getpid()):
                 process.kill()
+            killed.set()
             return await super().get(request)
 
+    killed = asyncio.Event()
+    slow = Files(until=killed.wait)
     fine, fatal = await asyncio.gather(
-        load(browser, "fetch('/slow').then(() => document.title = 'Fine')", "", Files(wait=1)),
+        load(browser, "fetch('/slow').then(() => document.title = 'Fine')", "", slow),
         load(browser, "fetch('/')", network=Fatal()),
         return_exceptions=True,
     )

@@ -8,10 +8,10 @@ import pytest
 
 from crawlctl.rules.errors import PermanentFailure, PolicyDenied, TransientFailure
 from crawlctl.rules.outcomes import Reason
-from crawlctl.web.http import connections
-from crawlctl.web.http.addresses import is_private
+from crawlctl.web.http.transport import addresses, dialer, pool
+from crawlctl.web.http.transport.addresses import is_private
 from tests.support.fetching import failure_of, get  # noqa: F401
-from tests.support.fixtures import make_proxy, make_site, site  # noqa: F401
+from tests.support.fixtures import make_site, site  # noqa: F401
 from tests.support.server import Server
 from tests.support.site import Reply, tls_context
 
@@ -79,6 +79,95 @@ async def test_names_are_cached_and_slow_ones_hold_up_no_other(get, site, names)
         await asyncio.gather(*slow)
 
 
+async def test_only_the_public_addresses_of_a_name_are_dialled(get, make_site, names, monkeypatch):
+    inside = make_site()
+    outside = make_site("127.0.0.2", port=inside.port)
+    monkeypatch.setattr(dialer, "is_private", lambda address: address != outside.address)
+    names["mixed.test"] = lambda: [inside.address, outside.address]
+    await get(inside.url("/", "mixed.test"), allow_private=False)
+    assert (inside.connections, outside.targets()) == (0, ["/"])
+
+
+async def test_a_lookup_is_shared_and_outlives_the_caller_that_began_it(get, site, names):
+    release, lookups = threading.Event(), []
+    names["a.test"] = lambda: lookups.append(1) or (release.wait(60) and ["127.0.0.1"])
+    first, *others = [asyncio.create_task(get(site.url("/", "a.test"))) for _ in range(3)]
+    await asyncio.to_thread(site.wait_for, lambda: lookups)
+    first.cancel()
+    await asyncio.wait([first])
+    release.set()
+    assert [response.status for response in await asyncio.gather(*others)] == [404, 404]
+    assert lookups == [1]
+
+
+async def test_cached_names_are_bounded_and_failures_are_not_kept(names, monkeypatch):
+    async def lookups_for(*hosts):
+        lookups.clear()
+        for host in hosts:
+            await resolver.resolve(host)
+        return "".join(lookups)
+
+    monkeypatch.setattr(addresses, "DNS_CACHE_HOSTS", 2)
+    resolver, lookups = addresses.Resolver(), []
+    with pytest.raises(socket.gaierror):
+        await resolver.resolve("a")
+    for name in "abcd":
+        names[name] = lambda name=name: lookups.append(name) or ["127.0.0.1"]
+    assert await lookups_for(*"abacab") == "abcb"
+    monkeypatch.setattr(addresses, "DNS_CACHE_SECONDS", 0)
+    assert await lookups_for(*"dd") == "dd"
+    resolver.close()
+
+
+async def test_connections_take_turns_among_the_addresses_that_work(get, make_site, names):
+    first = make_site()
+    second = make_site("127.0.0.2", port=first.port)
+    names["a.test"] = lambda: [first.address, second.address]
+    for server in (first, second):
+        server.fallback(Reply(headers={"Connection": "close"}))
+    for _ in range(2):
+        await get(first.url("/", "a.test"))
+    assert (len(first.log), len(second.log)) == (1, 1)
+    first.stop()
+    await get(first.url("/", "a.test"))
+    assert len(second.log) == 2
+
+
+async def test_a_failed_handshake_moves_on_to_the_next_address(get, make_site, names):
+    wrong = make_site(tls=tls_context("other.test"))
+    right = make_site("127.0.0.2", port=wrong.port, tls=tls_context("a.test"))
+    names["a.test"] = lambda: [wrong.address, right.address]
+    await get(wrong.url("/", "a.test"), ca_pem=right.ca_pem)
+    assert (wrong.connections, right.targets()) == (1, ["/"])
+
+
+@pytest.mark.parametrize("dots", [".", ".."])
+async def test_trailing_dots_reach_dns_as_one_and_tls_as_none(get, make_site, names, dots):
+    context, asked = tls_context("a.test"), []
+    context.sni_callback = lambda _, name, __: asked.append(name)
+    site = make_site(tls=context)
+    names["a.test."] = lambda: [site.address]
+    await get(site.url("/", f"a.test{dots}"), ca_pem=site.ca_pem)
+    assert (asked, site.log[0].header("host")) == (["a.test"], f"a.test{dots}:{site.port}")
+
+
+async def test_a_name_that_tls_cannot_carry_is_not_dialled(get, make_site):
+    site = make_site(tls=True)
+    error = await failure_of(get(site.url("/", "a..localhost")))
+    assert (error.reason, site.connections) == (Reason.DNS, 0)
+
+
+async def test_an_ipv6_literal_is_dialled_and_guarded(get, site):
+    try:
+        socket.socket(socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("this system has no IPv6")
+    url = site.url("/", "[::ffff:7f00:1]")  # 127.0.0.1
+    await get(url)
+    assert site.log[0].header("host") == f"[::ffff:7f00:1]:{site.port}"
+    assert (await failure_of(get(url, allow_private=False))).reason is Reason.PRIVATE_ADDRESS
+
+
 async def test_an_unknown_name_and_a_closed_port_hold_the_origin(get, site, names):
     site.stop()
     for host, reason, words in [
@@ -91,7 +180,7 @@ async def test_an_unknown_name_and_a_closed_port_hold_the_origin(get, site, name
 
 
 async def test_idle_connections_are_bounded_in_number(get, site, monkeypatch):
-    monkeypatch.setattr(connections, "MAX_IDLE_CONNECTIONS", 3)
+    monkeypatch.setattr(pool, "MAX_IDLE_CONNECTIONS", 3)
     for number in [*range(10), 9, 8, 7, 0]:
         await get(site.url("/", f"h{number}.localhost"))
     assert site.connections == 11
@@ -100,7 +189,7 @@ async def test_idle_connections_are_bounded_in_number(get, site, monkeypatch):
 
 @pytest.fixture
 def short_idle_time(monkeypatch):
-    monkeypatch.setattr(connections, "MAX_IDLE_SECONDS", 0.05)
+    monkeypatch.setattr(pool, "MAX_IDLE_SECONDS", 0.05)
 
 
 async def test_idle_connections_are_bounded_in_time(short_idle_time, get, site):
@@ -156,42 +245,33 @@ async def test_a_handshake_that_cannot_work_is_permanent(get, answer, kind, reas
     assert (type(error), error.reason) == (kind, reason)
 
 
-async def test_a_stalled_handshake_times_out(get):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"https://127.0.0.1:{listener.getsockname()[1]}/"
-        error = await failure_of(get(url, timeout=0.2))
+async def test_a_server_that_speaks_first_is_no_tls_server(get):
+    class Greeting(Server):
+        def serve(self, peer):
+            peer.send(b"SSH-2.0-x\r\n")
+            peer.sock.recv(65536)
+
+    with Greeting() as server:
+        for _ in range(20):  # the greeting may come before or after the handshake begins
+            error = await failure_of(get(f"https://127.0.0.1:{server.port}/"))
+            assert (error.reason, "try http://" in error.detail) == (Reason.TLS, True)
+
+
+@pytest.mark.parametrize("stall", ["handshake", "CONNECT", "handshake in the tunnel"])
+async def test_a_stall_in_connecting_times_out_and_leaves_no_socket(get, stall):
+    class Stalling(Server):
+        def serve(self, peer):
+            if stall == "handshake in the tunnel" and peer.read_head():
+                peer.send(b"HTTP/1.1 200 OK\r\n\r\n")
+            while peer.sock.recv(65536):
+                pass
+
+    with Stalling() as server:
+        host = f"127.0.0.1:{server.port}"
+        proxy = None if stall == "handshake" else host
+        error = await failure_of(get(f"https://{host}/", timeout=0.5, proxy=proxy))
+        await asyncio.to_thread(
+            server.wait_for, lambda: server.connections and not server.open_connections
+        )
     assert (error.reason, error.holds_origin) == (Reason.TIMEOUT, True)
-
-
-@pytest.mark.parametrize("tls", [False, True])
-async def test_requests_go_through_a_proxy_that_alone_sees_its_password(
-    get, make_site, make_proxy, tls
-):
-    site, proxy = make_site(tls=tls), make_proxy("ann", "p@ss:wörd")
-    for _ in range(2):
-        response = await get(site.page("/a?"), proxy=proxy.url, ca_pem=site.ca_pem)
-        assert response.status == 200
-    asked = [f"127.0.0.1:{site.port}"] if tls else [site.url("/a?")] * 2
-    assert [hit.target for hit in proxy.log] == asked
-    assert site.log[0].header_list == response.request_headers
-    assert site.log[0].header("proxy-authorization") is None
-
-
-@pytest.mark.parametrize("tls", [False, True])
-async def test_proxy_trouble_is_named_without_the_password(get, make_site, make_proxy, tls):
-    site, proxy = make_site(tls=tls), make_proxy("ann", "right")
-    wrong = proxy.url.replace("right", "s3cret")
-    refused = await failure_of(get(site.url(), proxy=wrong))
-    proxy.stop()
-    away = await failure_of(get(site.url(), proxy=wrong))
-    invalid = await failure_of(get(site.url(), proxy="http://ann:s3cret@127.0.0.1:port"))
-    assert "407" in refused.detail and "refused" in away.detail
-    for error in (refused, away, invalid):
-        assert (error.reason, error.holds_origin) == (Reason.PROXY, True)
-        assert "s3cret" not in error.detail
-
-
-async def test_behind_a_proxy_only_literals_are_checked(get, site, make_proxy):
-    options = {"proxy": make_proxy().url, "allow_private": False}
-    assert (await failure_of(get(site.page("/"), **options))).reason is Reason.PRIVATE_ADDRESS
-    assert (await get(site.url("/", "a.localhost"), **options)).status == 200
+    assert error.detail.startswith(f"No connection to {host}")

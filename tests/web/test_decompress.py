@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 from crawlctl.rules.outcomes import Reason
 from crawlctl.web.http.decompress import MAX_MEMBERS, Ending, decompress
-from crawlctl.web.http.heads import HeadReader, HeadTooLarge, NotHttp
+from crawlctl.web.http.errors import HeadTooLarge, NotHttp
+from crawlctl.web.http.transport.head_reader import HeadReader
 from tests.support.fetching import failure_of, get  # noqa: F401
 from tests.support.fixtures import make_site, site  # noqa: F401
 from tests.support.site import Reply

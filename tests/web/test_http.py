@@ -8,7 +8,7 @@ import pytest
 
 from crawlctl.rules.errors import PermanentFailure, TransientFailure
 from crawlctl.rules.outcomes import Reason
-from crawlctl.web.http import client as http
+from crawlctl.web.http import bodies
 from crawlctl.web.http.heads import MAX_HEAD_BYTES
 from tests.support.fetching import failure_of, get  # noqa: F401
 from tests.support.fixtures import make_site, site  # noqa: F401
@@ -16,7 +16,16 @@ from tests.support.site import Reply, redirect
 
 OK = b"HTTP/1.1 200 OK\r\n"
 CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
-ENDLESS_LINE = itertools.repeat(b"0" * 999)
+
+
+class Endless:
+    """Unlike an iterator, it starts afresh for each test that it is a parameter of."""
+
+    def __init__(self, start, piece):
+        self._start, self._piece = start, piece
+
+    def __iter__(self):
+        return itertools.chain([self._start], itertools.repeat(self._piece))
 
 
 async def test_the_server_sees_each_target_byte_for_byte(get, site):
@@ -141,7 +150,7 @@ async def test_large_bodies_arrive_whole_however_they_end(get, make_site, tls):
         (Reply(raw=CHUNKED + b"2\r\nhi\r\n"), Reason.INCOMPLETE_BODY, False),
         (Reply(raw=CHUNKED + b"2\r\nhi\r\nzz\r\n"), Reason.INCOMPLETE_BODY, False),
         (Reply(raw=CHUNKED + b"1\r\nhi\r\n0\r\n\r\n"), Reason.INCOMPLETE_BODY, False),
-        (Reply(raw=itertools.chain([CHUNKED], ENDLESS_LINE)), Reason.INCOMPLETE_BODY, False),
+        (Reply(raw=Endless(CHUNKED, b"0" * 999)), Reason.INCOMPLETE_BODY, False),
         (Reply(raw=OK + b"\r\nhalf", reset=True), Reason.INCOMPLETE_BODY, False),
     ],
 )
@@ -167,7 +176,7 @@ async def test_the_timeout_covers_the_whole_answer(get, site):
     "raw",
     [
         OK + b"X: " + b"y" * MAX_HEAD_BYTES + b"\r\n\r\n",
-        itertools.chain([OK], itertools.repeat(b"X: y\r\n" * 500)),
+        Endless(OK, b"X: y\r\n" * 500),
         itertools.repeat(b"HTTP/1.1 100 Continue\r\n\r\n" * 500),
         itertools.repeat(b"\r\n" * 5000),
     ],
@@ -199,11 +208,21 @@ async def test_a_body_over_the_limit_fails_or_is_cut(get, site, body):
     ],
 )
 async def test_a_bad_body_does_not_mask_an_error_status(get, site, options, monkeypatch):
-    monkeypatch.setattr(http, "MAX_ERROR_BODY_SECONDS", 0.1)
+    monkeypatch.setattr(bodies, "MAX_ERROR_BODY_SECONDS", 0.1)
     response = await get(site.route("/", Reply(404, **options)))
     assert response.status == 404
-    assert len(response.body) <= http.MAX_ERROR_BODY_BYTES
+    assert len(response.body) <= bodies.MAX_ERROR_BODY_BYTES
     assert (await get(site.route("/next", Reply(body="next")))).body == b"next"
+
+
+async def test_the_deadline_does_not_mask_an_error_status(get, site):
+    url = site.route("/", Reply(404, body=itertools.repeat(b"x"), drip=0.02))
+    assert (await get(url, timeout=1)).status == 404
+
+
+async def test_a_declared_length_over_the_limit_fails_before_any_body(get, site):
+    url = site.route("/", Reply(headers={"Content-Length": 1001}))
+    assert (await failure_of(get(url, max_bytes=1000))).reason is Reason.BODY_TOO_LARGE
 
 
 async def test_a_link_check_reads_no_body(get, site):
@@ -213,15 +232,17 @@ async def test_a_link_check_reads_no_body(get, site):
     await asyncio.to_thread(site.wait_for, lambda: site.open_connections == 0)
 
 
-async def test_the_slot_comes_between_connecting_and_writing_and_is_not_timed(get, site):
+async def test_the_slot_comes_between_connecting_and_writing_and_is_not_timed(get, make_site):
     async def slot():
         await asyncio.to_thread(site.wait_for, lambda: site.connections == 1)
-        await asyncio.sleep(1.1)
+        # A later request with the same timeout runs out of time meanwhile.
+        assert (await failure_of(get(silent, timeout=1))).reason is Reason.TIMEOUT
         assert site.log == []
         # Runs at the first suspension after the slot, and blocks the loop until the request is in.
         asyncio.get_running_loop().call_soon(lambda: seen.append(site.wait_for(site.targets, 5)))
 
-    seen = []
+    seen, site = [], make_site()
+    silent = make_site().route("/", Reply(wait=threading.Event()))
     assert (await get(site.page("/"), slot, timeout=1)).status == 200
     assert seen == [["/"]]
 

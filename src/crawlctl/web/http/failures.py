@@ -2,109 +2,163 @@
 
 import errno
 import os
+import socket
 import ssl
+from dataclasses import dataclass, field
 
-import aiohttp
+import httpx
 
 from crawlctl.rules.errors import PermanentFailure, PolicyDenied, TransientFailure, VisitError
 from crawlctl.rules.outcomes import Reason
-from crawlctl.web.http.addresses import PrivateAddress
-from crawlctl.web.http.connections import Route, parse_proxy
-from crawlctl.web.http.heads import MAX_HEAD_BYTES, HeadTooLarge, NotHttp
+from crawlctl.web.http import errors
+from crawlctl.web.http.heads import MAX_HEAD_BYTES
+from crawlctl.web.http.routes import parse_proxy
+from crawlctl.web.http.slots import Stage
+
+_TIMEOUTS = (TimeoutError, httpx.TimeoutException)
 
 
-def connect_failure(error: Exception, route: Route, timeout: float) -> VisitError:
-    host = route.host
-    cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
-    if isinstance(cause, PrivateAddress):
-        return PolicyDenied(
-            Reason.PRIVATE_ADDRESS,
-            f"{host} is at a loopback, private or link-local address; "
-            "pass --allow-private to crawl it.",
-        )
-    if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        problem = getattr(error.certificate_error, "verify_message", "it did not verify")
-        return PermanentFailure(
-            Reason.BAD_CERTIFICATE,
-            f"The certificate of {_peer(error, route)} is not trusted: {problem.rstrip('.')}.",
-        )
-    # A handshake that is merely cut off may work next time.
-    if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError):
-        return PermanentFailure(
-            Reason.TLS, f"The TLS handshake with {_peer(error, route)} failed: {_words(cause)}."
-        )
-    if isinstance(error, TimeoutError):
-        via = " through the proxy" if route.proxy else ""
-        return _origin_trouble(
-            Reason.TIMEOUT, f"No connection to {host}{via} within {timeout:g} s (see --timeout)."
-        )
-    if route.proxy:
-        if isinstance(error, aiohttp.ClientHttpProxyError):
-            return proxy_refusal(error.status, route)
-        return _origin_trouble(
-            Reason.PROXY, f"Could not reach {host} through {_proxy(route)}: {_words(cause)}."
-        )
-    if isinstance(error, aiohttp.ClientConnectorDNSError | ValueError):
-        return _origin_trouble(Reason.DNS, f"The name {host} did not resolve: {_words(cause)}.")
-    return _origin_trouble(Reason.CONNECTION, f"Could not connect to {host}: {_words(cause)}.")
+@dataclass(slots=True)
+class Failures:
+    """The ways in which one request can fail."""
 
+    host: str
+    timeout: float
+    proxy: str | None = field(repr=False)
 
-def proxy_refusal(status: int, route: Route) -> VisitError:
-    fix = "; check the user and password in --proxy" if status == 407 else ""
-    return _origin_trouble(
-        Reason.PROXY, f"Could not reach {route.host}: {_proxy(route)} answered {status}{fix}."
-    )
+    def at(self, stage: Stage, error: Exception) -> Exception:
+        """What to raise for an error of httpx's, or for the deadline's TimeoutError."""
+        if isinstance(
+            error, httpx.LocalProtocolError
+        ):  # our fault, and its text may quote a secret
+            return ValueError("the transport refused the request's headers")
+        if stage is Stage.CONNECTING:
+            return self._in_connecting(error)
+        return self._in_head(error) if stage is Stage.SENT else self._in_body(error)
 
-
-def head_failure(error: Exception, route: Route, timeout: float, answered: bool) -> VisitError:
-    host = route.host
-    if isinstance(error, HeadTooLarge):
-        return PermanentFailure(
-            Reason.HEADERS_TOO_LARGE, f"{host} sent over {MAX_HEAD_BYTES // 1024} KiB of headers."
-        )
-    if isinstance(error, TimeoutError):
-        return _origin_trouble(
-            Reason.TIMEOUT, f"{host} did not answer within {timeout:g} s (see --timeout)."
-        )
-    if isinstance(error, NotHttp):
-        return _origin_trouble(Reason.BAD_RESPONSE, f"The answer from {host} is not HTTP.")
-    if answered:
-        return _origin_trouble(Reason.BAD_RESPONSE, f"{host} broke off within its headers.")
-    return _origin_trouble(Reason.CONNECTION, f"{host} closed the connection without an answer.")
-
-
-def body_failure(error: Exception, route: Route, timeout: float) -> VisitError:
-    if isinstance(error, TimeoutError):
+    def incomplete(self) -> VisitError:
         return TransientFailure(
-            Reason.TIMEOUT,
-            f"{route.host} did not finish its answer within {timeout:g} s (see --timeout).",
+            Reason.INCOMPLETE_BODY, f"The body from {self.host} broke off before its end."
         )
-    return TransientFailure(
-        Reason.INCOMPLETE_BODY, f"The body from {route.host} broke off before its end."
-    )
+
+    def too_large(self, max_bytes: int) -> VisitError:
+        return PermanentFailure(
+            Reason.BODY_TOO_LARGE,
+            f"The body from {self.host} is over {max_bytes:,} bytes (see --max-page-size).",
+        )
+
+    def bad_encoding(self, codings: list[str]) -> VisitError:
+        label = ", ".join(dict.fromkeys(codings))
+        return PermanentFailure(
+            Reason.BAD_ENCODING, f"The body from {self.host} is labelled {label} but is not that."
+        )
+
+    def _in_connecting(self, error: Exception) -> VisitError:
+        host, cause = self.host, _cause_of(error)
+        if isinstance(error, errors.PrivateAddress):
+            return PolicyDenied(
+                Reason.PRIVATE_ADDRESS,
+                f"{host} is at a loopback, private or link-local address; "
+                "pass --allow-private to crawl it.",
+            )
+        if isinstance(error, errors.ProxyRefusal):
+            return self._proxy_refusal(error.status)
+        if isinstance(error, _TIMEOUTS):
+            via = " through the proxy" if self.proxy else ""
+            return _origin_failure(
+                Reason.TIMEOUT, f"No connection to {host}{via} within {self._limit()}."
+            )
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            problem = cause.verify_message.rstrip(".")
+            return PermanentFailure(
+                Reason.BAD_CERTIFICATE,
+                f"The certificate of {self._peer(error)} is not trusted: {problem}.",
+            )
+        # A handshake that is merely cut off may work next time.
+        if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError):
+            return PermanentFailure(
+                Reason.TLS, f"The TLS handshake with {self._peer(error)} failed: {_words(cause)}."
+            )
+        if self.proxy or isinstance(error, httpx.ProxyError):
+            return _origin_failure(
+                Reason.PROXY, f"Could not reach {host} through {self._proxy()}: {_words(cause)}."
+            )
+        if isinstance(cause, socket.gaierror | ValueError):
+            return _origin_failure(Reason.DNS, f"The name {host} did not resolve: {_words(cause)}.")
+        return _origin_failure(Reason.CONNECTION, f"Could not connect to {host}: {_words(cause)}.")
+
+    def _in_head(self, error: Exception) -> VisitError:
+        host = self.host
+        if isinstance(error, errors.ProxyRefusal):
+            return self._proxy_refusal(error.status)
+        if isinstance(error, errors.HeadTooLarge):
+            return PermanentFailure(
+                Reason.HEADERS_TOO_LARGE,
+                f"{host} sent over {MAX_HEAD_BYTES // 1024} KiB of headers.",
+            )
+        if isinstance(error, _TIMEOUTS):
+            return _origin_failure(Reason.TIMEOUT, f"{host} did not answer within {self._limit()}.")
+        if isinstance(error, errors.NotHttp):
+            return _origin_failure(Reason.BAD_RESPONSE, f"The answer from {host} is not HTTP.")
+        if isinstance(error, errors.HeadCutShort):
+            return _origin_failure(Reason.BAD_RESPONSE, f"{host} broke off within its headers.")
+        if isinstance(error, httpx.RemoteProtocolError):
+            return _origin_failure(Reason.BAD_RESPONSE, f"{host} sent no readable answer.")
+        return _origin_failure(
+            Reason.CONNECTION, f"{host} closed the connection without an answer."
+        )
+
+    def _in_body(self, error: Exception) -> VisitError:
+        if isinstance(error, errors.LengthsConflict):
+            return TransientFailure(
+                Reason.BAD_RESPONSE, f"{self.host} sent Content-Length headers that disagree."
+            )
+        if isinstance(error, _TIMEOUTS):
+            return TransientFailure(
+                Reason.TIMEOUT, f"{self.host} did not finish its answer within {self._limit()}."
+            )
+        return self.incomplete()
+
+    def _proxy_refusal(self, status: int) -> VisitError:
+        fix = "; check the user and password in --proxy" if status == 407 else ""
+        return _origin_failure(
+            Reason.PROXY, f"Could not reach {self.host}: {self._proxy()} answered {status}{fix}."
+        )
+
+    def _limit(self) -> str:
+        return f"{self.timeout:g} s (see --timeout)"
+
+    def _proxy(self) -> str:
+        try:
+            return f"the proxy {parse_proxy(self.proxy or '').origin}"
+        except ValueError:
+            return "the proxy"
+
+    def _peer(self, error: Exception) -> str:
+        """The origin, or the proxy when the handshake was with that."""
+        if isinstance(error, errors.ProxyUnreachable):
+            return f"{self._proxy()}, on the way to {self.host},"
+        return self.host
 
 
-def _origin_trouble(reason: Reason, detail: str) -> TransientFailure:
+def _origin_failure(reason: Reason, detail: str) -> TransientFailure:
     return TransientFailure(reason, detail, holds_origin=True)
 
 
-def _proxy(route: Route) -> str:
-    try:
-        return f"the proxy {parse_proxy(route.proxy or '').url}"
-    except ValueError:
-        return "the proxy"
+def _cause_of(error: BaseException | None) -> BaseException | None:
+    """The system's error, which httpx's own transports wrap several layers deep."""
+    while error is not None:
+        # An OSError with no number but with a cause only sums up the attempts at several addresses.
+        if isinstance(error, OSError) and error.errno is None and error.__cause__:
+            error = error.__cause__
+        elif isinstance(error, OSError | ValueError):
+            return error
+        else:
+            error = error.__cause__ or error.__context__
+    return None
 
 
-def _peer(error: Exception, route: Route) -> str:
-    """The origin, or the proxy when the handshake was with that."""
-    if route.proxy and isinstance(error, aiohttp.ClientConnectorError):
-        proxy = parse_proxy(route.proxy).url
-        if (error.host, error.port) == (proxy.raw_host, proxy.port):
-            return f"{_proxy(route)}, on the way to {route.host},"
-    return route.host
-
-
-def _words(error: Exception) -> str:
+def _words(error: BaseException | None) -> str:
     """The cause in a few words. An exception's own text is avoided, as it may quote a secret."""
     if isinstance(error, ssl.SSLError):
         reason = getattr(error, "reason", None) or "unknown TLS error"

@@ -9,38 +9,19 @@ MAX_CHUNK_LINE_BYTES = 16 * 1024  # a chunk's size with its extensions, or one t
 _CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,16})[ \t]*(?:;|\r?\Z)")
 
 
-class BrokenBody(Exception):
-    """The body ended early, or its chunks make no sense."""
-
-
 class BodyReader:
-    """Collects the body that follows a head, still compressed."""
+    """Picks the body, still compressed, out of the bytes that follow a head."""
 
-    def __init__(self, head: ResponseHead) -> None:
-        self.body = bytearray()
-        self.length: int | None = None
-        self.lengths_conflict = False
-        self.ends_at_close = False
-        self._chunks: _Chunks | None = None
+    def __init__(self, head: ResponseHead, method: str = "GET") -> None:
+        self.body = bytearray()  # what has come and is not yet taken
+        lengths = {0} if method == "HEAD" else head.body_lengths()
+        self.lengths_conflict = len(lengths) > 1
+        self._missing = min(lengths, default=None)
+        self._chunks = _Chunks(self.body) if not lengths and head.is_chunked() else None
+        self.whole = self._missing == 0
+        self.is_broken = False  # what came before the fault can still be taken
 
-        lengths = {
-            int(item)
-            for item in head.tokens("content-length")
-            if item.isascii() and item.isdigit() and len(item) < 19
-        }
-        if head.status < 200 or head.status in (204, 304):
-            self.length = 0
-        elif "chunked" in head.tokens("transfer-encoding"):
-            self._chunks = _Chunks(self.body)
-        elif len(lengths) > 1:
-            self.length, self.lengths_conflict = 0, True
-        elif lengths:
-            self.length = lengths.pop()
-        else:
-            self.ends_at_close = True
-        self.whole = self.length == 0
-
-        connection = head.tokens("connection")
+        connection = head.tokens(b"connection")
         self._closing = (
             "close" in connection
             or (head.http_version == "HTTP/1.0" and "keep-alive" not in connection)
@@ -56,24 +37,32 @@ class BodyReader:
         """Bytes after the end are dropped, and the connection with them."""
         if self._chunks is not None:
             self._closing |= bool(self._chunks.feed(data))
-            self.whole = self._chunks.ended
-            return
-        self.body += data
-        if self.length is not None and len(self.body) >= self.length:
-            self.whole = True
-            self._closing |= len(self.body) > self.length
-            del self.body[self.length :]
+            self.whole, self.is_broken = self._chunks.ended, self._chunks.is_broken
+        elif self._missing is not None:
+            self.body += data[: self._missing]
+            self._closing |= len(data) > self._missing
+            self._missing = max(self._missing - len(data), 0)
+            self.whole = self._missing == 0
+        else:
+            self.body += data
 
     def feed_close(self) -> None:
-        if not (self.ends_at_close or (self._chunks is not None and self._chunks.in_trailers)):
-            raise BrokenBody
-        self.whole = self._closing = True
+        may_end = self._chunks.in_trailers if self._chunks else self._missing is None
+        self.whole = may_end and not self.is_broken
+        self.is_broken = not self.whole
+        self._closing = True
+
+    def take(self) -> bytes:
+        piece = bytes(self.body)
+        self.body.clear()
+        return piece
 
 
 class _Chunks:
     def __init__(self, body: bytearray) -> None:
         self.in_trailers = False
         self.ended = False
+        self.is_broken = False
         self._body = body
         self._missing = 0  # of the present chunk
         self._after_chunk = False
@@ -83,7 +72,7 @@ class _Chunks:
         """Returns what follows the last trailer."""
         data, position = self._unfinished_line + data, 0
         self._unfinished_line = b""
-        while position < len(data) and not self.ended:
+        while position < len(data) and not (self.ended or self.is_broken):
             if self._missing:
                 piece = data[position : position + self._missing]
                 self._body += piece
@@ -93,7 +82,7 @@ class _Chunks:
                 self._read_line(data[position:end])
                 position = end + 1
             elif len(data) - position >= MAX_CHUNK_LINE_BYTES:
-                raise BrokenBody
+                self.is_broken = True
             else:
                 self._unfinished_line, position = data[position:], len(data)
         return data[position:]
@@ -108,4 +97,4 @@ class _Chunks:
             self._missing = int(size[1], 16)
             self._after_chunk, self.in_trailers = True, not self._missing
         else:
-            raise BrokenBody
+            self.is_broken = True

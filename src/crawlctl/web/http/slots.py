@@ -1,0 +1,50 @@
+"""The hooks by which a transport awaits a request's slot, and the deadline that waits too."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from enum import Enum, auto
+from typing import Any
+
+Slot = Callable[[], Awaitable[None]]
+
+
+class Stage(Enum):
+    CONNECTING = auto()
+    IN_SLOT = auto()  # and still so if the slot raised
+    SENT = auto()
+    ANSWERED = auto()
+
+
+class Progress:
+    """How far one request has come. `slot` and `trace` are its extensions of those names."""
+
+    def __init__(self, slot: Slot, seconds: float) -> None:
+        self.stage = Stage.CONNECTING
+        self.sent_at = 0.0
+        self.deadline = asyncio.timeout(seconds)  # the caller enters it
+        self._slot = slot
+
+    async def slot(self) -> None:
+        """Waiting for politeness is not the site's time, so the deadline moves by as much."""
+        self.stage = Stage.IN_SLOT
+        seconds_left = self.stop_deadline()
+        await self._slot()
+        self.stage, self.sent_at = Stage.SENT, time.monotonic()
+        self.deadline.reschedule(asyncio.get_running_loop().time() + seconds_left)
+
+    async def trace(self, event: str, details: dict[str, Any]) -> None:
+        """httpx's own transports know no `slot`, but they await this just before they write."""
+        if event == "connection.connect_tcp.started":
+            self.stage = Stage.CONNECTING
+        elif event.endswith(".send_request_headers.started"):
+            opens_tunnel = details["request"].method == b"CONNECT"
+            if not opens_tunnel:
+                await self.slot()
+
+    def stop_deadline(self) -> float:
+        """Returns the seconds that were left."""
+        ends_at = self.deadline.when()
+        assert ends_at is not None
+        self.deadline.reschedule(None)
+        return ends_at - asyncio.get_running_loop().time()
