@@ -3,10 +3,9 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-import aiohttp
-from aiohttp import web
+import httpx
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 
@@ -15,6 +14,8 @@ from crawlctl.client.status import Status, read_status
 from crawlctl.rules.errors import ServerUnreachable, UsageError
 from crawlctl.rules.states import State
 from crawlctl.store.queries import crawls
+from crawlctl.web.http.transport.http1 import Http1Transport
+from crawlctl.worker.page_server import Reply, serving_pages
 
 MAX_CRAWLS = 20  # running ones first, then the newest
 SCRAPE_SECONDS = 5
@@ -40,35 +41,32 @@ def loopback_address() -> str:
 async def serving(
     host: str, port: int, servers: Servers, sdk_address: str, ailment: Callable[[], str | None]
 ) -> AsyncIterator[None]:
-    async def healthz(_: web.Request) -> web.Response:
+    async def healthz() -> Reply:
         problem = ailment()
-        return web.Response(text=f"{problem or 'ok'}\n", status=503 if problem else 200)
+        return Reply(f"{problem or 'ok'}\n".encode(), 503 if problem else 200)
 
-    async def metrics(_: web.Request) -> web.Response:
+    async def metrics() -> Reply:
         page = generate_latest()
         with suppress(ServerUnreachable, TimeoutError):  # the storage errors matter most then
             async with asyncio.timeout(SCRAPE_SECONDS):
                 page += generate_latest(_Crawls(await _statuses(servers)))
-        with suppress(aiohttp.ClientError):
-            async with aiohttp.request("GET", f"http://{sdk_address}/metrics") as answer:
-                page += await answer.read()
-        return web.Response(body=page, headers={"Content-Type": CONTENT_TYPE_LATEST})
+        with suppress(httpx.HTTPError):
+            page += (await sdk.get(f"http://{sdk_address}/metrics")).content
+        return Reply(page, content_type=CONTENT_TYPE_LATEST)
 
-    app = web.Application()
-    app.add_routes([web.get("/healthz", healthz), web.get("/metrics", metrics)])
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
+    async with AsyncExitStack() as stack:
+        sdk = httpx.AsyncClient(transport=Http1Transport(), timeout=SCRAPE_SECONDS, trust_env=False)
+        await stack.enter_async_context(sdk)
         try:
-            await web.TCPSite(runner, host, port).start()
+            stack.enter_context(
+                serving_pages(host, port, {"/healthz": healthz, "/metrics": metrics})
+            )
         except OSError as error:
             raise UsageError(
                 f"Cannot serve metrics on {host}:{port} ({error.strerror}); "
                 "choose another --metrics-port or --metrics-host."
             ) from None
         yield
-    finally:
-        await runner.cleanup()
 
 
 async def _statuses(servers: Servers) -> list[Status]:
