@@ -1,5 +1,7 @@
 import pytest
+from protego import Protego
 
+from crawlctl.rules import robots_rules
 from crawlctl.rules.robots import (
     MAX_ROBOTS_BYTES,
     MAX_SITEMAPS,
@@ -60,6 +62,13 @@ def test_the_product_token_is_found_in_a_user_agent(user_agent):
         ("/a%2Ab", "/a*b", "/axb"),
         ("/a%2fb", "/a%2Fb", "/a/b"),
         ("/%7Eu", "/~u", "/u"),
+        ("/a$", "/a", "/a$b"),
+        ("/a%3Fb", "/a%3Fb", "/a?b"),
+        ("/%E9", "/%e9", "/%E8"),
+        ("/*3F", "/x3F", "/x?"),
+        ("//a", "//a", "/a"),
+        ("/robots.txt", "/robots.txt?a", "/robots.txt"),
+        ("/a\u2028Allow: /a", "/a%E2%80%A8Allow:%20/a", "/a"),
         ("/a b", "/a%20b", "/a"),
         ("/*?f[a]", "/?f%5Ba%5D=1", "/?f"),
         ("/" + "*a" * 200 + "*b", "/" + "a" * 2000 + "b", "/b" + "a" * 2000),
@@ -70,6 +79,63 @@ def test_patterns(pattern, denied, allowed):
     rules = robots(f"User-agent: *\nDisallow: {pattern}")
     assert rules.denial(f"http://h{denied}")
     assert rules.denial(f"http://h{allowed}") is None
+
+
+@pytest.mark.parametrize("block_rules", [1, 2, 3, robots_rules.BLOCK_RULES])
+@pytest.mark.parametrize(
+    ("lines", "path", "deciding"),
+    [
+        (["Disallow: /", "Allow: /index.html"], "/", "Disallow: /"),
+        (["Allow: /*?page=", "Disallow: /private/"], "/private/?page=2", "Disallow: /private/"),
+        (["Disallow: /a", "Disallow: /b", "Allow: /a"], "/a", None),
+        (["Disallow: /a", "Allow: /a*c", "Disallow: /x", "Disallow: /xy"], "/abc", None),
+        (["Disallow: /a", "Allow: /*c*b", "Allow: /"], "/abc", "Disallow: /a"),
+        (["Disallow: /", "Disallow: /*c*b", "Disallow: /*b"], "/abc", "Disallow: /*b"),
+    ],
+)
+def test_the_longest_rule_decides_wherever_blocks_end(
+    monkeypatch, block_rules, lines, path, deciding
+):
+    monkeypatch.setattr(robots_rules, "BLOCK_RULES", block_rules)
+    denial = robots("\n".join(["User-agent: *", *lines])).denial(f"http://h{path}")
+    assert denial == (deciding and f"line {lines.index(deciding) + 2}: {deciding}")
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The number of rules in each text that protego parses."""
+    sizes, parse = [], Protego.parse
+
+    def counting(text):
+        sizes.append(text.count("allow:"))
+        return parse(text)
+
+    monkeypatch.setattr(Protego, "parse", counting)
+    return sizes
+
+
+def test_protego_gets_only_the_rules_that_could_match(parsed):
+    rules = robots("User-agent: *\n" + "".join(f"Disallow: /*<{n}>\n" for n in range(20_000)))
+    assert rules.denial("http://h/other") is None
+    for number in (7, 19_999, 7):
+        assert (
+            rules.denial(f"http://h/%3C{number}%3E") == f"line {number + 2}: Disallow: /*<{number}>"
+        )
+    assert parsed == [1, 1]
+
+
+def test_rules_that_nearly_match_are_not_parsed_again_for_each_url(parsed):
+    rules = robots("User-agent: *\n" + "".join(f"Disallow: /*shared*{n}$\n" for n in range(2048)))
+    assert rules.denial("http://h/shared/a") is None
+    assert sum(parsed) == 2048
+    assert rules.denial("http://h/shared/b") is None
+    assert rules.denial("http://h/shared/x2047") == "line 2049: Disallow: /*shared*2047$"
+    assert sum(parsed) <= 2048 + robots_rules.BLOCK_RULES
+
+
+def test_another_line_between_two_agents_leaves_them_one_group():
+    text = "User-agent: crawlctl\nCrawl-delay: 2\nUser-agent: other\nDisallow: /"
+    assert robots(text).denial("http://h/")
 
 
 def test_an_html_page_allows_everything():
@@ -87,6 +153,11 @@ def test_our_own_group_replaces_the_general_one_even_when_empty():
 )
 def test_crawl_delay(value, seconds):
     assert robots(f"User-agent: *\nCrawl-delay: {value}").crawl_delay == seconds
+
+
+def test_the_longest_of_several_delays_counts():
+    delays = "".join(f"Crawl-delay: {value}\n" for value in ("2", "5", "soon", "1\f9", "3"))
+    assert robots(f"User-agent: *\n{delays}").crawl_delay == 5
 
 
 def test_sitemaps_are_listed_as_written_once_and_bounded():

@@ -1,18 +1,24 @@
-"""robots.txt, as RFC 9309 reads it, with the slips that site owners commonly make."""
+"""robots.txt, as RFC 9309 reads it, with the slips that site owners commonly make.
+
+This module decodes the file and picks out the group that addresses us. protego reads that group's
+Crawl-delay, and decides on its Allow and Disallow lines in `robots_rules`. It is not handed the
+whole file because it chooses groups otherwise than the RFC: to it `crawl` addresses `crawlctl`
+and `crawlctl/1.0` does not, and any line between two User-agent lines parts them.
+"""
 
 import codecs
-import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
-from urllib.parse import quote
 
-from crawlctl.rules.urls import decode_unreserved, target_of, uppercase_escapes
+from protego import Protego
+
+from crawlctl.rules.robots_rules import Line, RuleSet
+from crawlctl.rules.urls import target_of
 
 MAX_ROBOTS_BYTES = 500 * 1024
 MAX_CRAWL_DELAY = 60.0
+MAX_CRAWL_DELAY_LINES = 100
 MAX_SITEMAPS = 1000
 MAX_QUOTED_RULE = 200
 
@@ -25,14 +31,14 @@ _FIELDS = {
     **dict.fromkeys(("crawl-delay", "crawldelay", "crawl delay"), "crawl-delay"),
     **dict.fromkeys(("sitemap", "site-map"), "sitemap"),
 }
-# The colon may be missing, if a single word follows.
+# A known field and its value. The colon may be missing, if a single word follows.
 _RECORD = re.compile(
     rf"({'|'.join(_FIELDS)})(?:[ \t]*:|[ \t]+(?=\S+\Z))(.*)", re.IGNORECASE | re.ASCII
 )
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _TOKEN = re.compile(r"[\w.-]+")
-_BAD_BYTE = re.compile("[\x00\udc80-\udcff]")
-_NOT_CANONICAL = re.compile(r"[^A-Za-z0-9._~/?&=:@!()+,;-]")
+_AGENT = re.compile(r"\*(?!\S)|[\w.-]+")
+_BAD_BYTE = re.compile("[\x00\udc80-\udcff]")  # NUL, or a byte that surrogateescape has kept
 
 
 def decode_robots(body: bytes) -> str:
@@ -66,119 +72,66 @@ def product_token(user_agent: str) -> str:
     return first[0] if first else ""
 
 
-class _Rule(NamedTuple):
-    parts: list[str]  # What lies between the wildcards.
-    anchored: bool
-    clue: str  # The longest part: a quick way to rule most URLs out.
-    length: int
-    denial: str | None
-
-    def matches(self, target: str) -> bool:
-        """Each part is taken at its first place, so nothing is ever tried twice."""
-        first, *rest = self.parts
-        if not target.startswith(first):
-            return False
-        position = len(first)
-        if not rest:
-            return not self.anchored or position == len(target)
-        for part in rest:
-            position = target.find(part, position)
-            if position < 0:
-                return False
-            position += len(part)
-        return not self.anchored or target.endswith(rest[-1])
-
-
-@dataclass
-class _Group:
-    """All that the file says to one agent."""
-
-    rules: list[_Rule] = field(default_factory=list)
-    delays: list[float] = field(default_factory=list)
-
-
 class Robots:
     """What one robots.txt asks of one crawler."""
 
     def __init__(self, text: str, user_agent: str) -> None:
-        records = list(_records(text))
-        group = _group_for(product_token(user_agent), records)
-        # The longest rule decides, and of two equally long ones the Allow.
-        self._rules = sorted(group.rules, key=lambda rule: (-rule.length, bool(rule.denial)))
-        self.crawl_delay: float | None = max(group.delays, default=None)
-        sitemaps = dict.fromkeys(value for _, name, value in records if name == "sitemap" and value)
-        self.sitemaps: list[str] = list(sitemaps)[:MAX_SITEMAPS]
+        lines = list(_lines(text))
+        group = _group_for(product_token(user_agent), lines)
+        self._rules = RuleSet(line for line in group if line.field != "crawl-delay")
+        self.crawl_delay: float | None = _longest_delay(_values("crawl-delay", group))
+        self.sitemaps: list[str] = _values("sitemap", lines)[:MAX_SITEMAPS]
 
     def denial(self, url: str) -> str | None:
         """The line that forbids this resolved URL, or None if it is allowed."""
-        if not self._rules:
+        line = self._rules.denying_line(target_of(url))
+        if line is None:
             return None
-        target = _canonical(target_of(url))
-        if target == "/robots.txt":
-            return None
-        for rule in self._rules:
-            if rule.clue in target and rule.matches(target):
-                return rule.denial
-        return None
+        shown = "".join(filter(str.isprintable, line.value[:MAX_QUOTED_RULE]))
+        return f"line {line.number}: Disallow: {shown}"
 
 
-def _records(text: str) -> Iterator[tuple[int, str, str]]:
-    """Line number, field and value of each line that means something."""
+def _lines(text: str) -> Iterator[Line]:
+    """The lines that mean something."""
     for number, line in enumerate(_LINE_BREAK.split(text.removeprefix("\ufeff")), start=1):
         if record := _RECORD.match(line.partition("#")[0].strip()):
-            yield number, _FIELDS[record[1].lower()], record[2].strip()
+            yield Line(number, _FIELDS[record[1].lower()], record[2].strip())
 
 
-def _group_for(token: str, records: list[tuple[int, str, str]]) -> _Group:
-    """The groups that name `token`, merged, or else those for `*`."""
-    groups: dict[str, _Group] = {}
-    addressed: dict[str, _Group] = {}
+def _group_for(token: str, lines: list[Line]) -> list[Line]:
+    """The rules and delays of the groups that name `token`, merged, or else of those for `*`."""
+    groups: dict[str, list[Line]] = {}
+    addressed: dict[str, list[Line]] = {}
     after_rule = False
-    for number, name, value in records:
-        if name == "user-agent":
+    for line in lines:
+        if line.field == "user-agent":
             if after_rule:
                 addressed, after_rule = {}, False
-            for agent in _agents(value) & {token, "*"}:
-                addressed[agent] = groups.setdefault(agent, _Group())
-        elif name in ("allow", "disallow"):
-            after_rule = True
-            for group in addressed.values() if value else ():
-                group.rules.append(_rule(number, name, value))
-        elif name == "crawl-delay" and (delay := _seconds(value)) is not None:
+            for agent in _agents(line.value) & {token, "*"}:
+                addressed[agent] = groups.setdefault(agent, [])
+        elif line.field != "sitemap":
+            after_rule = after_rule or line.field != "crawl-delay"
             for group in addressed.values():
-                group.delays.append(delay)
-    return groups.get(token) or groups.get("*") or _Group()
+                group.append(line)
+    return groups.get(token, groups.get("*", []))
 
 
 def _agents(value: str) -> set[str]:
     """The tokens on a User-agent line, less any version."""
-    names = (re.match(r"\*(?!\S)|[\w.-]+", name.strip()) for name in value.lower().split(","))
+    names = (_AGENT.match(name.strip()) for name in value.lower().split(","))
     return {name[0] for name in names if name}
 
 
-def _rule(number: int, name: str, pattern: str) -> _Rule:
-    anchored = pattern.endswith("$")
-    parts = [_canonical(part) for part in re.split(r"\*+", pattern.removesuffix("$"))]
-    shown = "".join(filter(str.isprintable, pattern[:MAX_QUOTED_RULE]))
-    return _Rule(
-        parts=parts,
-        anchored=anchored,
-        clue=max(parts, key=len),
-        length=len("*".join(parts)) + anchored,
-        denial=f"line {number}: Disallow: {shown}" if name == "disallow" else None,
+def _values(field: str, lines: list[Line]) -> list[str]:
+    """The values that these lines give a field, each once."""
+    return list(dict.fromkeys(line.value for line in lines if line.field == field and line.value))
+
+
+def _longest_delay(values: list[str]) -> float | None:
+    """protego keeps the last delay of a group and we want the longest, so it reads each alone."""
+    delays = (
+        Protego.parse(f"User-agent: *\nCrawl-delay: {value}").crawl_delay("*")
+        for value in values[:MAX_CRAWL_DELAY_LINES]
+        if value.isprintable()  # protego also ends a line at a form feed and the like
     )
-
-
-def _canonical(text: str) -> str:
-    """One percent-encoding for rules and URLs. A literal `*` or `$` is escaped in it."""
-    if not _NOT_CANONICAL.search(text):
-        return text
-    return uppercase_escapes(decode_unreserved(quote(text, "%/?&=:@!()+,;", errors="replace")))
-
-
-def _seconds(value: str) -> float | None:
-    try:
-        seconds = float(value)
-    except ValueError:
-        return None
-    return seconds if math.isfinite(seconds) and seconds >= 0 else None
+    return max((delay for delay in delays if delay is not None), default=None)
