@@ -53,6 +53,31 @@ def test_it_does_not_matter_where_chunks_end(monkeypatch):
         assert hrefs("\r\n".join(listed).encode()) == listed, size
 
 
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "<note>1 < 2 <3</note>",
+        "</p></p></p></urlset>",
+        "<note a=b c>\x01&#1;]]></note>",
+        '<note a="open>',
+        "<!-- a -- b -->",
+        "<br /><b>Warning</b>: <?php echo",
+        "<!DOCTYPE html><meta charset=utf-16><title><script><plaintext>",
+        "</urlset><?xml version='1.0'?><urlset>",
+        "<image/>",
+        pytest.param("<url>" * 5000, id="deep"),
+    ],
+)
+def test_a_fault_costs_no_url_after_it(fault):
+    entry = "<url><loc>http://h/é?a&amp;b&copy=&#49;</loc></url>"
+    assert hrefs(f"<urlset>{entry}{fault}{entry}".encode()) == ["http://h/é?a&b&copy=1"] * 2
+
+
+def test_the_roots_prefix_is_not_an_extensions():
+    body = b"<S:urlset><S:url><news:loc>no</news:loc><S:loc>a</S:loc><loc>b</loc>"
+    assert hrefs(body) == ["a", "b"]
+
+
 def test_content_decides_what_is_a_sitemap():
     assert hrefs(SLOPPY.encode(), content_type="text/html") == SLOPPY_URLS
     assert hrefs(SLOPPY.encode(), sitemap=False) == []

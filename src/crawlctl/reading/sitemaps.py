@@ -1,8 +1,4 @@
-"""Sitemaps, sitemap indexes, text lists, RSS and Atom, read a piece at a time.
-
-Many real sitemaps are not well-formed XML, so they are scanned for the few tags that matter.
-No DTD is read, and so no entity that one declares is ever expanded or fetched.
-"""
+"""Sitemaps, sitemap indexes, text lists, RSS and Atom, read a piece at a time."""
 
 import gzip
 import io
@@ -13,35 +9,26 @@ from itertools import chain, islice
 
 from crawlctl.reading.encoding import codec_for, marked_encoding, own_encoding
 from crawlctl.reading.links import Link, LinkKind
-from crawlctl.reading.markup import attributes, decode_references
+from crawlctl.reading.loose_xml import Tag, TagReader
 from crawlctl.rules.errors import PermanentFailure
 from crawlctl.rules.outcomes import Reason
 
 MAX_SITEMAP_URLS = 50_000
 MAX_SITEMAP_BYTES = 50 * 1024 * 1024
-MAX_SITEMAP_TAGS = 2_000_000
+MAX_SITEMAP_TAGS = 4_000_000
 # The longest tag with its text, comment or line.
 MAX_SITEMAP_TOKEN = 4 * 1024 * 1024
 CHUNK_BYTES = 512 * 1024
 
-_COMMENT = r"<!--.*?(?:-->|\Z)"
-_CDATA = r"<!\[CDATA\[.*?(?:\]\]>|\Z)"
+# The root element, with its prefix and name as groups, after any text, comments, XML declaration
+# and DOCTYPE. Any other element before it means that this is no sitemap.
 _ROOT = re.compile(
-    rf"(?>[^<]++|{_COMMENT}|<[?!][^<>]*+)*+<(\w+:)?(urlset|sitemapindex|rss|rdf|feed)[\s>/]",
+    r"(?>[^<]++|<!--.*?(?:-->|\Z)|<[?!][^<>]*+)*+<(\w+:)?(urlset|sitemapindex|rss|rdf|feed)[\s>/]",
     re.IGNORECASE | re.DOTALL,
 )
-_TOKEN = re.compile(
-    rf"{_COMMENT}|{_CDATA}"
-    r"|<(/?)(\w++:|)(url|sitemap|loc|item|entry|link|guid|image|video|source)(?=[\s/>])([^<>]*+)>"
-    rf"((?>[^<]++|{_CDATA}|{_COMMENT})*+)",
-    re.ASCII | re.IGNORECASE | re.DOTALL,
-)
-_TEXT_PART = re.compile(
-    rf"{_COMMENT}|<!\[CDATA\[(.*?)(?:\]\]>|\Z)|(&(?:amp|lt|gt|quot|apos|#[0-9]+|#x[0-9a-fA-F]+);)",
-    re.DOTALL,
-)
-_URL_LINE = re.compile(r"^[ \t]*+(https?://[^\n]++)", re.IGNORECASE | re.MULTILINE)
+# A text list begins with a URL, after any blank lines and `#` comments.
 _LIST_START = re.compile(r"(?>\s++|#[^\n]*+)*+https?://", re.IGNORECASE)
+_URL_LINE = re.compile(r"^[ \t]*+(https?://[^\n]++)", re.IGNORECASE | re.MULTILINE)
 
 
 def read_sitemap(body: bytes) -> list[Link] | None:
@@ -51,7 +38,7 @@ def read_sitemap(body: bytes) -> list[Link] | None:
     if _LIST_START.match(first):
         links = _listed(chain([first], chunks))
     elif root := _ROOT.match(first):
-        tags = _tags(chain([first], chunks), prefix=root[1] or "")
+        tags = _tags(chain([first], chunks), prefix=(root[1] or "").lower())
         is_feed = root[2].lower() in ("rss", "rdf", "feed")
         links = _feed_entries(tags) if is_feed else _locations(tags, root[2].lower())
     else:
@@ -104,46 +91,39 @@ def _listed(chunks: Iterable[str]) -> Iterator[Link]:
             yield Link(line[1].strip(), "", "", LinkKind.PAGE)
 
 
-def _tags(chunks: Iterable[str], prefix: str) -> Iterator[tuple[str, str, str]]:
-    """Name, attributes and following text of the tags that are not an extension's."""
-    rest, count = "", 0
+def _tags(chunks: Iterable[str], prefix: str) -> Iterator[Tag]:
+    """The tags, less the root's prefix. Those of extensions, such as `image:loc`, keep theirs."""
+    reader, count = TagReader(), 0
     for chunk in chain(chunks, [None]):
-        text, done = rest + (chunk or ""), 0
-        # A token that ends this near the end of a chunk may go on in the next.
-        safe_end = len(text) if chunk is None else len(text) - len("<![CDATA[")
-        for token in _TOKEN.finditer(text):
-            if token.end() > safe_end:
-                rest = text[token.start() :]
-                break
-            done = token.end()
-            count += 1
-            if count > MAX_SITEMAP_TAGS:
-                raise _too_large(f"has more than {MAX_SITEMAP_TAGS:,} tags")
-            slash, own_prefix, name, source, content = token.groups()
-            if name and own_prefix in ("", prefix) and (name == "link" or source[-1:] != "/"):
-                yield slash + name.lower(), source, content
-        else:
-            opening = text.rfind("<", done)
-            rest = text[opening:] if opening >= 0 and text.find(">", opening) < 0 else ""
-        _check_token(rest)
+        count += (chunk or "").count("<")
+        if count > MAX_SITEMAP_TAGS:
+            raise _too_large(f"has more than {MAX_SITEMAP_TAGS:,} tags")
+        for tag in reader.close() if chunk is None else reader.feed(chunk):
+            if prefix and tag.name.lstrip("/").startswith(prefix):
+                tag.name = tag.name.replace(prefix, "", 1)
+            if not tag.is_empty or tag.name == "link":
+                yield tag
+        _check_token(reader.unread)
 
 
-def _locations(tags: Iterable[tuple[str, str, str]], root: str) -> Iterator[Link]:
+def _locations(tags: Iterable[Tag], root: str) -> Iterator[Link]:
     kind = LinkKind.SITEMAP if root == "sitemapindex" else LinkKind.PAGE
     in_media = False
-    for name, _, content in tags:
+    for tag in tags:
+        name = tag.name
         if name == "loc" and not in_media:
-            yield Link(_plain(content), "", "", kind)
-        elif name in ("url", "sitemap") and not in_media and _is_url(url := _plain(content)):
+            yield Link(tag.text.strip(), "", "", kind)
+        elif name in ("url", "sitemap") and not in_media and _is_url(url := tag.text.strip()):
             yield Link(url, "", "", kind)  # Some leave out the <loc>.
         elif name in ("image", "video", "/image", "/video"):
             in_media = name[0] != "/"
 
 
-def _feed_entries(tags: Iterable[tuple[str, str, str]]) -> Iterator[Link]:
+def _feed_entries(tags: Iterable[Tag]) -> Iterator[Link]:
     in_entry = linked = False
     guid = ""
-    for name, source, content in tags:
+    for tag in tags:
+        name = tag.name
         if name in ("item", "entry"):
             in_entry, linked, guid = True, False, ""
         elif name in ("source", "/source"):  # It describes the feed that an entry was taken from.
@@ -153,20 +133,12 @@ def _feed_entries(tags: Iterable[tuple[str, str, str]]) -> Iterator[Link]:
             if not linked and _is_url(guid):
                 yield Link(guid, "", "", LinkKind.PAGE)
         elif name == "guid":
-            guid = _plain(content)
+            guid = tag.text.strip()
         elif name == "link" and in_entry:
-            found = attributes(source)
-            href = found.get("href") or _plain(content)
-            if href and found.get("rel", "alternate") == "alternate":
+            href = tag.attributes.get("href") or tag.text.strip()
+            if href and tag.attributes.get("rel", "alternate") == "alternate":
                 linked = True
                 yield Link(href, "", "", LinkKind.PAGE)
-
-
-def _plain(content: str) -> str:
-    """XML text as it is meant. A bare `&` stays as it is."""
-    if "&" in content or "<" in content:
-        content = _TEXT_PART.sub(lambda part: part[1] or decode_references(part[2] or ""), content)
-    return content.strip()
 
 
 def _is_url(text: str) -> bool:
