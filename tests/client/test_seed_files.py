@@ -23,10 +23,20 @@ def seeds(tmp_path):
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+    "encoding",
+    ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "cp1252"],
 )
 def test_any_encoding_and_line_end_gives_the_same_seeds(seeds, encoding, line_end):
     assert seeds(CLEAN.replace("\n", line_end).encode(encoding)) == [A, B]
+
+
+def test_the_first_accent_may_come_late(seeds):
+    for encoding in ("utf-8", "cp1252"):
+        assert seeds(("# plain\n" * 20_000 + CLEAN).encode(encoding)) == [A, B]
+
+
+def test_a_list_joined_from_two_encodings_is_read(seeds):
+    assert seeds(CLEAN.encode() + CLEAN.encode("cp1252")) == [A, B, A, B]
 
 
 AS_SAVED = {
@@ -71,6 +81,7 @@ def test_a_dash_is_standard_input(monkeypatch):
     [
         (f"htp://a.test/\n{A}", "line 1: .* scheme is htp"),
         (f"# c\r\n\r\n{A}\r\nnot a url\r\n", "line 4: "),
+        (f"{A}\nhttps://ann:pw@a.test/\n", "line 2: .* user name or password"),
         (f"{A}\nword\n", "line 2: it does not look like a URL"),
         (f"{A}\n/path\n", "line 2: .* no host"),
         (f"{A}\n{A} {B}\n", "line 2: it holds more than one URL"),

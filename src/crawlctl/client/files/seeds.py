@@ -15,8 +15,8 @@ from crawlctl.client.files.seed_layout import (
     unwrap,
 )
 from crawlctl.client.files.text import describe, read_lines
+from crawlctl.rules.arguments import check_url
 from crawlctl.rules.errors import UsageError
-from crawlctl.rules.urls import parse_typed
 
 MAX_BAD_LINES_SHOWN = 5
 
@@ -30,7 +30,7 @@ _Entries = Iterator[tuple[int, str | UsageError]]
 
 
 def read_seeds(path: str | Path) -> Iterator[str]:
-    """Streams a file's URLs, resolved. "-" is standard input.
+    """Streams a file's URLs, resolved and checked. "-" is standard input.
 
     Bad lines raise one UsageError after the last good URL, so act on none before the end.
     """
@@ -60,7 +60,7 @@ def read_seeds(path: str | Path) -> Iterator[str]:
 def _parse(entry: str | UsageError) -> str:
     if isinstance(entry, UsageError):
         raise entry
-    url = parse_typed(entry)
+    url = check_url(entry)
     if not looks_like_url(entry):
         raise UsageError("it does not look like a URL. If it is one, begin it with https://.")
     if (" " in entry or entry.count("://") > 1) and _SECOND_URL.search(entry):

@@ -9,22 +9,26 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
+import chardet
+
 from crawlctl.rules.errors import UsageError
 
 MAX_LINE_CHARACTERS = 1_000_000
 
 _BLOCK_BYTES = 64 * 1024
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16's, with which it begins
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# Control characters that no editor writes, and the starts of PDF and RTF files.
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]|\A%PDF-|\A\{\\rtf")
 
 
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
+    """Reads the bytes that are not UTF-8.
+
+    chardet cannot rule on these: it sees only a file's start, and the first accent may come much
+    later. A list that was joined from several may also hold both encodings.
+    """
+    if not isinstance(error, UnicodeDecodeError) or error.encoding != "utf-8":
+        raise error
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
@@ -58,7 +62,9 @@ def _open(path: Path, name: str) -> BinaryIO:
 
 def _lines(file: BinaryIO, name: str) -> Iterator[str]:
     block = file.read(_BLOCK_BYTES)
-    decoder = io.IncrementalNewlineDecoder(_decoder_for(block), translate=True)
+    found = chardet.detect(block, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+    characters = codecs.getincrementaldecoder(found["encoding"] or "utf-8")("crawlctl.cp1252")
+    decoder = io.IncrementalNewlineDecoder(characters, translate=True)
     unfinished = ""
     while True:
         # Joined files have byte order marks inside, and DOS tools end a file with Ctrl-Z.
@@ -76,14 +82,3 @@ def _lines(file: BinaryIO, name: str) -> Iterator[str]:
         block = file.read(_BLOCK_BYTES)
     if unfinished:
         yield unfinished
-
-
-def _decoder_for(start: bytes) -> codecs.IncrementalDecoder:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return codecs.getincrementaldecoder(encoding)()
-    # In UTF-16, every other byte of ASCII text is zero.
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 8:
-        return codecs.getincrementaldecoder("utf-16-le" if odd > even else "utf-16-be")()
-    return codecs.getincrementaldecoder("utf-8")("crawlctl.cp1252")
