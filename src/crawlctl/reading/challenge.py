@@ -43,6 +43,7 @@ _REFUSAL_MARKS = {
     b"px-captcha": "PerimeterX",
     b"/.well-known/ddos-guard/js-challenge": "DDoS-Guard",
 }
+# A mark that comes after one of these tags may be quoted by an article.
 _QUOTATION = re.compile(r"<(?:code|pre|textarea)[\s>]", re.IGNORECASE)
 
 

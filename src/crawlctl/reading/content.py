@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import html_to_markdown as converter
 from lxml import etree
-from lxml.etree import _Element as Element
+from lxml.etree import Element
 
 from crawlctl.reading.encoding import decode_as
 from crawlctl.reading.main_region import MAX_DEPTH, main_region
@@ -18,7 +18,16 @@ _TEXTUAL = re.compile(r"^text/|[/+](?:json|xml|javascript)$")
 
 # The converter escapes all punctuation or none. Only what would be read as markup is escaped
 # here, and passes through it as noncharacters, which a main region never holds.
-_MARKUP = re.compile(r"[`*\[\]\\]|<(?![\s=\d])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|~(?=~)|!\Z")
+_MARKUP = re.compile(
+    r"""[`*\[\]\\]
+    | <(?![\s=\d])                  # what could open a tag, unlike `a < b` or `<3`
+    | &(?=\#?\w+;)                  # a character reference
+    | (?<![^\W_])_ | _(?![^\W_])    # an underscore, except within a word as in snake_case
+    | ~(?=~)                        # strikethrough
+    | !\Z                           # before a link, it would make an image of it
+    """,
+    re.VERBOSE,
+)
 _STAND_INS = {mark: chr(0xFDD0 + number) for number, mark in enumerate("`*[]\\<&_~!")}
 
 

@@ -3,18 +3,23 @@
 import re
 from collections.abc import Iterator
 
-# Comments and strings are matched too, so that what they hold is passed over. None of the
-# patterns can fail once begun, which keeps the time linear.
+# A string in either quotes, with its backslash escapes. The closing quote is optional, because a
+# line break or the end of the text also ends one.
 _STRING = r"""(?:"(?>[^"\\\n]++|\\.)*+"?|'(?>[^'\\\n]++|\\.)*+'?)"""
+# The two named groups are URLs. The other choices are matched only so that a `url(` inside them is
+# passed over. Once a choice has reached its content it cannot fail, which keeps the time linear.
 _TOKEN = re.compile(
-    rf"""/\*.*?(?:\*/|\Z)
-    | @namespace[^;]*+
+    rf"""/\*.*?(?:\*/|\Z)                             # a comment
+    | @namespace[^;]*+                                # its URL is a name, and is never loaded
     | (?:@import\s*+|image-set\(\s*+|(?<![\w-])url\(\s*+)(?P<quoted>{_STRING})
-    | (?<![\w-])url\((?P<bare>(?>[^)\\]++|\\.)*+)
-    | {_STRING}
-    | \\.""",
+    | (?<![\w-])url\((?P<bare>(?>[^)\\]++|\\.)*+)     # url(a.png), but not my-url(a.png)
+    | {_STRING}                                       # any other string
+    | \\.                                             # an escaped quote begins no string
+    """,
     re.ASCII | re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
+# A backslash, then a code point in hex with the one space that may end it (group 1), a line break,
+# which stands for nothing, or a character that stands for itself (group 2).
 _ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})[ \t\n]?|\r?\n|(.))", re.DOTALL)
 
 

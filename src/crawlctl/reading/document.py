@@ -27,7 +27,9 @@ _DIRECTIVES_WITH_VALUE = (
     "max-image-preview",
     "max-video-preview",
 )
+# The `googlebot:` of `X-Robots-Tag: googlebot: noindex`.
 _ADDRESSEE = re.compile(r"\s*+([a-z][\w.-]*+)\s*+:")
+# `<URL>; rel="canonical"` in a Link header. `[^<]` keeps the match within one of its links.
 _CANONICAL_HEADER = re.compile(
     r"""<([^<>]*+)>[^<]*?;\s*+rel\s*+=\s*+["']?canonical\b""", re.IGNORECASE
 )

@@ -32,15 +32,19 @@ _DETECTABLE = {
 _LATIN = ("cp1250", "cp1252", "cp1254", "cp1257", "iso8859-2")
 
 _META_TAGS = TagFinder("meta")
+# `charset=` and a label in double, single or no quotes. The label is optional so that a malformed
+# one ends the search, as in browsers.
 _CHARSET = re.compile(
     r"""charset\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s;,"'][^\s;,]*+))?""", re.ASCII | re.IGNORECASE
 )
+# `<?xml ... encoding="label"` (group 1), or `@charset "label";` (group 2), which CSS allows in
+# that exact spelling only.
 _OWN_DECLARATION = re.compile(
     rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)["']|@charset "([\w.:-]+)";"""
 )
 _NON_ASCII_BYTE = re.compile(rb"[\x80-\xff]")
 _LONE_HIGH_BYTE = re.compile(rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])")
-_RUNS_OF_TEXT = re.compile(rb"[^<>]+")
+_RUNS_OF_TEXT = re.compile(rb"[^<>]+")  # what lies between tags, or inside one
 
 
 def decode_html(body: bytes, content_type: str | None) -> tuple[str, str]:

@@ -21,6 +21,7 @@ MAX_VALUE_CHARACTERS = 100_000
 MAX_LIST_ITEMS = 1000
 MAX_LIST_CHARACTERS = 1_000_000
 
+# `price=` or `tags[]=`. The name begins with a letter or `_`.
 _NAME = re.compile(r"\s*([^\W\d][\w-]{0,63})\s*(\[\])?\s*=")
 # An @ that belongs to the selector is escaped, or has a closing bracket after it.
 _ATTRIBUTE = re.compile(r"(?<!\\)@([\w:.-]*)\Z")

@@ -35,13 +35,18 @@ _ASSET_RELS = frozenset(
     ("stylesheet", "icon", "apple-touch-icon", "mask-icon", "preload", "modulepreload", "manifest")
 )
 
+# A link's text ends at </a>, or at the next <a>, since links do not nest.
 _LINK_END = re.compile(r"</?[aA][\t\n\f\r />]")
+# Control characters, those that reorder text, and lone surrogates, which cannot be stored.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# `5; url=/next`: a delay, then the target as group 1. Browsers also take a comma or a space for the
+# `;`, and do without the `url=`.
 _REFRESH = re.compile(
     r"\s*+[0-9.]++(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.*)", re.IGNORECASE | re.DOTALL
 )
-# A candidate's URL may hold commas. Only those at its end, or after its descriptor, part it from
-# the next.
+# One candidate of `a.png 1x, b.png 2x`, with its URL as group 1. A URL may hold commas, so it runs
+# to the next space. If it ends in a comma, so does the candidate; if not, the descriptor is passed
+# over up to the next comma.
 _SRCSET_CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|[^,]*+)", re.ASCII)
 
 

@@ -8,7 +8,7 @@ import re
 from itertools import islice
 
 from lxml import etree
-from lxml.etree import _Element as Element
+from lxml.etree import Element
 
 from crawlctl.reading.document import MAX_DECLARED_URL
 from crawlctl.rules.urls import resolve
@@ -54,6 +54,7 @@ _CONTAINERS = (
     "footer",
 )
 _NAVIGATION_ROLES = ("navigation", "search", "menu", "menubar", "dialog", "banner", "contentinfo")
+# Each of these two matches one whole name among those of a class or id attribute.
 _NAVIGATION_NAME = re.compile(
     r"(?:^|\s)(?:nav(?:bar|header|footer)?|breadcrumbs?|pagination|pager|noprint|skip-links?"
     r"|cookie-(?:banner|notice|consent)|(?:social-)?share-(?:buttons|links)|sr-only)(?:\s|$)"
@@ -65,10 +66,12 @@ _FRAME_NAME = re.compile(
     re.IGNORECASE,
 )
 _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+# The class by which highlighters name a code block's language, as in `language-python`.
 _LANGUAGE = re.compile(r"(?:^|\s)(?:language|lang|highlight)-(?!default|none)([\w+#-]{1,30})")
 _PERMALINKS = ("¶", "#", "§", "🔗", "\u200b", "")
 # libxml2 leaves out whatever follows these, where browsers go on.
 _EARLY_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
+# Control characters, those that reorder text, and noncharacters.
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufdd0-\ufdef\ufffe\uffff]"
 )

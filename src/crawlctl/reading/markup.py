@@ -3,6 +3,15 @@
 No tree is built. Tree builders take quadratic time on hostile nesting, or drop what lies too
 deep. Here every pattern runs to its end or to the end of the text and gives nothing back, so the
 time is linear in the size of the page.
+
+Three devices recur in the patterns:
+
+- `*+`, `++` and `(?>...)` keep what they have matched, so nothing is read twice.
+- Closing marks are optional, as in `"?` and `>?`. A quote or tag that is never closed then runs to
+  the end of the text, as it does in a browser, instead of failing and being tried anew further on.
+- A "tidy" tag is in lower case, with each attribute written ` name="value"`. Most tags are, so a
+  simple pattern for them is tried before the full one. `(?-i:...)` turns IGNORECASE off for it,
+  which is quicker too. These shortcuts change no result.
 """
 
 import re
@@ -11,41 +20,58 @@ from html import unescape
 from html.entities import html5
 
 _FLAGS = re.ASCII | re.IGNORECASE | re.DOTALL
-_SPACE = r"\t\n\f\r "
-_NAME_ENDS = rf"(?=[{_SPACE}/>])"
+_SPACE = r"\t\n\f\r "  # HTML's white space, for use inside [...]
+_NAME_ENDS = rf"(?=[{_SPACE}/>])"  # so that `a` does not match <abbr>
+# Browsers let `=` be a name's first character, and no later one.
 _ATTRIBUTE_NAME = rf"[^{_SPACE}/>][^{_SPACE}/>=]*+"
 _EQUALS = rf"[{_SPACE}]*+=[{_SPACE}]*+"
-# The atomic groups inside possessive repeats are for Python before 3.11.5, which otherwise loses
-# its place when a repeat fails half-way.
+# All of a tag's attributes. Each is a name after any spaces or slashes, and perhaps `=` and a value
+# in double, single or no quotes. Only in quotes can a value hold `>`. The atomic group inside the
+# possessive repeat is for Python before 3.11.5, which otherwise loses its place when a repeat fails
+# half-way.
 _ATTRIBUTES = (
     rf"""(?>[{_SPACE}/]*+{_ATTRIBUTE_NAME}"""
     rf"""(?:{_EQUALS}(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+)|))*+"""
 )
 _TIDY_ATTRIBUTES = r'(?> [a-z-]++="[^"]*+")*+'
-# The commonest tags. No search but that for all tags wants them.
+# The commonest tags, which only a search for all tags wants: a few tidy start tags, and end tags.
+# Of end tags in s and t only </span>, </td> and </tr> are here, as </svg> and </template> matter.
 _DULL_TAGS = (
     rf"/(?:[a-ru-z][a-z0-9]*+|span|t[dr])|(?:span|div|p|li|code|em|td|tr){_TIDY_ATTRIBUTES}"
 )
 _ANY_NAME = rf"[a-z][^{_SPACE}/>]*+"
+
+# These three match what follows a `<`. First, any start or end tag.
 _TAG = rf"/?{_ANY_NAME}{_ATTRIBUTES}[{_SPACE}/]*+>?"
+# Browsers also end a comment at `--!>`, and take `<!-->` and `<!--->` as whole ones.
 _COMMENT = r"!--(?:-?>|.*?(?:--!?>|\Z))"
+# `<!DOCTYPE ...>`, `<?xml ...>` and `</ ...>`, all of which end at the first `>`.
 _BOGUS_COMMENT = r"[!?/][^>]*+>?"
 
+# One attribute. The groups are its name, and its value in double, single or no quotes.
 _ATTRIBUTE = re.compile(
     rf"""({_ATTRIBUTE_NAME})(?:{_EQUALS}(?:"([^"]*+)"|'([^']*+)'|([^{_SPACE}>]*+)))?"""
 )
+# All that a reader does not see. In order: a tidy tag (none in sc or st, which may be <script> or
+# <style>), a script or style with its content, any other tag, and comments.
 _MARKUP = re.compile(
     rf"<(?:(?-i:/[a-z]++>|(?!s[ct])[a-z]++{_TIDY_ATTRIBUTES}>)|"
     rf"(script|style){_NAME_ENDS}.*?(?:</\1[^>]*+>?|\Z)|{_TAG}|{_COMMENT}|{_BOGUS_COMMENT})",
     _FLAGS,
 )
+# `&#38;`, `&#x26;` or `&amp;`, with or without the `;`. A `=` after a name is taken along, so that
+# `&copy=` is not the name of anything.
 _REFERENCE = re.compile(r"&(?:#[0-9]+;?|#[xX][0-9a-fA-F]+;?|[a-zA-Z0-9]+[;=]?)")
+# The marks that decide where a script ends: `<!--`, `-->`, `<script` and `</script`. The dashes of
+# `<!--` are left unread, because in `<!-->` they also close it.
 _SCRIPT_TURN = re.compile(rf"<!(?=--)|-->|</?script{_NAME_ENDS}", _FLAGS)
 
 # Elements whose content is text, however much it looks like markup.
 _RAW_TEXT = ("script", "style", "title", "textarea", "xmp", "iframe", "noembed", "noframes")
 _RAW_TEXT_END = {name: re.compile(rf"</{name}{_NAME_ENDS}", _FLAGS) for name in _RAW_TEXT}
+# In SVG, a script or style that is left open ends with the image.
 _SVG_TEXT_END = re.compile(rf"</(?:script|style|svg){_NAME_ENDS}", _FLAGS)
+# Tags that change how what follows is read, so every search stops at them.
 _CONTEXT = frozenset((*_RAW_TEXT, "plaintext", "svg", "/svg", "template", "/template"))
 
 # The name, the source of the attributes, and where the content starts and, if it is raw text,
@@ -84,7 +110,7 @@ class TagFinder:
                 else:
                     yield PLAIN_LINK, href, start - len(label), start
                 continue
-            if name is None:
+            if name is None:  # CDATA, which in HTML proper is a comment up to the first `>`
                 position = _after(text, "]]>" if xml or svg_depth else ">", position)
                 continue
             name = name.lower()
@@ -108,20 +134,28 @@ class TagFinder:
 
 
 def _next_tag(names: list[str], plain_links: bool) -> re.Pattern[str]:
-    """A pattern that passes over text, comments and other tags, up to one of `names` or CDATA."""
+    """A pattern that passes over text, comments and other tags, up to one of `names` or CDATA.
+
+    It does so in one match, so that Python runs only for the tags that are wanted. Its groups are a
+    plain link's href and text, then a tag's name, its attributes, and the spaces or slashes before
+    its `>`. At CDATA all five are None.
+    """
     wanted = rf"(?:{'|'.join(names)}){_NAME_ENDS}"
-    other = rf"(?!{wanted}|(?-i:!\[CDATA\[))(?:{_TAG}|{_COMMENT}|{_BOGUS_COMMENT}|)"
-    # Most tags are tidy and in lower case, and this shortcut takes them several times as fast.
-    tidy = rf"(?-i:(?!{wanted})/?[a-z][a-z0-9]*+(?:>|{_TIDY_ATTRIBUTES}>))"
-    source = rf"(?-i:{_TIDY_ATTRIBUTES}(?=>)|{_ATTRIBUTES})"
+
+    # Three ways to pass over what follows a `<`, quickest first. `(?!)` never matches.
     dull = rf"(?-i:(?:{_DULL_TAGS})>)" if names[0] != _ANY_NAME else "(?!)"
-    link = _PLAIN_LINK if plain_links else "(?!)()()"
+    tidy = rf"(?-i:(?!{wanted})/?[a-z][a-z0-9]*+(?:>|{_TIDY_ATTRIBUTES}>))"
+    # The empty last choice is for a `<` that is only text, as in `a < b`.
+    other = rf"(?!{wanted}|(?-i:!\[CDATA\[))(?:{_TAG}|{_COMMENT}|{_BOGUS_COMMENT}|)"
     not_link = "(?!(?-i:a ))" if plain_links else ""  # the quickest way to stop at one
-    return re.compile(
-        rf"[^<]*+(?><(?:{dull}|{not_link}(?:{tidy}|{other}))[^<]*+)*+"
-        rf"<(?:{link}|({wanted})({source})([{_SPACE}/]*+)>|!\[)",
-        _FLAGS,
-    )
+    passed_over = rf"[^<]*+(?><(?:{dull}|{not_link}(?:{tidy}|{other}))[^<]*+)*+"
+
+    # Three places to stop. Without plain links, two empty groups keep the numbering.
+    link = _PLAIN_LINK if plain_links else "(?!)()()"
+    source = rf"(?-i:{_TIDY_ATTRIBUTES}(?=>)|{_ATTRIBUTES})"
+    tag = rf"({wanted})({source})([{_SPACE}/]*+)>"
+    cdata = r"!\["
+    return re.compile(rf"{passed_over}<(?:{link}|{tag}|{cdata})", _FLAGS)
 
 
 def _after(text: str, marker: str, position: int) -> int:

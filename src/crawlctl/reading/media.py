@@ -9,14 +9,18 @@ SNIFF_BYTES = 1445
 HTML = "text/html"
 XHTML = "application/xhtml+xml"
 
+# Each `type/subtype` in a Content-Type, which may list several, parted by commas. It must end at a
+# space, `;`, `,` or the end of the text.
 _TYPE = re.compile(r"(?:\A|,)\s*+([a-z0-9!#$&^_.+-]{1,127}/[a-z0-9!#$&^_.+-]{1,127})(?![^\s;,])")
 _UNKNOWN = ("unknown/unknown", "application/unknown")
+# The openings by which the MIME Sniffing standard knows HTML.
 _HTML_START = re.compile(
     r"\s*<(?:!--|(?:!doctype\s+html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body"
     r"|br|p)[\s>])",
     re.IGNORECASE,
 )
 _XHTML_ROOT = re.compile(r"<html\s[^<>]*http://www\.w3\.org/1999/xhtml")
+# Control characters that, by the same standard, text never holds.
 _BINARY = re.compile(r"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _SIGNATURES = {
     b"%PDF-": "application/pdf",

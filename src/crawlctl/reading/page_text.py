@@ -11,6 +11,7 @@ _BLOCKS = (
 )
 # Marks are put before tags, so that they outlast the removal of all markup.
 _BREAK, _PRE = "\0", "\1"
+# Each matches the `<` alone, of a start or end tag.
 _BLOCK_TAG = re.compile(rf"<(?=/?(?:{_BLOCKS})[\s/>])", re.IGNORECASE)
 _PRE_TAG = re.compile(r"<(?=(/?)pre[\s>])", re.IGNORECASE)
 

@@ -9,6 +9,7 @@ from crawlctl.reading.encoding import decode_as
 NEXT_TO_NO_TEXT = 40  # characters; room for "Loading…"
 LITTLE_TEXT = 200
 
+# The values of <script type> that a browser runs, the empty one included.
 _SCRIPT_TYPES = re.compile(r"\s*(|module|(text|application)/(java|ecma)script)\s*", re.IGNORECASE)
 _MOUNT_IDS = frozenset(("root", "app", "__next", "__nuxt", "___gatsby", "q-app", "svelte"))
 _CONTAINERS = frozenset(("div", "main", "section", "article", "ul", "tbody"))
@@ -36,17 +37,17 @@ def looks_like_shell(body: bytes, encoding: str) -> bool:
     return False
 
 
-def _is_empty_container(element: etree._Element) -> bool:
+def _is_empty_container(element: etree.Element) -> bool:
     tag = str(element.tag)
     is_container = tag == "main" or "-" in tag or (tag in _CONTAINERS and "id" in element.attrib)
     return is_container and not len(element) and not _has_text(element, 1)
 
 
-def _is_bare(element: etree._Element) -> bool:
+def _is_bare(element: etree.Element) -> bool:
     return not _has_text(element, NEXT_TO_NO_TEXT) and element.find(".//a[@href]") is None
 
 
-def _has_text(element: etree._Element, characters: int) -> bool:
+def _has_text(element: etree.Element, characters: int) -> bool:
     for text in element.itertext():
         characters -= len(" ".join(text.split()))
         if characters <= 0:
