@@ -20,6 +20,7 @@ from crawlctl.cli import (
     screenshots,
     serving,
 )
+from crawlctl.cli.help import GroupedCommand
 from crawlctl.cli.output import discard_output, say
 from crawlctl.rules.errors import CrawlctlError
 
@@ -53,7 +54,7 @@ for command in (
     serving.worker,
     serving.migrate,
 ):
-    app.command()(command)
+    app.command(cls=GroupedCommand)(command)
 app.add_typer(scheduling.app, name="schedule")
 
 

@@ -14,7 +14,10 @@ from crawlctl.rules.units import plural
 if TYPE_CHECKING:
     from crawlctl.client.client import Client
 
-Urls = Annotated[list[str] | None, typer.Argument(metavar="[URL]...", show_default=False)]
+Urls = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[URL]...", help="A URL without a scheme is https.", show_default=False),
+]
 
 
 @with_client

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -40,17 +41,18 @@ def _flag(name: str, show_default: bool) -> inspect.Parameter:
     spec, flag, default = SPECS[name], flag_of(name), DEFAULTS[name]
     effect = spec.effect
     if show_default and default:
-        effect += f" Default: {spec.kind.show(default)}."
+        # As it is typed, so that no line ends between a number and its unit.
+        effect += f" Default: {spec.kind.show(default).replace(' ', '')}."
+    option = partial(typer.Option, rich_help_panel=spec.group)
     annotation: Any
     if spec.kind is FLAG:
-        option = typer.Option(f"{flag}/--no-{flag[2:]}", help=effect, show_default=False)
-        annotation = Annotated[bool | None, option]
+        switch = option(f"{flag}/--no-{flag[2:]}", help=effect, show_default=False)
+        annotation = Annotated[bool | None, switch]
     elif spec.kind.repeats:
-        option = typer.Option(flag, metavar=spec.kind.metavar, help=f"{effect} Repeatable.")
-        annotation = Annotated[list[str] | None, option]
+        repeated = option(flag, metavar=spec.kind.metavar, help=f"{effect} Repeatable.")
+        annotation = Annotated[list[str] | None, repeated]
     else:
-        option = typer.Option(flag, metavar=spec.kind.metavar, help=effect)
-        annotation = Annotated[str | None, option]
+        annotation = Annotated[str | None, option(flag, metavar=spec.kind.metavar, help=effect)]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

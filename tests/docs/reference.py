@@ -6,6 +6,7 @@ from pathlib import Path
 import typer.main
 
 from crawlctl.cli.app import app
+from crawlctl.cli.help import EXAMPLES
 from crawlctl.rules.options import DEFAULTS, SPECS, flag_of
 from crawlctl.rules.outcomes import Outcome, Reason
 
@@ -19,13 +20,15 @@ def table(header, rows):
 
 
 def options():
-    rows = []
+    groups = {}
     for name, spec in SPECS.items():
         flag = f"{flag_of(name)} {spec.kind.metavar}".strip()
         default = spec.kind.show(DEFAULTS[name]) if DEFAULTS[name] else ""
         effect = spec.effect.replace("*", r"\*") + (" Repeatable." if spec.kind.repeats else "")
-        rows.append([f"`{flag}`" + " †" * spec.adjustable, default, effect])
-    return table(["option", "default", "effect"], rows)
+        row = [f"`{flag}`" + " †" * spec.adjustable, default, effect]
+        groups.setdefault(spec.group, []).append(row)
+    header = ["option", "default", "effect"]
+    return "\n\n".join(f"### {group}\n\n{table(header, rows)}" for group, rows in groups.items())
 
 
 def commands(group=None, prefix="crawlctl"):
@@ -44,8 +47,17 @@ def commands(group=None, prefix="crawlctl"):
             rows.append(["[crawl options](#crawl-options)", which])
         usage = " ".join([prefix, name, *arguments, *["[--json]"] * takes_json])
         parts = [f"## {usage}", " ".join(command.help.split())]
-        sections.append("\n\n".join(parts + [table(["flag", "effect"], rows)] * bool(rows)))
+        if rows:
+            parts.append(table(["flag", "effect"], rows))
+        if group is None and name in EXAMPLES:
+            parts.append(_examples(name))
+        sections.append("\n\n".join(parts))
     return "\n\n".join(sections)
+
+
+def _examples(name):
+    lines = [f"# {purpose}\ncrawlctl {name} {typed}" for purpose, typed in EXAMPLES[name].items()]
+    return "\n".join(["```sh", *lines, "```"])
 
 
 def _flag_row(flag):

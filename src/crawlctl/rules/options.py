@@ -14,9 +14,19 @@ from crawlctl.rules.values import FLAG, Kind, choice, count, duration, many, siz
 MASK = "***"
 T = TypeVar("T")
 
+# The headings under which `--help` and the docs list the options.
+SCOPE = "Scope"
+BUDGETS = "Budgets"
+IDENTITY = "URL identity and traps"
+PACE = "Pace"
+REQUESTS = "Requests"
+BROWSER = "Browser"
+RESULTS = "Results"
+
 
 @dataclass(frozen=True)
 class Spec:
+    group: str
     kind: Kind
     effect: str
     adjustable: bool  # `resume` may change it
@@ -24,9 +34,15 @@ class Spec:
 
 
 def option(
-    default: T, kind: Kind, effect: str, *, adjustable: bool = False, secret: bool = False
+    group: str,
+    default: T,
+    kind: Kind,
+    effect: str,
+    *,
+    adjustable: bool = False,
+    secret: bool = False,
 ) -> T:
-    spec = Spec(kind, effect, adjustable, secret)
+    spec = Spec(group, kind, effect, adjustable, secret)
     return dataclasses.field(default=default, repr=not secret, metadata={"spec": spec})
 
 
@@ -38,108 +54,135 @@ def flag_of(name: str) -> str:
 class CrawlOptions:
     """How a crawl behaves. Durations are seconds and sizes bytes; text such as "10m" works too."""
 
-    # Scope
-    allow_host: tuple[str, ...] = option((), many(values.HOST), "Also crawl this host.")
-    subdomains: bool = option(False, FLAG, "Also crawl the subdomains of the allowed hosts.")
-    any_host: bool = option(False, FLAG, "Follow links to every host.")
-    same_path: bool = option(False, FLAG, "Stay under the seed's folder.")
+    allow_host: tuple[str, ...] = option(SCOPE, (), many(values.HOST), "Also crawl this host.")
+    subdomains: bool = option(SCOPE, False, FLAG, "Also crawl the subdomains of the allowed hosts.")
+    any_host: bool = option(SCOPE, False, FLAG, "Follow links to every host.")
+    same_path: bool = option(SCOPE, False, FLAG, "Stay under the seed's folder.")
     include: tuple[str, ...] = option(
-        (), many(values.GLOB), "Crawl only URLs whose path and query match. * crosses /."
+        SCOPE, (), many(values.GLOB), "Crawl only URLs whose path and query match. * crosses /."
     )
     exclude: tuple[str, ...] = option(
-        (), many(values.GLOB), "Leave out URLs whose path and query match.", adjustable=True
+        SCOPE, (), many(values.GLOB), "Leave out URLs whose path and query match.", adjustable=True
     )
-    allow_private: bool = option(False, FLAG, "Let any host be at a private address.")
-    sitemaps: bool = option(False, FLAG, "Also read the sitemaps of the seeds' origins.")
-    assets: bool = option(False, FLAG, "Also fetch in-scope images, scripts and style sheets.")
-    check_links: bool = option(False, FLAG, "Request each off-site link once, and go no further.")
+    allow_private: bool = option(SCOPE, False, FLAG, "Let any host be at a private address.")
+    sitemaps: bool = option(SCOPE, False, FLAG, "Also read the sitemaps of the seeds' origins.")
+    assets: bool = option(
+        SCOPE, False, FLAG, "Also fetch in-scope images, scripts and style sheets."
+    )
+    check_links: bool = option(
+        SCOPE, False, FLAG, "Request each off-site link once, and go no further."
+    )
 
-    # Budgets
-    max_depth: int = option(20, count(0), "Links to follow from a seed.", adjustable=True)
+    max_depth: int = option(BUDGETS, 20, count(0), "Links to follow from a seed.", adjustable=True)
     max_pages: int | None = option(
-        None, count(1, 10**12), "Request this many pages, then stop.", adjustable=True
+        BUDGETS, None, count(1, 10**12), "Request this many pages, then stop.", adjustable=True
     )
     max_time: float | None = option(
-        None, duration(0.001), "Stop after this much running time.", adjustable=True
+        BUDGETS, None, duration(0.001), "Stop after this much running time.", adjustable=True
     )
     max_bytes: int | None = option(
-        None, size(10**18), "Stop after this many bytes of bodies.", adjustable=True
+        BUDGETS, None, size(10**18), "Stop after this many bytes of bodies.", adjustable=True
     )
 
-    # URL identity and traps
     query: Literal["keep", "drop"] = option(
-        "keep", choice("keep", "drop"), "Keep queries, less tracking parameters, or drop them."
+        IDENTITY,
+        "keep",
+        choice("keep", "drop"),
+        "Keep queries, less tracking parameters, or drop them.",
     )
     drop_param: tuple[str, ...] = option(
-        (), many(text("NAME")), "Also drop this query parameter. * is a wildcard."
+        IDENTITY, (), many(text("NAME")), "Also drop this query parameter. * is a wildcard."
     )
     trailing_slash: Literal["keep", "merge"] = option(
-        "keep", choice("keep", "merge"), "Treat /a and /a/ as two URLs or as one."
+        IDENTITY, "keep", choice("keep", "merge"), "Treat /a and /a/ as two URLs or as one."
     )
-    keep_session_ids: bool = option(False, FLAG, "Leave session ids in URLs.")
-    max_repeats: int = option(3, count(0), "Times that a part of a URL may repeat; 0 for no limit.")
+    keep_session_ids: bool = option(IDENTITY, False, FLAG, "Leave session ids in URLs.")
+    max_repeats: int = option(
+        IDENTITY, 3, count(0), "Times that a part of a URL may repeat; 0 for no limit."
+    )
     calendar_years: int = option(
-        2, count(0), "Years ahead that a date in a URL may lie; 0 for no limit."
+        IDENTITY, 2, count(0), "Years ahead that a date in a URL may lie; 0 for no limit."
     )
     max_query_variants: int = option(
+        IDENTITY,
         10_000,
         count(0),
         "Different queries to follow on one path; 0 for no limit.",
         adjustable=True,
     )
-    max_url_length: int = option(4096, count(32, 65_536), "Longest URL to follow.")
+    max_url_length: int = option(IDENTITY, 4096, count(32, 65_536), "Longest URL to follow.")
 
-    # Pace
     delay: float = option(
-        1.0, duration(0, 3600), "Time between requests to one origin.", adjustable=True
+        PACE, 1.0, duration(0, 3600), "Time between requests to one origin.", adjustable=True
     )
     per_origin: int = option(
-        2, count(1, 1024), "Requests open at once to one origin.", adjustable=True
+        PACE, 2, count(1, 1024), "Requests open at once to one origin.", adjustable=True
     )
     concurrency: int | None = option(
-        None, count(1, 10**6), "Requests open at once in the whole crawl.", adjustable=True
+        PACE, None, count(1, 10**6), "Requests open at once in the whole crawl.", adjustable=True
     )
-    ignore_robots: bool = option(False, FLAG, "Do not obey robots.txt. For your own sites.")
-    ignore_nofollow: bool = option(False, FLAG, "Follow links on pages marked nofollow.")
+    ignore_robots: bool = option(PACE, False, FLAG, "Do not obey robots.txt. For your own sites.")
+    ignore_nofollow: bool = option(PACE, False, FLAG, "Follow links on pages marked nofollow.")
 
-    # Requests
     timeout: float = option(
-        20.0, duration(0.01, 3600), "Time allowed for one whole response.", adjustable=True
+        REQUESTS,
+        20.0,
+        duration(0.01, 3600),
+        "Time allowed for one whole response.",
+        adjustable=True,
     )
     max_attempts: int = option(
-        3, count(1, 100), "Tries before a URL becomes a dead letter.", adjustable=True
+        REQUESTS, 3, count(1, 100), "Tries before a URL becomes a dead letter.", adjustable=True
     )
     origin_patience: float = option(
-        600.0, duration(0.01), "Time to wait for a failing origin to recover.", adjustable=True
+        REQUESTS,
+        600.0,
+        duration(0.01),
+        "Time to wait for a failing origin to recover.",
+        adjustable=True,
     )
     max_page_size: int = option(
-        10_000_000, size(200_000_000), "Largest body, after decompression.", adjustable=True
+        REQUESTS,
+        10_000_000,
+        size(200_000_000),
+        "Largest body, after decompression.",
+        adjustable=True,
     )
-    max_links: int = option(50_000, count(1, 10**6), "Links to take from one page.")
-    user_agent: str = option(f"crawlctl/{__version__}", values.LINE, "The User-Agent header.")
+    max_links: int = option(REQUESTS, 50_000, count(1, 10**6), "Links to take from one page.")
+    user_agent: str = option(
+        REQUESTS, f"crawlctl/{__version__}", values.LINE, "The User-Agent header."
+    )
     header: tuple[str, ...] = option(
-        (), many(values.HEADER), "Send this header to the seeds' origins.", secret=True
+        REQUESTS, (), many(values.HEADER), "Send this header to the seeds' origins.", secret=True
     )
-    header_host: tuple[str, ...] = option((), many(values.HOST), "Also send --header to this host.")
-    proxy: str | None = option(None, values.PROXY, "Go through this HTTP proxy.", secret=True)
-    ca_cert: str | None = option(None, text("FILE"), "Also trust the CAs in this PEM file.")
+    header_host: tuple[str, ...] = option(
+        REQUESTS, (), many(values.HOST), "Also send --header to this host."
+    )
+    proxy: str | None = option(
+        REQUESTS, None, values.PROXY, "Go through this HTTP proxy.", secret=True
+    )
+    ca_cert: str | None = option(
+        REQUESTS, None, text("FILE"), "Also trust the CAs in this PEM file."
+    )
 
-    # Browser
     render: Literal["always", "auto"] | None = option(
+        BROWSER,
         None,
         choice("always", "auto"),
         "Run scripts in Chromium: on every page, or on those that look like an empty shell.",
     )
     wait_for: str | None = option(
-        None, text("CSS"), "With --render, read a page only once this selector matches."
+        BROWSER, None, text("CSS"), "With --render, read a page only once this selector matches."
     )
 
-    # Results
     keep: Literal["body", "metadata", "status"] = option(
-        "body", choice("body", "metadata", "status"), "How much of each page to store."
+        RESULTS, "body", choice("body", "metadata", "status"), "How much of each page to store."
     )
     extract: tuple[str, ...] = option(
-        (), many(text("NAME=CSS")), "Fill a field: NAME=CSS, NAME=CSS@attr, NAME[]=CSS for a list."
+        RESULTS,
+        (),
+        many(text("NAME=CSS")),
+        "Fill a field: NAME=CSS, NAME=CSS@attr, NAME[]=CSS for a list.",
     )
 
     def __post_init__(self) -> None:
