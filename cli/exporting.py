@@ -143,6 +143,7 @@ async def show(
         printing.say(f"{url} redirects to {row.final_url}")
         url, row = await find(database, crawl, row.final_url)
     body = await stored_body(database, crawl, url, row)
+    assert row  # it has a body
 
     if as_json:
         printing.show_json(Page.from_row(row).exported() | {"content": content_of(row, body, form)})

@@ -3,6 +3,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from crawlctl.store.database import Database
+from crawlctl.store.schema.migrate import upgrade
+
 _numbers = itertools.count()
 
 
@@ -18,3 +21,17 @@ def make_database(shared_stack):
             return f"{shared_stack.info.database_url.rpartition('/')[0]}/{name}"
 
         yield make
+
+
+@pytest.fixture(scope="module")
+def database_url(make_database):
+    upgrade(url := make_database())
+    return url
+
+
+@pytest.fixture
+async def database(database_url):
+    """A migrated database that no worker serves, with a worker's planner settings."""
+    database = Database(database_url, for_worker=True)
+    yield database
+    await database.close()

@@ -3,9 +3,8 @@ from typing import NamedTuple
 import pytest
 from sqlalchemy import ARRAY, Integer, Text, func, insert, literal, select
 
-from crawlctl.store.database import Database, UnstorableData
+from crawlctl.store.database import UnstorableData
 from crawlctl.store.query import param, query, scalar, statement
-from crawlctl.store.schema.migrate import upgrade
 from crawlctl.store.schema.tables import UrlState, origin, origin_queue, url
 
 
@@ -29,19 +28,6 @@ def _holds():
 @scalar(int)
 def _numbers():
     return select(func.unnest(param("numbers", ARRAY(Integer))))
-
-
-@pytest.fixture(scope="module")
-def database_url(make_database):
-    upgrade(url := make_database())
-    return url
-
-
-@pytest.fixture
-async def database(database_url):
-    database = Database(database_url, for_worker=True)
-    yield database
-    await database.close()
 
 
 async def test_a_statement_runs_alone_or_in_a_transaction(database):

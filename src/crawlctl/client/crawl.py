@@ -15,6 +15,7 @@ from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Statement
 from crawlctl.store.queries import crawls, deletion, pages, runs
+from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.queue import revivals
 from crawlctl.store.records import CrawlRow
 from crawlctl.workflows.messages import CrawlRef
@@ -23,7 +24,7 @@ _RESUMABLE = [state for state in State if state is not State.DELETING]
 
 
 class Crawl:
-    """Get one from `Client.start` or `Client.crawl`. A wish goes to PostgreSQL first.
+    """Get one from `Client.start` or `Client.crawl`. A command goes to PostgreSQL first.
 
     Methods with an underscore serve the command line too, but are no part of the public API.
     """
@@ -97,7 +98,6 @@ class Crawl:
         """
         chosen = chosen_outcomes(outcomes)
         progress = self._watch()
-        after = after or 0
         while True:
             # Asked first, so that the last reading comes after the crawl's end.
             goes_on = follow and await anext(progress, None) is not None
@@ -127,7 +127,7 @@ class Crawl:
         database = await self._servers.database()
         return await stored.main_content(database, await self._row(), url, form)
 
-    async def _ended(self, outcomes: Sequence[str], after: int) -> list[Any]:
+    async def _ended(self, outcomes: Sequence[str], after: int | None) -> list[PageRow]:
         async with pages.snapshot(await self._servers.database()) as connection:
             return await pages.ended(connection, self._id, outcomes, after)
 
@@ -169,7 +169,7 @@ class Crawl:
         )
 
     async def _stop(self, state: State, only_from: list[State], reason: StopReason | None) -> bool:
-        """Workers read the wish from PostgreSQL, so it holds even while Temporal is away."""
+        """Workers read the command from PostgreSQL, so it holds even while Temporal is away."""
         database = await self._servers.database()
         row = await crawls.set_state(
             database, self._id, state, only_from=only_from, stop_reason=reason

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from crawlctl.results.pages import Page
 from crawlctl.rules.admission import Candidate, UrlKind, identity_of, refusal
@@ -17,7 +16,9 @@ from crawlctl.rules.urls import origin_of, parse_typed, resolve
 from crawlctl.store.database import Database
 from crawlctl.store.politeness import robots
 from crawlctl.store.queries import crawls, pages
+from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.records import CrawlRow
+from crawlctl.store.schema.tables import UrlState
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Explanation:
     attempts: list[Attempt]
 
 
-async def find(database: Database, crawl: CrawlRow, typed: str) -> tuple[str, Any]:
+async def find(database: Database, crawl: CrawlRow, typed: str) -> tuple[str, PageRow | None]:
     """A URL's normal form, and its row or None. It may lack its scheme, or be only a path."""
     typed, identity = typed.strip(), identity_of(crawl.options)
     seed = await crawls.first_seed(database, crawl.id)
@@ -69,12 +70,8 @@ async def explain(database: Database, crawl: CrawlRow, typed: str) -> Explanatio
 async def dead_letters(
     database: Database, crawl_id: int
 ) -> AsyncIterator[tuple[Page, list[Attempt]]]:
-    after = 0
-    while True:
-        async with database.connection() as connection:
-            rows = await pages.ended(connection, crawl_id, FAILURES, after, dead_letters=True)
-        if not rows:
-            return
+    after = None
+    while rows := await pages.ended(database, crawl_id, FAILURES, after, dead_letters=True):
         after = rows[-1].seq
         attempts = await _attempts(database, [row.id for row in rows])
         for row in rows:
@@ -83,12 +80,12 @@ async def dead_letters(
 
 async def _attempts(database: Database, url_ids: Sequence[int]) -> dict[int, list[Attempt]]:
     attempts = defaultdict(list)
-    for url_id, *fields in await pages.attempts_of(database, url_ids):
-        attempts[url_id].append(Attempt(*fields))
+    for row in await pages.attempts_of(database, url_ids):
+        attempts[row.url_id].append(Attempt(*row[1:]))
     return attempts
 
 
-def _why_known(crawl: CrawlRow, row: Any) -> str:
+def _why_known(crawl: CrawlRow, row: PageRow) -> str:
     match row.outcome:
         case Outcome.FETCHED:
             note = f": {Reason(row.reason).meaning}" if row.reason else ""
@@ -106,13 +103,15 @@ def _why_known(crawl: CrawlRow, row: Any) -> str:
     return f"It failed, and asking again would not help. {row.detail}"
 
 
-def _why_pending(crawl: CrawlRow, row: Any) -> str:
+def _why_pending(crawl: CrawlRow, row: PageRow) -> str:
     if crawl.state is not State.RUNNING:
         cause = crawl.stop_reason if crawl.state is State.FINISHED else crawl.state
         return f"It is pending: the crawl stopped ({cause}) before it was done with it."
-    if row.state == "troubled":
+    if row.state == UrlState.RETRYING:
         return f"It waits to be tried again. {row.detail}"
-    where = "A worker has claimed it" if row.state == "active" else "It waits in the frontier"
+    where = (
+        "A worker has claimed it" if row.state == UrlState.ACTIVE else "It waits in the frontier"
+    )
     return f"{where}; `crawlctl status {crawl.name}` says what sets the pace."
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+
+from crawlctl.store.queries.progress import AskedPace
 
 
 @dataclass(frozen=True)
@@ -26,18 +27,11 @@ class HeldOrigin:
     until: datetime
 
 
-@dataclass(frozen=True)
-class SlowOrigin:
-    origin: str
-    requests: int
-    mean_ms: int
-
-
 OWN_DELAY, OWN_PER_ORIGIN = "--delay", "--per-origin"
 
 
-def pace_of(crawls: Sequence[Any]) -> OriginPace:
-    """`crawls` are an origin's rows from `progress.busiest_origins`."""
+def pace_of(crawls: Sequence[AskedPace]) -> OriginPace:
+    """From what each crawl asks for on one origin. The crawl whose status it is comes first."""
     own = crawls[0]
     slowest = max(crawls, key=lambda row: max(row.delay, row.capped_delay))
     narrowest = min(crawls, key=lambda row: row.per_origin)

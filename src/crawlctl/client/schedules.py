@@ -15,6 +15,7 @@ from crawlctl.rules import values
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.states import State
 from crawlctl.store.queries import crawls, runs
+from crawlctl.store.queries.runs import ScheduleRow
 from crawlctl.workflows.messages import WORKFLOW_TASK_TIMEOUT, CrawlRef, task_queue
 from crawlctl.workflows.run_orders import SCHEDULED_RUN_WORKFLOW
 
@@ -106,7 +107,7 @@ class Schedules:
             await client.get_schedule_handle(_id(row)).delete(rpc_timeout=RPC_TIMEOUT)
         await runs.remove_schedule(await self._servers.database(), row.crawl_id)
 
-    async def _row(self, name: str) -> Any:
+    async def _row(self, name: str) -> ScheduleRow:
         rows = await runs.schedules(await self._servers.database())
         if (row := next((row for row in rows if row.name == name), None)) is None:
             raise UsageError(f"{name!r} has no schedule; `crawlctl schedule list` lists them all.")
@@ -118,7 +119,7 @@ class Schedules:
             await self._servers.start()
         return await self._servers.temporal()
 
-    async def _register(self, row: Any) -> None:
+    async def _register(self, row: ScheduleRow) -> None:
         client = await self._temporal()
         action = sdk.ScheduleActionStartWorkflow(
             SCHEDULED_RUN_WORKFLOW,
@@ -140,7 +141,7 @@ class Schedules:
                     "write minute, hour, day, month and weekday, like '0 3 * * *'."
                 ) from None
 
-    async def _describe(self, row: Any) -> Schedule:
+    async def _describe(self, row: ScheduleRow) -> Schedule:
         client = await self._temporal()
         state: Literal["active", "paused", "lost"] = "lost"
         next_run_at = None
@@ -167,12 +168,13 @@ class Schedules:
         )
 
 
-def _id(row: Any) -> str:
+def _id(row: ScheduleRow) -> str:
     return f"schedule/{row.name}/{row.crawl_id}"
 
 
-def _spec(row: Any) -> sdk.ScheduleSpec:
-    if row.cron:
+def _spec(row: ScheduleRow) -> sdk.ScheduleSpec:
+    if row.every is None:
+        assert row.cron
         return sdk.ScheduleSpec(cron_expressions=[row.cron])
     # Temporal counts whole seconds from 1970. The offset makes it count from now.
     every = round(row.every)

@@ -26,7 +26,7 @@ class Progress(NamedTuple):
 
 
 class ScreenshotOrder:
-    """The wishes go to PostgreSQL first, so the work goes on whatever becomes of the asker."""
+    """The requests go to PostgreSQL first, so the work goes on whatever becomes of the asker."""
 
     def __init__(
         self, servers: Servers, crawl: CrawlRef, style: Style, include: Iterable[str]
@@ -48,7 +48,7 @@ class ScreenshotOrder:
         async for rows in screenshots.pages(database, crawl.id, style):
             rows = [row for row in rows if self.is_chosen(row.url)]
             wanted = [row.id for row in rows if not row.size]
-            await screenshots.wish(database, crawl.id, style, wanted)
+            await screenshots.request(database, crawl.id, style, wanted)
             chosen, missing = chosen + len(rows), missing + len(wanted)
         if missing:
             await temporal.wake_screenshots(client, servers.database_id, crawl)

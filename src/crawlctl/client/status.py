@@ -8,29 +8,23 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from crawlctl.client.diagnosis import Signs, diagnose
-from crawlctl.client.origins import HeldOrigin, OriginPace, SlowOrigin, pace_of
+from crawlctl.client.origins import HeldOrigin, OriginPace, pace_of
 from crawlctl.client.servers import Servers
 from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.options import masked_options
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.rules.states import State, StopReason
 from crawlctl.store.queries import progress
+from crawlctl.store.queries.progress import SeedProblem, SlowOrigin
 from crawlctl.store.queue import budgets, workers
 from crawlctl.store.records import CrawlRow
+from crawlctl.store.schema.tables import UrlState
 from crawlctl.workflows.messages import CrawlRef, workflow_id
 
 if TYPE_CHECKING:
     from crawlctl.client.temporal import Sighting
 
 TEMPORAL_SECONDS = 1.5
-
-
-@dataclass(frozen=True)
-class SeedProblem:
-    url: str
-    outcome: str
-    reason: str | None
-    detail: str | None
 
 
 @dataclass(frozen=True)
@@ -74,8 +68,6 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
     queue = await progress.queue(database, crawl.id)
     held = await progress.held_origins(database, crawl.id)
     paces = await progress.busiest_origins(database, crawl.id)
-    slowest = await progress.slowest_origins(database, crawl.id)
-    problems = await progress.seed_problems(database, crawl.id)
 
     counts = Counter(dict.fromkeys(map(str, Outcome), 0))
     classes = Counter(dict.fromkeys(("2xx", "3xx", "4xx", "5xx"), 0))
@@ -84,19 +76,19 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
         counts[row.outcome] += row.urls
         if row.status:
             classes[f"{row.status // 100}xx" if 200 <= row.status < 600 else "other"] += row.urls
-        if row.reason and row.state == "done":
+        if row.reason and row.state == UrlState.DONE:
             reasons[row.reason] += row.urls
 
     signs = Signs(
         crawl=crawl,
         budget=await budgets.read(database, crawl.id),
         fetched=counts[Outcome.FETCHED],
-        retrying=sum(row.urls for row in groups if row.state == "troubled"),
+        retrying=sum(row.urls for row in groups if row.state == UrlState.RETRYING),
         workers=await workers.count_alive(database),
         browser_workers=await workers.count_alive(database, browser=True),
         origins=queue.origins,
         busiest=[pace_of(list(rows)) for _, rows in itertools.groupby(paces, lambda r: r.origin)],
-        held=[HeldOrigin(*row[:4]) for row in held],
+        held=[HeldOrigin(row.origin, row.pending, row.hold_reason, row.held_until) for row in held],
         held_urls=held[0].all_pending if held else 0,
         read_only=queue.read_only,
         temporal=sighting,
@@ -113,7 +105,7 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
         reasons=dict(reasons.most_common()),
         examples=await progress.left_out_examples(database, crawl.id),
         response_classes=dict(classes),
-        pages=sum(row.urls for row in groups if row.charged and row.state == "done"),
+        pages=sum(row.urls for row in groups if row.charged and row.state == UrlState.DONE),
         bytes=signs.budget.bytes,
         pending=signs.budget.pending,
         active=signs.budget.active,
@@ -125,8 +117,8 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
         workers=signs.visiting_workers,
         busiest_origins=signs.busiest,
         held_origins=signs.held,
-        slowest_origins=[SlowOrigin(*row) for row in slowest],
-        seed_problems=[SeedProblem(*row) for row in problems],
+        slowest_origins=await progress.slowest_origins(database, crawl.id),
+        seed_problems=await progress.seed_problems(database, crawl.id),
         created_at=crawl.created_at,
         finished_at=crawl.finished_at,
         web_ui=servers.web_ui(workflow_id(crawl.name, crawl.id)),

@@ -92,17 +92,8 @@ async def check(client: Client, database_id: str) -> None:
 
 async def wake(client: Client, database_id: str, crawl: CrawlRef, summary: str) -> None:
     """Tell the crawl's workflow to look at PostgreSQL, and start it if it is not running."""
-    with translated_errors(client):
-        await client.start_workflow(
-            CRAWL_WORKFLOW,
-            crawl,
-            id=workflow_id(crawl.name, crawl.id),
-            task_queue=task_queue(database_id),
-            task_timeout=WORKFLOW_TASK_TIMEOUT,
-            start_signal=WAKE,
-            static_summary=summary,
-            rpc_timeout=RPC_TIMEOUT,
-        )
+    id_ = workflow_id(crawl.name, crawl.id)
+    await _signal_with_start(client, CRAWL_WORKFLOW, crawl, id_, task_queue(database_id), summary)
 
 
 async def nudge(client: Client, crawl: CrawlRef) -> None:
@@ -114,14 +105,23 @@ async def nudge(client: Client, crawl: CrawlRef) -> None:
 
 async def wake_screenshots(client: Client, database_id: str, crawl: CrawlRef) -> None:
     """Like `wake`, for the workflow that takes the crawl's screenshots."""
+    id_ = screenshot_workflow_id(crawl.name, crawl.id)
+    queue = browser_queue(task_queue(database_id))
+    await _signal_with_start(client, SCREENSHOT_WORKFLOW, crawl, id_, queue)
+
+
+async def _signal_with_start(
+    client: Client, workflow: str, crawl: CrawlRef, id_: str, queue: str, summary: str | None = None
+) -> None:
     with translated_errors(client):
         await client.start_workflow(
-            SCREENSHOT_WORKFLOW,
+            workflow,
             crawl,
-            id=screenshot_workflow_id(crawl.name, crawl.id),
-            task_queue=browser_queue(task_queue(database_id)),
+            id=id_,
+            task_queue=queue,
             task_timeout=WORKFLOW_TASK_TIMEOUT,
             start_signal=WAKE,
+            static_summary=summary,
             rpc_timeout=RPC_TIMEOUT,
         )
 

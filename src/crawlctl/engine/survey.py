@@ -37,7 +37,7 @@ async def run_survey(database: Database, request: SurveyRequest) -> Survey:
     if not is_running:
         return survey
 
-    waiting = await retries.troubled(database, crawl_id, request.retrying, request.retry_room)
+    waiting = await retries.waiting(database, crawl_id, request.retrying, request.retry_room)
     later = [url.due_in for url in waiting if url.due_in > RETRY_LEAD]
     renders = bool(crawl.options.render)
     return replace(

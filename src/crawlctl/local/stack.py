@@ -64,10 +64,10 @@ class LocalStack:
             )
         with self._own_errors():
             known = self._home.load()
-            if known and known == _wish(known, workers, browser) and self._is_whole(known):
+            if known and known == _wanted(known, workers, browser) and self._is_whole(known):
                 return self._describe(known)
             with self._locked():
-                return self._bring_up(_wish(self._settings(), workers, browser))
+                return self._bring_up(_wanted(self._settings(), workers, browser))
 
     def mend(self) -> StackInfo | None:
         """`up` if the stack is wanted, in one step, so that it never undoes a `down`."""
@@ -210,7 +210,7 @@ def _one_at_a_time(say: Say) -> Say:
     return say_in_turn
 
 
-def _wish(settings: Settings, workers: int | None, browser: bool) -> Settings:
+def _wanted(settings: Settings, workers: int | None, browser: bool) -> Settings:
     if workers is None:
         workers = default_count() if settings.workers is None else settings.workers
     return replace(settings, wanted=True, workers=workers, browser=browser or settings.browser)

@@ -25,7 +25,7 @@ DYNAMIC_CONFIG: dict[str, object] = {
     "matching.numTaskqueueWritePartitions": 1,
     "frontend.enableServerVersionCheck": False,
 }
-# A power cut may cost the last commits, but never the file. PostgreSQL is the ledger.
+# A power cut may cost the last commits, but never the file. The crawls are in PostgreSQL.
 PRAGMAS = ("journal_mode=WAL", "synchronous=NORMAL")
 
 

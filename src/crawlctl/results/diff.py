@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import TypeGuard
 
 from crawlctl.reading.encoding import decode_as
 from crawlctl.reading.media import is_html
@@ -14,9 +14,10 @@ from crawlctl.rules.options import flag_of
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.database import Connection
 from crawlctl.store.queries import bodies, comparing
+from crawlctl.store.queries.comparing import Copy
+from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.records import CrawlRow
 
-_PERMANENT_REDIRECTS = (301, 308)
 _TEXT_TYPES = ("text/", "json", "xml", "javascript")
 # Without one of these, a crawl misses URLs and keeps no record of having missed them.
 _WIDENING_OPTIONS = ("sitemaps", "assets", "header", "render")
@@ -37,9 +38,14 @@ class Difference:
 
 
 async def only_changed(
-    connection: Connection, old: CrawlRow, new: CrawlRow, rows: list[Any], *, markup: bool = False
-) -> list[Any]:
-    """Of some of the new crawl's rows from `store.pages`, those that are added or changed."""
+    connection: Connection,
+    old: CrawlRow,
+    new: CrawlRow,
+    rows: list[PageRow],
+    *,
+    markup: bool = False,
+) -> list[PageRow]:
+    """Of some of the new crawl's rows, those that are added or changed."""
     comparison = Comparison(connection, old, new, markup=markup)
     urls = [row.url for row in rows]
     pairs = zip(rows, await comparison.in_old(urls), await comparison.in_new(urls), strict=True)
@@ -71,17 +77,17 @@ class Comparison:
                     yield found
         async for pages in comparing.fetched(self._connection, self._old.id):
             later = await self.in_new([page.url for page in pages])
-            for before, after in zip(pages, later, strict=True):
-                if not _is_page(after):
-                    yield await self._loss(before, after)
+            for page, copy in zip(pages, later, strict=True):
+                if not _is_page(copy):
+                    yield await self._loss(page, copy)
 
-    async def in_old(self, urls: Sequence[str]) -> list[Any]:
+    async def in_old(self, urls: Sequence[str]) -> list[Copy | None]:
         return await self._copies(self._old, urls)
 
-    async def in_new(self, urls: Sequence[str]) -> list[Any]:
+    async def in_new(self, urls: Sequence[str]) -> list[Copy | None]:
         return await self._copies(self._new, urls)
 
-    async def difference(self, before: Any, after: Any) -> Difference | None:
+    async def difference(self, before: Copy | None, after: Copy | None) -> Difference | None:
         """Between the two crawls' copies of one URL."""
         if not _is_page(after):
             return await self._loss(before, after) if _is_page(before) else None
@@ -98,13 +104,14 @@ class Comparison:
                 return None
         return Difference(after.url, Change.CHANGED)
 
-    async def lines(self, copy: Any) -> list[str] | None:
+    async def lines(self, copy: Copy | None) -> list[str] | None:
         """What is compared of a copy. None if its body was not kept, or is not text."""
         if not _is_page(copy):
             return []
-        if not copy.has_body or not any(kind in (copy.content_type or "") for kind in _TEXT_TYPES):
+        is_text = any(kind in (copy.content_type or "") for kind in _TEXT_TYPES)
+        if not (is_text and copy.has_body and copy.sha256):
             return None
-        if (body := (await bodies.load(self._connection, [copy.sha256])).get(copy.sha256)) is None:
+        if (body := await bodies.load_one(self._connection, copy.sha256)) is None:
             return None
         text = decode_as(body, copy.encoding or "utf-8")
         if self._markup or not is_html(copy.content_type, body):
@@ -115,11 +122,11 @@ class Comparison:
             f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()
         ]
 
-    async def _copies(self, crawl: CrawlRow, urls: Sequence[str]) -> list[Any]:
+    async def _copies(self, crawl: CrawlRow, urls: Sequence[str]) -> list[Copy | None]:
         key = identity_of(crawl.options).key
         return await comparing.copies(self._connection, crawl.id, [key(url) for url in urls])
 
-    async def _loss(self, before: Any, after: Any) -> Difference:
+    async def _loss(self, before: Copy, after: Copy | None) -> Difference:
         if after is not None:
             return Difference(before.url, *_verdict(after))
         if self._absence is None:
@@ -153,20 +160,20 @@ class Comparison:
         return None
 
 
-def _is_page(copy: Any) -> bool:
+def _is_page(copy: Copy | None) -> TypeGuard[Copy]:
     return copy is not None and copy.is_page
 
 
-def _is_markup(copy: Any) -> bool:
+def _is_markup(copy: Copy) -> bool:
     return any(kind in (copy.content_type or "") for kind in ("html", "xml"))
 
 
-def _verdict(copy: Any) -> tuple[Change, str]:
+def _verdict(copy: Copy) -> tuple[Change, str | None]:
     """On a page that the new crawl came across, but did not read."""
     match copy.outcome:
         case Outcome.NOT_FOUND:
             return Change.REMOVED, copy.detail
-        case Outcome.REDIRECTED if copy.status in _PERMANENT_REDIRECTS:
+        case Outcome.REDIRECTED if copy.status in comparing.PERMANENT_REDIRECTS:
             return Change.REMOVED, f"It has moved for good, with status {copy.status}."
         case Outcome.REDIRECTED:
             return Change.UNKNOWN, f"It redirects for now, with status {copy.status}."

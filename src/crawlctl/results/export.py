@@ -3,12 +3,12 @@
 import importlib
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from crawlctl.results.diff import only_changed
 from crawlctl.results.export_request import ExportRequest, require_bodies
 from crawlctl.store.database import Connection, Database
 from crawlctl.store.queries import pages
+from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.records import CrawlRow
 
 BODIES_AT_ONCE = 100
@@ -26,8 +26,8 @@ class Export:
     on_progress: Callable[[int, int], None]  # URLs passed, and their total
     on_message: Callable[[str], None]
 
-    async def groups(self) -> AsyncIterator[list[Any]]:
-        """The chosen rows of store.pages, in groups whose bodies fit in memory together."""
+    async def groups(self) -> AsyncIterator[list[PageRow]]:
+        """The chosen URLs, in groups whose bodies fit in memory together."""
         connection, crawl, request = self.connection, self.crawl, self.request
         passed, total = 0, await pages.count(connection, crawl.id, request.outcomes)
         async for rows in pages.every(connection, crawl.id, request.outcomes):
@@ -59,8 +59,8 @@ async def export(
     return written
 
 
-def _by_size(rows: Sequence[Any]) -> Iterator[list[Any]]:
-    group: list[Any] = []
+def _by_size(rows: Sequence[PageRow]) -> Iterator[list[PageRow]]:
+    group: list[PageRow] = []
     size = 0
     for row in rows:
         group.append(row)

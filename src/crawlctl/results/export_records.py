@@ -11,6 +11,7 @@ from crawlctl.results.export import Export
 from crawlctl.results.pages import Page
 from crawlctl.rules.urls import resolve
 from crawlctl.store.queries import bodies
+from crawlctl.store.queries.pages import PageRow
 
 Record = dict[str, Any]
 
@@ -40,16 +41,17 @@ async def records(export: Export, form: Form | None) -> AsyncIterator[Record]:
             yield record
 
 
-def _read(row: Any, source: Source, form: Form | None, specs: Sequence[str]) -> Record:
+def _read(row: PageRow, source: Source, form: Form | None, specs: Sequence[str]) -> Record:
     if not source.is_html:
         is_prose = form == "text" and row.content_type in _PROSE_TYPES
         return {"content": source.text} if is_prose else {}
     found: Record = {}
+    url = row.final_url or row.url
     if specs:
-        extracted = extract_fields(specs, source.text, _base(source.text, row.final_url))
+        extracted = extract_fields(specs, source.text, _base(source.text, url))
         found["fields"] = (row.fields or {}) | extracted
     if form:
-        found["content"] = main_content(source.text, row.final_url, form)
+        found["content"] = main_content(source.text, url, form)
     return found
 
 

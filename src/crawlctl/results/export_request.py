@@ -8,23 +8,13 @@ from typing import get_args
 from crawlctl.reading.content import Form
 from crawlctl.reading.fields import check_fields
 from crawlctl.results.destinations import is_gzip, is_stream
+from crawlctl.results.formats import FORMATS
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.records import CrawlRow
 
-FORMATS = ("jsonl", "csv", "parquet", "links", "sitemap", "markdown", "warc")
-
 _BY_EXTENSION = {
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".csv": "csv",
-    ".parquet": "parquet",
-    ".xml": "sitemap",
-    ".warc": "warc",
-}
-_FORMATS_WITH = {
-    "--content": ("jsonl", "parquet"),
-    "--extract": ("jsonl", "csv", "parquet", "markdown"),
+    extension: name for name, format in FORMATS.items() for extension in format.extensions
 }
 
 
@@ -40,19 +30,20 @@ class ExportRequest:
     def __post_init__(self) -> None:
         if self.format not in FORMATS:
             raise UsageError(f"{self.format!r} is not a format; choose from {', '.join(FORMATS)}.")
+        format, name = FORMATS[self.format], self.format.capitalize()
         for flag, value in (("--content", self.content), ("--extract", self.extract)):
-            if value and self.format not in _FORMATS_WITH[flag]:
-                formats = ", ".join(_FORMATS_WITH[flag])
-                raise UsageError(f"{flag} has no place in {self.format}; use one of {formats}.")
-        if self.format == "markdown" and (self.output is None or is_stream(self.output)):
-            raise UsageError("Markdown is a file for each page; name a folder with -o.")
-        if self.format == "parquet" and is_gzip(self.output):
-            raise UsageError("Parquet is compressed already; leave out the .gz.")
+            if value and flag not in format.flags:
+                others = ", ".join(other for other in FORMATS if flag in FORMATS[other].flags)
+                raise UsageError(f"{flag} has no place in {self.format}; use one of {others}.")
+        if format.is_folder and (self.output is None or is_stream(self.output)):
+            raise UsageError(f"{name} is a file for each page; name a folder with -o.")
+        if format.is_compressed and is_gzip(self.output):
+            raise UsageError(f"{name} is compressed already; leave out the .gz.")
         check_fields(self.extract)
 
     @property
     def needs_bodies(self) -> bool:
-        return bool(self.content or self.extract) or self.format in ("markdown", "warc")
+        return bool(self.content or self.extract) or FORMATS[self.format].needs_bodies
 
 
 def extension_of(output: Path | None) -> str:

@@ -4,10 +4,13 @@ import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.outcomes import Outcome
+
+if TYPE_CHECKING:
+    from crawlctl.store.queries.pages import PageRow
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +38,7 @@ class Page:
     cursor: int | None  # None while it is pending
 
     @classmethod
-    def from_row(cls, row: Any) -> Self:
+    def from_row(cls, row: "PageRow") -> Self:
         values = {name: getattr(row, name) for name in EXPORTED}
         values |= {"outcome": Outcome(row.outcome), "fields": row.fields or {}}
         return cls(**values, cursor=row.seq)

@@ -1,7 +1,7 @@
 """SQLAlchemy Core statements, compiled once and run on our own connections.
 
     @query(Seed)
-    def _seeds() -> Select[str, bool]:
+    def _seeds() -> AnySelect:
         return select(seed.c.url, seed.c.named).where(seed.c.crawl_id == param("crawl", Integer))
 
     await _seeds.all(database, crawl=7)             # a list of Seed
@@ -20,7 +20,7 @@ from typing import Any, Generic, TypeVar
 
 from psycopg import AsyncServerCursor
 from psycopg.rows import AsyncRowFactory, args_row, scalar_row
-from sqlalchemy import ColumnClause, ColumnElement, ReturnsRows, cast
+from sqlalchemy import ColumnClause, ColumnElement, ReturnsRows, Select, cast
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.types import TypeEngine
@@ -29,6 +29,7 @@ from crawlctl.store.database import Connection, Database, Statement
 
 T = TypeVar("T")
 Row = TypeVar("Row")
+AnySelect = Select[*tuple[Any, ...]]
 Build = Callable[[], ReturnsRows]
 
 _DIALECT = postgresql.dialect(paramstyle="pyformat")  # type: ignore[no-untyped-call]

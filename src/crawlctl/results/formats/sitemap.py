@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from html import escape
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO
 from urllib.parse import quote
 
 from crawlctl.reading.media import HTML, XHTML
@@ -19,6 +19,7 @@ from crawlctl.rules.errors import UsageError
 from crawlctl.rules.units import plural
 from crawlctl.rules.urls import Identity, origin_of
 from crawlctl.store.queries import pages
+from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.records import StoredHeads
 
 MAX_URLS = 50_000
@@ -72,7 +73,7 @@ async def _entries(export: Export) -> AsyncIterator[tuple[str, bytes]]:
         for row in indexable:
             if not _is_canonical(row, identity):
                 elsewhere += 1
-            elif len(location := _as_uri(row.final_url)) <= MAX_URL_LENGTH:
+            elif len(location := _as_uri(row.final_url or row.url)) <= MAX_URL_LENGTH:
                 entry = f"<url><loc>{escape(location)}</loc>{_lastmod(heads.get(row.id))}</url>\n"
                 yield location, entry.encode()
     if elsewhere:
@@ -81,12 +82,12 @@ async def _entries(export: Export) -> AsyncIterator[tuple[str, bytes]]:
         )
 
 
-def _is_indexable(row: Any) -> bool:
+def _is_indexable(row: PageRow) -> bool:
     is_page = row.kind == UrlKind.PAGE and row.content_type in (HTML, XHTML)
     return is_page and row.outcome == "fetched" and row.status == 200 and not row.noindex
 
 
-def _is_canonical(row: Any, identity: Identity) -> bool:
+def _is_canonical(row: PageRow, identity: Identity) -> bool:
     canonical = identity.normalize(row.canonical) if row.canonical else row.url
     return identity.key(canonical) == identity.key(row.url)
 

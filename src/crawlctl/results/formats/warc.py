@@ -10,7 +10,6 @@ import hashlib
 import uuid
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from typing import Any
 
 from crawlctl import __version__
 from crawlctl.results.destinations import GZIP_LEVEL, binary_file, is_gzip
@@ -19,6 +18,7 @@ from crawlctl.rules.errors import UsageError
 from crawlctl.rules.units import plural
 from crawlctl.rules.urls import target_of
 from crawlctl.store.queries import bodies, pages
+from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.records import CrawlRow, StoredHeads
 
 Fields = Iterable[tuple[str, object]]
@@ -42,18 +42,18 @@ async def write(export: Export) -> str:
         async for group in export.groups():
             rows = list(filter(_is_archived, group))
             heads = await pages.heads_of(export.connection, [row.id for row in rows])
-            hashes = {row.id: bytes.fromhex(row.sha256) for row in rows if row.has_body}
-            stored = await bodies.load(export.connection, list(hashes.values()))
+            hashes = [sha256 for row in rows if (sha256 := row.body_hash)]
+            stored = await bodies.load(export.connection, hashes)
             for row in rows:
                 if head := heads.get(row.id):
-                    body = stored[hashes[row.id]] if row.has_body else b""
+                    body = stored[row.body_hash] if row.body_hash else b""
                     for record in _exchange(row, head, body, info_id):
                         add(record)
                     count += 1
     return plural(count, "response")
 
 
-def _is_archived(row: Any) -> bool:
+def _is_archived(row: PageRow) -> bool:
     """A success whose body was not read would replay as a blank page."""
     return row.outcome != "pending" and (row.has_body or (row.status or 0) >= 300)
 
@@ -70,7 +70,8 @@ def _info(crawl: CrawlRow, record_id: str) -> bytes:
     return _record("warcinfo", record_id, fields, _lines(about.items()))
 
 
-def _exchange(row: Any, head: StoredHeads, body: bytes, info_id: str) -> Iterator[bytes]:
+def _exchange(row: PageRow, head: StoredHeads, body: bytes, info_id: str) -> Iterator[bytes]:
+    assert row.fetched_at  # it has heads, so it was answered
     url, response_id = row.answered_url, _new_id()
     shared = [
         ("WARC-Date", _date(row.fetched_at)),

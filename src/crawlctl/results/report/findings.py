@@ -3,13 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from crawlctl.results.report.links import Link, Verdict, read_links
 from crawlctl.results.report.listing import MAX_EXAMPLES, MAX_ROWS, Listing, listing
 from crawlctl.rules.errors import CrawlNotFound
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.store.database import Database
+from crawlctl.store.expressions import LEFT_OUT
 from crawlctl.store.queries import audit
 from crawlctl.store.queries.pages import snapshot
 from crawlctl.store.records import CrawlRow
@@ -17,7 +18,7 @@ from crawlctl.store.records import CrawlRow
 MAX_SLOWEST = 100
 PROGRESS_STEPS = 200
 
-_LEFT_OUT = (Outcome.SKIPPED, Outcome.DISALLOWED)
+Counted = TypeVar("Counted", audit.Duplicates, audit.UntitledPage)
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,11 @@ class Findings:
     broken: Listing[Link]
     unchecked: Listing[Link]
     redirects: Listing[Link]
-    same_body: Listing[Any]
-    untitled: Listing[Any] | None  # None when the crawl kept no titles
-    same_title: Listing[Any] | None
-    slowest: Listing[Any]
-    left_out: Listing[Any]
+    same_body: Listing[audit.Duplicates]
+    untitled: Listing[audit.UntitledPage] | None  # None when the crawl kept no titles
+    same_title: Listing[audit.Duplicates] | None
+    slowest: Listing[audit.SlowPage]
+    left_out: Listing[audit.LeftOutUrl]
 
     @property
     def pages(self) -> int:
@@ -82,14 +83,14 @@ class Findings:
 async def read_findings(database: Database, crawl: CrawlRow) -> Findings:
     async with snapshot(database) as connection:
         at = connection, crawl.id
-        if (now := await audit.crawl(*at)) is None:
+        if (now := await audit.overview(*at)) is None:
             raise CrawlNotFound(f"{crawl.name} is being deleted, so there is nothing to report.")
-        groups = await audit.counts(*at)
+        groups = await audit.outcomes(*at)
         counts = dict.fromkeys(map(str, Outcome), 0)
         reasons: Counter[Reason] = Counter()
         for row in groups:
             counts[row.outcome] += row.urls
-            if row.outcome in _LEFT_OUT:
+            if row.outcome in LEFT_OUT:
                 reasons[Reason(row.reason)] += row.urls
         links = await read_links(*at)
         slowest = await audit.slowest(*at, MAX_SLOWEST)
@@ -119,5 +120,5 @@ async def read_findings(database: Database, crawl: CrawlRow) -> Findings:
         )
 
 
-def _counted(rows: list[Any]) -> Listing[Any]:
+def _counted(rows: list[Counted]) -> Listing[Counted]:
     return listing(rows, rows[0].total if rows else 0)

@@ -1,16 +1,16 @@
 """Links that do not lead straight to a page, and the pages that hold them."""
 
 import heapq
-import itertools
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from crawlctl.results.report.listing import MAX_EXAMPLES, MAX_ROWS, Listing, listing
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.outcomes import FAILURES, Outcome, Reason
 from crawlctl.store.database import Connection
-from crawlctl.store.queries import audit
+from crawlctl.store.queries import links
+from crawlctl.store.queries.links import Anchor, Detour, Hop, Place
 
 # Failures that are the crawler's, or are meant for crawlers: a visitor may well get the page.
 _INCONCLUSIVE = (
@@ -30,25 +30,11 @@ class Verdict(Enum):
     REDIRECTED = auto()
 
 
-class Hop(NamedTuple):
-    url: str
-    kind: str
-    status: int | None
-    outcome: str
-    reason: str | None
-    detail: str | None
-
-
-class Source(NamedTuple):
-    url: str
-    text: str | None
-
-
 class Link(NamedTuple):
     chain: list[Hop]  # the URL, and then those that it redirects through
     named_by: str | None  # "seed" or "robots.txt"
     pages: int  # that link to it
-    sources: list[Source]  # the first of them
+    sources: list[Anchor]  # the first of them
 
 
 @dataclass(slots=True)
@@ -58,15 +44,16 @@ class _Target:
     hops: int
     named_by: str | None
     pages: int = 0
-    places: list[tuple[int, int]] = field(default_factory=list)  # page id and link number
+    places: list[Place] = field(default_factory=list)
 
 
 async def read_links(connection: Connection, crawl_id: int) -> dict[Verdict, Listing[Link]]:
-    targets = {
-        row.key: _Target(row.id, verdict, row.hops, row.named_by)
-        async for row in audit.detours(connection, crawl_id)
-        if (verdict := _verdict(row))
-    }
+    async with links.detours(connection, crawl_id) as detours:
+        targets = {
+            row.key: _Target(row.id, verdict, row.hops, row.named_by)
+            async for row in detours
+            if (verdict := _verdict(row))
+        }
     if targets:
         await _find_sources(connection, crawl_id, targets)
     # The others are the middle of a redirect chain, or a guess at a sitemap.
@@ -77,7 +64,7 @@ async def read_links(connection: Connection, crawl_id: int) -> dict[Verdict, Lis
     }
 
 
-def _verdict(end: Any) -> Verdict | None:
+def _verdict(end: Detour) -> Verdict | None:
     if end.kind == UrlKind.LINK_CHECK and (
         end.outcome == Outcome.DISALLOWED or end.status in _TURNED_AWAY
     ):
@@ -92,7 +79,7 @@ def _verdict(end: Any) -> Verdict | None:
 async def _find_sources(
     connection: Connection, crawl_id: int, targets: dict[bytes, _Target]
 ) -> None:
-    async for page_id, keys in audit.links(connection, crawl_id):
+    async for page_id, keys in links.keys_by_page(connection, crawl_id):
         if targets.keys().isdisjoint(keys):
             continue
         for number, key in enumerate(keys):
@@ -104,15 +91,10 @@ async def _find_sources(
 
 async def _describe(connection: Connection, targets: list[_Target]) -> Listing[Link]:
     worst = heapq.nsmallest(MAX_ROWS, targets, key=_rank)
-    hops = await audit.chains(connection, [target.id for target in worst])
-    chains = {
-        start: [Hop(*row[1:]) for row in rows]
-        for start, rows in itertools.groupby(hops, lambda row: row.start)
-    }
-    anchors = await audit.anchors(connection, [place for t in worst for place in t.places])
-    sources = {(row.id, row.number): Source(row.url, row.text) for row in anchors}
-    links = (Link(chains[t.id], t.named_by, t.pages, [sources[p] for p in t.places]) for t in worst)
-    return listing(links, len(targets))
+    chains = await links.chains(connection, [target.id for target in worst])
+    anchors = await links.anchors(connection, [place for t in worst for place in t.places])
+    found = (Link(chains[t.id], t.named_by, t.pages, [anchors[p] for p in t.places]) for t in worst)
+    return listing(found, len(targets))
 
 
 def _rank(target: _Target) -> tuple[int, int, int]:

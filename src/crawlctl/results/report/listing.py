@@ -1,6 +1,6 @@
 """The rows of one table, bounded so that the page stays small whatever was crawled."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -10,12 +10,12 @@ MAX_ROWS = 1000
 MAX_EXAMPLES = 20  # pages named in one row
 MAX_TEXT_BYTES = 1_000_000
 
-Row = TypeVar("Row")
+Row = TypeVar("Row", covariant=True)
 
 
 @dataclass(frozen=True)
 class Listing(Generic[Row]):
-    rows: list[Row]
+    rows: Sequence[Row]
     total: int  # with the rows that are not shown
 
 

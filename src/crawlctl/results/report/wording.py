@@ -5,10 +5,10 @@ from http import HTTPStatus
 from urllib.parse import unquote
 
 from crawlctl.results.report.findings import Findings
-from crawlctl.results.report.links import Hop
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.units import plural
+from crawlctl.store.queries.links import Hop
 
 MAX_SHOWN = 200
 

@@ -2,8 +2,12 @@
 
 from typing import NamedTuple
 
+from sqlalchemy import Text, select
+
 from crawlctl.store.database import Database
+from crawlctl.store.query import AnySelect, param, scalar
 from crawlctl.store.records import Token
+from crawlctl.store.schema.tables import robots
 
 MAX_AGE = 24 * 3600
 # A new crawl takes only a recent copy, so an owner who has just edited the file sees it obeyed.
@@ -63,11 +67,16 @@ async def save(
     await database.rows(_SAVE, params)
 
 
+@scalar(str)
+def _latest() -> AnySelect:
+    return (
+        select(robots.c.text)
+        .where(robots.c.origin == param("origin", Text), robots.c.text.is_not(None))
+        .order_by(robots.c.fetched_at.desc())
+        .limit(1)
+    )
+
+
 async def latest(database: Database, origin: str) -> str | None:
     """The last copy that anyone fetched, for explaining a URL that was never visited."""
-    query = """
-        SELECT text FROM robots WHERE origin = %(origin)s AND text IS NOT NULL
-        ORDER BY fetched_at DESC LIMIT 1
-    """
-    text: str | None = await database.value(query, {"origin": origin})
-    return text
+    return await _latest.first(database, origin=origin)

@@ -1,201 +1,290 @@
-"""What the site report reads. Use one snapshot for all of it.
+"""What the site report reads of a crawl's pages. Use one snapshot for all of it.
 
 Every query walks the crawl's URLs by index and looks each page up, so none depends on statistics.
 """
 
-import struct
-from collections.abc import AsyncIterator, Sequence
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from crawlctl.store.database import Connection, Params
-
-ROWS_AT_ONCE = 500
-
-_ENDED = "u.crawl_id = %(crawl)s AND u.seq IS NOT NULL"
-_WITH_PAGE = "url u, LATERAL (SELECT * FROM page WHERE url_id = u.id LIMIT 1) p"
-# A sitemap that was given as a seed has the kind 'page', but is not charged.
-_OWN_PAGES = f"{_WITH_PAGE} WHERE {_ENDED} AND outcome = 'fetched' AND kind = 'page' AND charged"
-_HTML_PAGES = f"{_OWN_PAGES} AND content_type IN ('text/html', 'application/xhtml+xml')"
-
-_CRAWL = """
-SELECT state, stop_reason, created_at, running_seconds(c) AS seconds, now() AS as_of,
-       (SELECT url FROM seed WHERE crawl_id = c.id ORDER BY number LIMIT 1) AS first_seed,
-       (SELECT count(*) FROM seed WHERE crawl_id = c.id) AS seeds
-FROM crawl c WHERE id = %(crawl)s AND state <> 'deleting'
-"""
-
-_COUNTS = """
-SELECT outcome, reason, sum(urls)::bigint AS urls, sum(bytes)::bigint AS bytes
-FROM tally WHERE crawl_id = %(crawl)s AND urls <> 0 GROUP BY 1, 2 ORDER BY 3 DESC, 2
-"""
-
-_DEPTHS = f"SELECT depth, count(*) FROM {_OWN_PAGES} GROUP BY 1"
-
-_RESPONSE_TIMES = f"SELECT elapsed_ms, count(*) FROM {_OWN_PAGES} GROUP BY 1"
-
-_PROGRESS = f"""
-WITH answer AS MATERIALIZED (
-    SELECT extract(epoch FROM fetched_at)::float8 + elapsed_ms / 1000.0::float8 AS at,
-           extract(epoch FROM fetched_at)::float8 AS asked
-    FROM {_OWN_PAGES}
-), span AS (
-    SELECT min(asked) AS start, greatest(max(at) - min(asked), 0.001) AS seconds FROM answer
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    Double,
+    FromClause,
+    Integer,
+    Text,
+    cast,
+    func,
+    select,
+    true,
 )
-SELECT ceil((at - start) / seconds * %(steps)s) * seconds / %(steps)s AS seconds, count(*) AS pages
-FROM answer, span GROUP BY 1 ORDER BY 1
-"""
+from sqlalchemy.dialects.postgresql import aggregate_order_by
 
-_SLOWEST = f"""
-SELECT url, elapsed_ms, bytes FROM {_OWN_PAGES} ORDER BY elapsed_ms DESC, id LIMIT %(most)s
-"""
-
-_UNTITLED = f"""
-SELECT url, depth, bytes, count(*) OVER () AS total
-FROM {_HTML_PAGES} AND title IS NULL AND NOT noindex ORDER BY depth, id LIMIT %(most)s
-"""
-
-# Pages that agree on a canonical URL, or ask not to be indexed, have been dealt with.
-_GROUPS = """
-SELECT min(title COLLATE "C") AS title, max(bytes) AS bytes, count(*) AS pages,
-       (array_agg(url ORDER BY depth, id))[:%(examples)s] AS urls, count(*) OVER () AS total
-FROM {pages} AND NOT noindex GROUP BY {alike}
-HAVING {differ} AND min({name}) <> max({name})
-ORDER BY 3 DESC, min(id) LIMIT %(most)s
-"""
-_NAME = 'coalesce(canonical, final_url, url) COLLATE "C"'
-_SAME_BODY = _GROUPS.format(
-    pages=f"{_OWN_PAGES} AND bytes > 0", alike="sha256", differ="true", name=_NAME
+from crawlctl.reading.media import HTML, XHTML
+from crawlctl.rules.admission import UrlKind
+from crawlctl.rules.outcomes import Outcome
+from crawlctl.rules.states import State
+from crawlctl.store.database import Connection
+from crawlctl.store.expressions import (
+    CRAWL,
+    ENDED,
+    LEFT_OUT,
+    row_of,
+    running_seconds,
+    seconds,
+    total,
+    value_of,
 )
-_SAME_TITLE = _GROUPS.format(
-    pages=f"{_HTML_PAGES} AND title IS NOT NULL",
-    alike='title COLLATE "C"',
-    differ="count(DISTINCT sha256) > 1",
-    name=_NAME,
-)
+from crawlctl.store.query import AnySelect, param, query
+from crawlctl.store.schema.tables import counts, crawl, page, seed, url
 
-_LEFT_OUT = f"""
-SELECT url, reason, detail, (SELECT url FROM url WHERE id = u.found_on) AS found_on
-FROM (
-    SELECT id, row_number() OVER (PARTITION BY reason ORDER BY seq) AS place
-    FROM url u WHERE {_ENDED} AND outcome IN ('skipped', 'disallowed')
-) ranked, LATERAL (SELECT * FROM url WHERE id = ranked.id LIMIT 1) u
-WHERE place <= %(most)s ORDER BY place, reason
-"""
-
-_DETOURS = f"""
-SELECT u.id, u.key, coalesce(last.hop, 0) AS hops, e.kind, e.outcome, e.reason, e.status,
-       CASE WHEN u.found_on IS NULL THEN 'seed'
-            WHEN u.kind = 'sitemap' AND u.hops = 0 AND u.url <> origin_of(u.url) || '/sitemap.xml'
-            THEN 'robots.txt' END AS named_by
-FROM url u
-LEFT JOIN LATERAL (
-    SELECT * FROM redirect_chain(u.id) WHERE u.outcome = 'redirected' ORDER BY hop DESC LIMIT 1
-) last ON true,
-LATERAL (SELECT * FROM url WHERE id = coalesce(last.id, u.id) LIMIT 1) e
-WHERE {_ENDED} AND u.outcome NOT IN ('fetched', 'skipped')
-"""
-
-_LINKS = f"SELECT id, links FROM {_WITH_PAGE} WHERE {_ENDED} AND outcome = 'fetched' ORDER BY seq"
-
-_CHAINS = """
-SELECT start, u.url, u.kind, u.status, u.outcome, u.reason, u.detail
-FROM unnest(%(ids)s::bigint[]) start,
-LATERAL (
-    SELECT 0 AS hop, start AS id
-    UNION ALL
-    SELECT * FROM redirect_chain(start)
-    WHERE (SELECT outcome FROM url WHERE id = start) = 'redirected'
-) step,
-LATERAL (SELECT * FROM url WHERE id = step.id LIMIT 1) u
-ORDER BY start, step.hop
-"""
-
-# A page's anchors are parsed once, however many of its links are asked for.
-_ANCHORS = """
-SELECT id, number, url, anchors -> number ->> 0 AS text
-FROM (
-    SELECT id, array_agg(number) AS numbers, (SELECT url FROM url WHERE id = link.id),
-           (SELECT anchors::jsonb FROM page WHERE url_id = link.id)
-    FROM unnest(%(ids)s::bigint[], %(numbers)s::integer[]) link(id, number) GROUP BY id
-) source, unnest(numbers) number
-"""
+_MOST = param("most", Integer)
 
 
-async def crawl(connection: Connection, crawl_id: int) -> Any:
-    """None if it has been deleted."""
-    return await (await connection.execute(_CRAWL, {"crawl": crawl_id})).fetchone()
+class Overview(NamedTuple):
+    state: str
+    stop_reason: str | None
+    created_at: datetime
+    seconds: float
+    as_of: datetime
+    first_seed: str
+    seeds: int
 
 
-async def counts(connection: Connection, crawl_id: int) -> list[Any]:
-    return await _rows(connection, _COUNTS, crawl=crawl_id)
+@query(Overview)
+def _overview() -> AnySelect:
+    seeds = select(func.count()).where(seed.c.crawl_id == crawl.c.id).scalar_subquery()
+    return select(
+        crawl.c.state,
+        crawl.c.stop_reason,
+        crawl.c.created_at,
+        running_seconds().label("seconds"),
+        func.now().label("as_of"),
+        value_of(seed.c.url, crawl_id=crawl.c.id, number=1).label("first_seed"),
+        seeds.label("seeds"),
+    ).where(crawl.c.id == CRAWL, crawl.c.state != State.DELETING)
+
+
+async def overview(connection: Connection, crawl_id: int) -> Overview | None:
+    """None if the crawl has been deleted."""
+    return await _overview.first(connection, crawl=crawl_id)
+
+
+class OutcomeCount(NamedTuple):
+    outcome: str
+    reason: str
+    urls: int
+    bytes: int
+
+
+@query(OutcomeCount)
+def _outcomes() -> AnySelect:
+    urls = total(func.sum(counts.c.urls)).label("urls")
+    return (
+        select(
+            counts.c.outcome, counts.c.reason, urls, total(func.sum(counts.c.bytes)).label("bytes")
+        )
+        .where(counts.c.crawl_id == CRAWL, counts.c.urls != 0)
+        .group_by(counts.c.outcome, counts.c.reason)
+        .order_by(urls.desc(), counts.c.reason)
+    )
+
+
+async def outcomes(connection: Connection, crawl_id: int) -> list[OutcomeCount]:
+    return await _outcomes.all(connection, crawl=crawl_id)
+
+
+def _own_pages(answer: FromClause, *columns: ColumnElement[Any]) -> AnySelect:
+    """The site's fetched pages. `answer` is each one's row of `page`, from `_answer`."""
+    return (
+        select(*columns)
+        .select_from(url.join(answer, true()))
+        # A sitemap that was given as a seed has the kind 'page', but is not charged.
+        .where(ENDED, url.c.outcome == Outcome.FETCHED, url.c.kind == UrlKind.PAGE, url.c.charged)
+    )
+
+
+def _answer() -> FromClause:
+    return row_of(page, url_id=url.c.id)
+
+
+def _is_html(answer: FromClause) -> ColumnElement[bool]:
+    return answer.c.content_type.in_([HTML, XHTML])
+
+
+class _Bar(NamedTuple):
+    value: Any
+    pages: int
+
+
+def _bar(value: ColumnElement[Any]) -> tuple[ColumnElement[Any], ColumnElement[int]]:
+    return value.label("value"), func.count().label("pages")
+
+
+@query(_Bar)
+def _depths() -> AnySelect:
+    return _own_pages(_answer(), *_bar(url.c.depth)).group_by(url.c.depth)
 
 
 async def pages_by_depth(connection: Connection, crawl_id: int) -> dict[int, int]:
-    return dict(await _rows(connection, _DEPTHS, crawl=crawl_id))
+    return dict(await _depths.all(connection, crawl=crawl_id))
+
+
+@query(_Bar)
+def _response_times() -> AnySelect:
+    answer = _answer()
+    return _own_pages(answer, *_bar(answer.c.elapsed_ms)).group_by(answer.c.elapsed_ms)
 
 
 async def pages_by_response_ms(connection: Connection, crawl_id: int) -> dict[int, int]:
-    return dict(await _rows(connection, _RESPONSE_TIMES, crawl=crawl_id))
+    return dict(await _response_times.all(connection, crawl=crawl_id))
+
+
+@query(_Bar)
+def _arrivals() -> AnySelect:
+    answer, steps = _answer(), param("steps", Integer)
+    asked = seconds(answer.c.fetched_at)
+    arrived = asked + cast(answer.c.elapsed_ms, Double) / 1000.0
+    # Materialized, since it is read twice: for the span of time, and then for the steps.
+    times = _own_pages(answer, asked.label("asked"), arrived.label("arrived"))
+    time = times.cte("times").prefix_with("MATERIALIZED")
+    start = func.min(time.c.asked)
+    length = func.greatest(func.max(time.c.arrived) - start, 0.001, type_=Double)
+    span = select(start.label("start"), length.label("length")).cte("span")
+    step = func.ceil((time.c.arrived - span.c.start) / span.c.length * steps, type_=Double)
+    end = step * span.c.length / steps
+    return select(*_bar(end)).select_from(time.join(span, true())).group_by(end).order_by(end)
 
 
 async def pages_by_second(connection: Connection, crawl_id: int, steps: int) -> dict[float, int]:
     """Pages that arrived in each of so many equal steps of time, by the step's end."""
-    return dict(await _rows(connection, _PROGRESS, crawl=crawl_id, steps=steps))
+    return dict(await _arrivals.all(connection, crawl=crawl_id, steps=steps))
 
 
-async def slowest(connection: Connection, crawl_id: int, most: int) -> list[Any]:
-    return await _rows(connection, _SLOWEST, crawl=crawl_id, most=most)
+class SlowPage(NamedTuple):
+    url: str
+    elapsed_ms: int
+    bytes: int | None
 
 
-async def untitled(connection: Connection, crawl_id: int, most: int) -> list[Any]:
-    return await _rows(connection, _UNTITLED, crawl=crawl_id, most=most)
+@query(SlowPage)
+def _slowest() -> AnySelect:
+    answer = _answer()
+    return (
+        _own_pages(answer, url.c.url, answer.c.elapsed_ms, url.c.bytes)
+        .order_by(answer.c.elapsed_ms.desc(), url.c.id)
+        .limit(_MOST)
+    )
 
 
-async def same_body(connection: Connection, crawl_id: int, most: int, examples: int) -> list[Any]:
-    return await _rows(connection, _SAME_BODY, crawl=crawl_id, most=most, examples=examples)
+async def slowest(connection: Connection, crawl_id: int, most: int) -> list[SlowPage]:
+    return await _slowest.all(connection, crawl=crawl_id, most=most)
 
 
-async def same_title(connection: Connection, crawl_id: int, most: int, examples: int) -> list[Any]:
-    return await _rows(connection, _SAME_TITLE, crawl=crawl_id, most=most, examples=examples)
+class UntitledPage(NamedTuple):
+    url: str
+    depth: int
+    bytes: int | None
+    total: int  # of such pages, with those that are not listed
 
 
-async def left_out(connection: Connection, crawl_id: int, most: int) -> list[Any]:
+@query(UntitledPage)
+def _untitled() -> AnySelect:
+    answer = _answer()
+    return (
+        _own_pages(answer, url.c.url, url.c.depth, url.c.bytes, func.count().over().label("total"))
+        .where(_is_html(answer), answer.c.title.is_(None), ~answer.c.noindex)
+        .order_by(url.c.depth, url.c.id)
+        .limit(_MOST)
+    )
+
+
+async def untitled(connection: Connection, crawl_id: int, most: int) -> list[UntitledPage]:
+    return await _untitled.all(connection, crawl=crawl_id, most=most)
+
+
+class Duplicates(NamedTuple):
+    title: str | None
+    bytes: int | None
+    pages: int
+    urls: list[str]  # the first few
+    total: int  # of such groups, with those that are not listed
+
+
+def _duplicates(answer: FromClause, alike: ColumnElement[Any]) -> AnySelect:
+    """Pages that agree on a canonical URL, or ask not to be indexed, have been dealt with."""
+    # Comparing bytes is far quicker than comparing by the database's locale.
+    name = func.coalesce(answer.c.canonical, answer.c.final_url, url.c.url).collate("C")
+    urls = func.array_agg(aggregate_order_by(url.c.url, url.c.depth, url.c.id), type_=ARRAY(Text))
+    return (
+        _own_pages(
+            answer,
+            func.min(answer.c.title.collate("C")).label("title"),
+            func.max(url.c.bytes).label("bytes"),
+            func.count().label("pages"),
+            urls[1 : param("examples", Integer)].label("urls"),
+            func.count().over().label("total"),
+        )
+        .where(~answer.c.noindex)
+        .group_by(alike)
+        .having(func.min(name) != func.max(name))
+        .order_by(func.count().desc(), func.min(url.c.id))
+        .limit(_MOST)
+    )
+
+
+@query(Duplicates)
+def _same_body() -> AnySelect:
+    answer = _answer()
+    return _duplicates(answer, answer.c.sha256).where(url.c.bytes > 0)
+
+
+async def same_body(
+    connection: Connection, crawl_id: int, most: int, examples: int
+) -> list[Duplicates]:
+    return await _same_body.all(connection, crawl=crawl_id, most=most, examples=examples)
+
+
+@query(Duplicates)
+def _same_title() -> AnySelect:
+    answer = _answer()
+    return (
+        _duplicates(answer, answer.c.title.collate("C"))
+        .where(_is_html(answer), answer.c.title.is_not(None))
+        .having(func.count(answer.c.sha256.distinct()) > 1)
+    )
+
+
+async def same_title(
+    connection: Connection, crawl_id: int, most: int, examples: int
+) -> list[Duplicates]:
+    return await _same_title.all(connection, crawl=crawl_id, most=most, examples=examples)
+
+
+class LeftOutUrl(NamedTuple):
+    url: str
+    reason: str
+    detail: str | None
+    found_on: str | None
+
+
+@query(LeftOutUrl)
+def _left_out() -> AnySelect:
+    # Only ids are sorted. The wide rows are looked up for the few that are kept.
+    place = func.row_number().over(partition_by=url.c.reason, order_by=url.c.seq)
+    ranked = (
+        select(url.c.id, place.label("place")).where(ENDED, url.c.outcome.in_(LEFT_OUT)).subquery()
+    )
+    kept = row_of(url, id=ranked.c.id)
+    found_on = value_of(url.c.url, id=kept.c.found_on)
+    return (
+        select(kept.c.url, kept.c.reason, kept.c.detail, found_on.label("found_on"))
+        .select_from(ranked.join(kept, true()))
+        .where(ranked.c.place <= _MOST)
+        .order_by(ranked.c.place, kept.c.reason)
+    )
+
+
+async def left_out(connection: Connection, crawl_id: int, most: int) -> list[LeftOutUrl]:
     """Up to `most` URLs for each reason. The reasons take turns."""
-    return await _rows(connection, _LEFT_OUT, crawl=crawl_id, most=most)
-
-
-async def detours(connection: Connection, crawl_id: int) -> AsyncIterator[Any]:
-    """The URLs that gave no page themselves, each with the outcome at the end of its redirects."""
-    async for row in _stream(connection, _DETOURS, {"crawl": crawl_id}):
-        yield row
-
-
-async def links(
-    connection: Connection, crawl_id: int
-) -> AsyncIterator[tuple[int, tuple[bytes, ...]]]:
-    """Each page's id, and the keys of its links in order. Far quicker than `unpack_links`."""
-    async for url_id, packed in _stream(connection, _LINKS, {"crawl": crawl_id}):
-        yield url_id, struct.unpack("x16s" * (len(packed) // 17), packed)
-
-
-async def chains(connection: Connection, url_ids: Sequence[int]) -> list[Any]:
-    """For each `start`, a row for itself and then one for each URL that it redirects through."""
-    return await _rows(connection, _CHAINS, ids=list(url_ids))
-
-
-async def anchors(connection: Connection, places: Sequence[tuple[int, int]]) -> list[Any]:
-    """The page's URL and the link's text, for each page's id and number of a link on it."""
-    ids, numbers = [url_id for url_id, _ in places], [number for _, number in places]
-    return await _rows(connection, _ANCHORS, ids=ids, numbers=numbers)
-
-
-async def _rows(connection: Connection, query: str, **params: Any) -> list[Any]:
-    return await (await connection.execute(query, params)).fetchall()
-
-
-async def _stream(connection: Connection, query: str, params: Params) -> AsyncIterator[Any]:
-    async with connection.cursor("audit", binary=True) as cursor:
-        await cursor.execute(query, params)
-        while rows := await cursor.fetchmany(ROWS_AT_ONCE):
-            for row in rows:
-                yield row
+    return await _left_out.all(connection, crawl=crawl_id, most=most)

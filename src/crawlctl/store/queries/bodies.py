@@ -1,26 +1,59 @@
 """Stored bodies, and the copy of a page that an earlier crawl holds."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import zstandard
+from sqlalchemy import ARRAY, LargeBinary, any_, func, select
 
+from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.database import Connection, Database
+from crawlctl.store.expressions import CRAWL
+from crawlctl.store.query import AnySelect, param, query
+from crawlctl.store.records import StoredHeads
+from crawlctl.store.schema.tables import body, page, url
 
-_EARLIER = """
-SELECT coalesce(p.final_url, u.url) AS url, u.status, u.bytes, p.sha256, p.head
-FROM url u JOIN page p ON p.url_id = u.id
-WHERE u.crawl_id = %(crawl)s AND u.key = %(key)s AND u.outcome = 'fetched' AND p.has_body
-"""
-
-
-async def earlier_page(database: Database, crawl_id: int, key: bytes) -> Any:
-    rows = await database.rows(_EARLIER, {"crawl": crawl_id, "key": key})
-    return rows[0] if rows else None
+Hash = bytes
 
 
-async def load(connection: Connection, hashes: Sequence[bytes]) -> dict[bytes, bytes]:
+class EarlierPage(NamedTuple):
+    url: str
+    status: int
+    bytes: int
+    sha256: Hash
+    head: StoredHeads
+
+
+@query(EarlierPage)
+def _earlier() -> AnySelect:
+    answered_url = func.coalesce(page.c.final_url, url.c.url)
+    return (
+        select(answered_url.label("url"), url.c.status, url.c.bytes, page.c.sha256, page.c.head)
+        .join_from(url, page, page.c.url_id == url.c.id)
+        .where(url.c.crawl_id == CRAWL, url.c.key == param("key", LargeBinary))
+        .where(url.c.outcome == Outcome.FETCHED, page.c.has_body)
+    )
+
+
+async def earlier_page(database: Database, crawl_id: int, key: bytes) -> EarlierPage | None:
+    return await _earlier.first(database, crawl=crawl_id, key=key)
+
+
+class _Body(NamedTuple):
+    sha256: Hash
+    zstd: bytes
+
+
+@query(_Body)
+def _bodies() -> AnySelect:
+    return select(body).where(body.c.sha256 == any_(param("hashes", ARRAY(LargeBinary))))
+
+
+async def load(source: Database | Connection, hashes: Sequence[Hash]) -> dict[Hash, bytes]:
     """Decompressed, by hash. One that no crawl needs any more may be missing."""
-    query = "SELECT sha256, zstd FROM body WHERE sha256 = ANY (%s::bytea[])"
-    cursor = await connection.execute(query, [list(hashes)], binary=True)
-    return {sha256: zstandard.decompress(zstd) for sha256, zstd in await cursor.fetchall()}
+    rows = await _bodies.all(source, binary=True, hashes=list(hashes))
+    return {row.sha256: zstandard.decompress(row.zstd) for row in rows}
+
+
+async def load_one(source: Database | Connection, sha256: Hash) -> bytes | None:
+    return (await load(source, [sha256])).get(sha256)

@@ -1,86 +1,195 @@
 """Reading two crawls side by side."""
 
 from collections.abc import AsyncIterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    FromClause,
+    Integer,
+    LargeBinary,
+    and_,
+    any_,
+    case,
+    false,
+    func,
+    or_,
+    select,
+    true,
+)
+
+from crawlctl.rules.admission import UrlKind
+from crawlctl.rules.outcomes import Outcome, Reason
+from crawlctl.rules.states import StopReason
 from crawlctl.store.database import Connection
+from crawlctl.store.expressions import AFTER, CRAWL, has_row, row_of, unpack_links
+from crawlctl.store.query import AnySelect, param, query, scalar
+from crawlctl.store.records import Step
+from crawlctl.store.schema.tables import crawl, page, url
 
 ROWS_AT_ONCE = 500
+PERMANENT_REDIRECTS = (301, 308)
 # A page that had this many links, and now has none, is taken for a maintenance page.
 LINKS_OF_A_HUB = 10
 
-_COPIES = """
-SELECT u.key, u.seq, u.url, u.outcome, u.status, u.detail, p.content_type, p.fields,
-       u.outcome = 'fetched' AND u.kind IN ('page', 'asset') AS is_page,
-       coalesce(p.rendered_sha256, p.sha256) AS sha256, p.has_body,
-       CASE WHEN p.rendered_sha256 IS NULL THEN p.encoding ELSE 'utf-8' END AS encoding
-FROM url u LEFT JOIN LATERAL (SELECT * FROM page WHERE url_id = u.id LIMIT 1) p ON true
-WHERE u.crawl_id = %(crawl)s AND
-"""
-_BY_KEY = f"{_COPIES} u.key = ANY (%(keys)s::bytea[])"
-_FETCHED = f"""{_COPIES} u.seq > %(after)s AND u.outcome = 'fetched'
-ORDER BY u.seq LIMIT {ROWS_AT_ONCE}"""
-
-_BLIND_SPOT = f"""
-SELECT n.url, n.outcome, n.reason
-FROM url n
-LEFT JOIN LATERAL (SELECT * FROM page WHERE url_id = n.id LIMIT 1) np ON true
-LEFT JOIN LATERAL (SELECT * FROM url WHERE crawl_id = %(old)s AND key = n.key LIMIT 1) o ON true
-LEFT JOIN LATERAL (SELECT * FROM page WHERE url_id = o.id LIMIT 1) op ON true
-WHERE n.crawl_id = %(new)s AND n.seq > 0 AND CASE
-    -- A limit: what was within it may have moved beyond it.
-    WHEN n.reason IN ('max_depth', 'trap_query_space', 'truncated') THEN true
-    WHEN n.reason = 'partly_rendered' THEN o.reason IS DISTINCT FROM n.reason
-    WHEN n.kind = 'link_check' THEN o.kind <> 'link_check' AND length(op.links) > 0
-    WHEN n.outcome = 'fetched' THEN CASE WHEN np.sha256 <> op.sha256 THEN
-        NOT EXISTS (SELECT FROM unpack_links(np.links) WHERE step < 2)
-        AND (SELECT count(*) FROM unpack_links(op.links) WHERE step < 2) >= {LINKS_OF_A_HUB} END
-    WHEN n.outcome = 'redirected' AND n.status IN (301, 308) THEN false
-    WHEN n.outcome = 'redirected' AND o.outcome = 'redirected' THEN np.redirect_to <> op.redirect_to
-    WHEN n.outcome = 'not_found' THEN (n.depth = 0 OR n.kind = 'sitemap') AND length(op.links) > 0
-    -- It was not read. That hides nothing if it is known to hold no links, or was closed before.
-    WHEN o.outcome IN ('fetched', 'redirected')
-        THEN length(op.links) > 0 OR op.content_type LIKE '%%html%%'
-    ELSE (n.dead_letter OR n.reason = 'bot_challenge') AND n.kind <> 'asset'
-        AND (o.dead_letter OR o.reason = 'bot_challenge') IS NOT TRUE
-END
-ORDER BY n.seq LIMIT 1
-"""
-
-_DROPPED_SEED = """
-SELECT url FROM url o
-WHERE crawl_id = %(old)s AND seq > 0 AND found_on IS NULL AND outcome IN ('fetched', 'redirected')
-  AND NOT EXISTS (SELECT FROM url WHERE crawl_id = %(new)s AND key = o.key)
-LIMIT 1
-"""
-
-_IS_EXHAUSTED = "SELECT FROM crawl WHERE id = %(crawl)s AND stop_reason = 'exhausted'"
+_OLD, _NEW = param("old", Integer), param("new", Integer)
+_ANSWERED = (Outcome.FETCHED, Outcome.REDIRECTED)
 
 
-async def copies(connection: Connection, crawl_id: int, keys: Sequence[bytes]) -> list[Any]:
-    """What the crawl holds for each key, in their order: a row, or None."""
-    cursor = await connection.execute(_BY_KEY, {"crawl": crawl_id, "keys": list(keys)})
-    found = {row.key: row for row in await cursor.fetchall()}
+class Copy(NamedTuple):
+    """What one crawl holds for a URL. Where a browser rendered it, the body is the browser's."""
+
+    key: bytes
+    seq: int | None
+    url: str
+    outcome: str
+    status: int | None
+    detail: str | None
+    content_type: str | None
+    fields: dict[str, Any] | None
+    has_body: bool | None
+    is_page: bool  # it was fetched, as a page or an asset
+    sha256: bytes | None
+    encoding: str | None
+
+
+def _copies() -> AnySelect:
+    answer = row_of(page, url_id=url.c.id)
+    is_page = and_(url.c.outcome == Outcome.FETCHED, url.c.kind.in_([UrlKind.PAGE, UrlKind.ASSET]))
+    encoding = case((answer.c.rendered_sha256.is_(None), answer.c.encoding), else_="utf-8")
+    return (
+        select(
+            *url.c["key", "seq", "url", "outcome", "status", "detail"],
+            *answer.c["content_type", "fields", "has_body"],
+            is_page.label("is_page"),
+            func.coalesce(answer.c.rendered_sha256, answer.c.sha256).label("sha256"),
+            encoding.label("encoding"),
+        )
+        .outerjoin_from(url, answer, true())
+        .where(url.c.crawl_id == CRAWL)
+    )
+
+
+@query(Copy)
+def _by_key() -> AnySelect:
+    return _copies().where(url.c.key == any_(param("keys", ARRAY(LargeBinary))))
+
+
+async def copies(connection: Connection, crawl_id: int, keys: Sequence[bytes]) -> list[Copy | None]:
+    """What the crawl holds for each key, in their order."""
+    found = {row.key: row for row in await _by_key.all(connection, crawl=crawl_id, keys=list(keys))}
     return [found.get(key) for key in keys]
 
 
-async def fetched(connection: Connection, crawl_id: int) -> AsyncIterator[list[Any]]:
+@query(Copy)
+def _fetched() -> AnySelect:
+    return (
+        _copies()
+        .where(url.c.seq > AFTER, url.c.outcome == Outcome.FETCHED)
+        .order_by(url.c.seq)
+        .limit(ROWS_AT_ONCE)
+    )
+
+
+async def fetched(connection: Connection, crawl_id: int) -> AsyncIterator[list[Copy]]:
     """The crawl's pages and assets, some at a time."""
-    params = {"crawl": crawl_id, "after": 0}
-    while rows := await (await connection.execute(_FETCHED, params)).fetchall():
-        params["after"] = rows[-1].seq
+    after: int | None = 0
+    while rows := await _fetched.all(connection, crawl=crawl_id, after=after):
+        after = rows[-1].seq
         yield [row for row in rows if row.is_page]
 
 
+@scalar(bool)
+def _is_exhausted() -> AnySelect:
+    return select(crawl.c.stop_reason == StopReason.EXHAUSTED).where(crawl.c.id == CRAWL)
+
+
 async def is_exhausted(connection: Connection, crawl_id: int) -> bool:
-    return (await connection.execute(_IS_EXHAUSTED, {"crawl": crawl_id})).rowcount > 0
+    return bool(await _is_exhausted.first(connection, crawl=crawl_id))
 
 
-async def blind_spot(connection: Connection, old_id: int, new_id: int) -> Any:
+class BlindSpot(NamedTuple):
+    url: str
+    outcome: str
+    reason: str | None
+
+
+@query(BlindSpot)
+def _blind_spot() -> AnySelect:
+    new = url.alias("new_url")
+    old = row_of(url, crawl_id=_OLD, key=new.c.key)
+    new_page, old_page = row_of(page, url_id=new.c.id), row_of(page, url_id=old.c.id)
+    return (
+        select(new.c.url, new.c.outcome, new.c.reason)
+        .select_from(
+            new.outerjoin(new_page, true()).outerjoin(old, true()).outerjoin(old_page, true())
+        )
+        .where(new.c.crawl_id == _NEW, new.c.seq > 0)  # it has ended, so url_done serves
+        .where(_may_hide_links(old, old_page, new, new_page))
+        .order_by(new.c.seq)
+        .limit(1)
+    )
+
+
+def _may_hide_links(
+    old: FromClause, old_page: FromClause, new: FromClause, new_page: FromClause
+) -> ColumnElement[bool]:
+    """The first case that fits decides. CASE also keeps the costly tests from running early."""
+    # What was within a limit may have moved beyond it.
+    limits = Reason.MAX_DEPTH, Reason.TRAP_QUERY_SPACE, Reason.TRUNCATED
+    had_links = func.length(old_page.c.links) > 0
+    was_emptied = and_(
+        ~_followed_links(new_page).exists(),
+        _followed_links(old_page).with_only_columns(func.count()).scalar_subquery()
+        >= LINKS_OF_A_HUB,
+    )
+    redirects = new.c.outcome == Outcome.REDIRECTED
+    is_entry = or_(new.c.depth == 0, new.c.kind == UrlKind.SITEMAP)
+    return case(
+        (new.c.reason.in_(limits), true()),
+        (new.c.reason == Reason.PARTLY_RENDERED, old.c.reason.is_distinct_from(new.c.reason)),
+        (new.c.kind == UrlKind.LINK_CHECK, and_(old.c.kind != UrlKind.LINK_CHECK, had_links)),
+        (
+            new.c.outcome == Outcome.FETCHED,
+            case((new_page.c.sha256 != old_page.c.sha256, was_emptied)),
+        ),
+        (and_(redirects, new.c.status.in_(PERMANENT_REDIRECTS)), false()),
+        (
+            and_(redirects, old.c.outcome == Outcome.REDIRECTED),
+            new_page.c.redirect_to != old_page.c.redirect_to,
+        ),
+        (new.c.outcome == Outcome.NOT_FOUND, and_(is_entry, had_links)),
+        # It was not read. That hides nothing if it is known to hold no links, or was closed before.
+        (old.c.outcome.in_(_ANSWERED), or_(had_links, old_page.c.content_type.like("%html%"))),
+        else_=and_(_is_closed(new), new.c.kind != UrlKind.ASSET, _is_closed(old).is_not(true())),
+    )
+
+
+def _followed_links(answer: FromClause) -> AnySelect:
+    link = unpack_links(answer.c.links)
+    return select(link.c.key).where(link.c.step < int(Step.NOT_FOLLOWED))
+
+
+def _is_closed(row: FromClause) -> ColumnElement[bool]:
+    return or_(row.c.dead_letter, row.c.reason == Reason.BOT_CHALLENGE)
+
+
+async def blind_spot(connection: Connection, old_id: int, new_id: int) -> BlindSpot | None:
     """A URL whose links the new crawl did not see, and which may lead to the old one's pages."""
-    return await (await connection.execute(_BLIND_SPOT, {"old": old_id, "new": new_id})).fetchone()
+    return await _blind_spot.first(connection, old=old_id, new=new_id)
+
+
+@scalar(str)
+def _dropped_seed() -> AnySelect:
+    return (
+        select(url.c.url)
+        .where(url.c.crawl_id == _OLD, url.c.seq > 0)  # it has ended, so url_done serves
+        .where(url.c.found_on.is_(None), url.c.outcome.in_(_ANSWERED))
+        .where(~has_row(url, crawl_id=_NEW, key=url.c.key))
+        .limit(1)
+    )
 
 
 async def dropped_seed(connection: Connection, old_id: int, new_id: int) -> str | None:
-    row = await (await connection.execute(_DROPPED_SEED, {"old": old_id, "new": new_id})).fetchone()
-    return row.url if row else None
+    return await _dropped_seed.first(connection, old=old_id, new=new_id)

@@ -1,10 +1,25 @@
-"""Crawl rows: creating one with its seeds, reading it, and writing wishes to it."""
+"""Crawl rows: creating one with its seeds, reading it, and writing commands to it."""
 
-import dataclasses
 import itertools
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    ARRAY,
+    Boolean,
+    Insert,
+    Integer,
+    Text,
+    Update,
+    any_,
+    case,
+    func,
+    select,
+    update,
+)
+from sqlalchemy.dialects.postgresql import JSONB, array, insert
 
 from crawlctl.rules.errors import CrawlNotFound, NameInUse
 from crawlctl.rules.options import CrawlOptions, stored_options
@@ -12,70 +27,108 @@ from crawlctl.rules.scope import Seeds, folder_of, site_of
 from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Connection, Database, Statement, as_json
+from crawlctl.store.expressions import AFTER, CLOCK, CRAWL, running_seconds
+from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.queue import frontier
 from crawlctl.store.queue.batches import locking
 from crawlctl.store.records import CrawlRow, DiscoveredUrl
+from crawlctl.store.schema.tables import crawl, seed
 
 SEEDS_AT_ONCE = 10_000
 
-_COLUMNS = ", ".join(field.name for field in dataclasses.fields(CrawlRow))
-
-_CREATE = """
-INSERT INTO crawl (name, options, named_origins, previous_id)
-VALUES (%(name)s, %(options)s::jsonb, '{}', %(previous)s)
-ON CONFLICT (name) DO NOTHING
-RETURNING id
-"""
-
-_SET_STATE = f"""
-UPDATE crawl c
-SET state = %(state)s, stop_reason = %(stop_reason)s, error = %(error)s, revision = revision + 1,
-    run_seconds = running_seconds(c), clocked_at = clock_timestamp(),
-    finished_at = CASE WHEN %(state)s NOT IN ('running', 'paused') THEN clock_timestamp() END,
-    options = options || %(changes)s::jsonb
-WHERE id = %(crawl)s AND state = ANY (%(from)s::text[])
-  AND revision = coalesce(%(revision)s, revision)
-RETURNING {_COLUMNS}
-"""
+_COPY_SEEDS = "COPY seed (crawl_id, number, url, named, site, folder) FROM STDIN"
 
 
 class Seed(NamedTuple):
     url: str
     named: bool
-    offer: DiscoveredUrl
+    discovered: DiscoveredUrl
 
 
-def _as_crawl(row: Any) -> CrawlRow:
-    return CrawlRow(
-        **row._asdict()
-        | {
-            "options": stored_options(row.options),
-            "state": State(row.state),
-            "stop_reason": row.stop_reason and StopReason(row.stop_reason),
+class _StoredCrawl(NamedTuple):
+    id: int
+    name: str
+    options: dict[str, Any]
+    named_origins: list[str]
+    state: str
+    stop_reason: str | None
+    error: str | None
+    revision: int
+    created_at: datetime
+    finished_at: datetime | None
+    previous_id: int | None
+
+    def parsed(self) -> CrawlRow:
+        parsed: dict[str, Any] = {
+            "options": stored_options(self.options),
+            "state": State(self.state),
+            "stop_reason": self.stop_reason and StopReason(self.stop_reason),
         }
-    )
+        return CrawlRow(**self._asdict() | parsed)
+
+
+_COLUMNS = crawl.c[_StoredCrawl._fields]
+
+
+@query(_StoredCrawl)
+def _by_id() -> AnySelect:
+    return select(*_COLUMNS).where(crawl.c.id == CRAWL)
 
 
 async def by_id(database: Database, crawl_id: int) -> CrawlRow | None:
-    rows = await database.rows(f"SELECT {_COLUMNS} FROM crawl WHERE id = %(id)s", {"id": crawl_id})
-    return _as_crawl(rows[0]) if rows else None
+    row = await _by_id.first(database, crawl=crawl_id)
+    return row.parsed() if row else None
+
+
+@query(_StoredCrawl)
+def _by_name() -> AnySelect:
+    return select(*_COLUMNS).where(crawl.c.name == param("name", Text))
 
 
 async def by_name(database: Database, name: str) -> CrawlRow:
-    query = f"SELECT {_COLUMNS} FROM crawl WHERE name = %(name)s"
-    if not (rows := await database.rows(query, {"name": name}) if name.isprintable() else []):
+    if not (row := await _by_name.first(database, name=name) if name.isprintable() else None):
         raise CrawlNotFound(f"There is no crawl named {name!r}; `crawlctl status` lists them all.")
-    return _as_crawl(rows[0])
+    return row.parsed()
+
+
+@query(_StoredCrawl)
+def _every() -> AnySelect:
+    return select(*_COLUMNS).order_by(crawl.c.created_at)
 
 
 async def every(database: Database) -> list[CrawlRow]:
-    rows = await database.rows(f"SELECT {_COLUMNS} FROM crawl ORDER BY created_at")
-    return [_as_crawl(row) for row in rows]
+    return [row.parsed() for row in await _every.all(database)]
+
+
+@scalar(str)
+def _names() -> AnySelect:
+    return select(crawl.c.name).where(func.starts_with(crawl.c.name, param("prefix", Text)))
 
 
 async def names_starting(database: Database, prefix: str) -> set[str]:
-    query = "SELECT name FROM crawl WHERE starts_with(name, %(prefix)s)"
-    return {row.name for row in await database.rows(query, {"prefix": prefix})}
+    return set(await _names.all(database, prefix=prefix))
+
+
+@scalar(int)
+def _create() -> Insert:
+    return (
+        insert(crawl)
+        .values(
+            name=param("name", Text),
+            options=param("options", JSONB),
+            named_origins=array([], type_=Text),
+            previous_id=param("previous", Integer),
+        )
+        .on_conflict_do_nothing(index_elements=[crawl.c.name])
+        .returning(crawl.c.id)
+    )
+
+
+@statement
+def _begin() -> Update:
+    """The clock starts once the seeds are in, however long they took."""
+    origins = param("origins", ARRAY(Text))
+    return update(crawl).where(crawl.c.id == CRAWL).values(named_origins=origins, clocked_at=CLOCK)
 
 
 async def create(
@@ -87,65 +140,117 @@ async def create(
     also: Callable[[int], Statement] | None = None,
 ) -> int:
     """Write the crawl and all its seeds in one transaction, with what `also` makes of its id."""
-    params = {"name": name, "options": as_json(options), "previous": previous_id}
     async with database.transaction() as connection:
-        if not (row := await (await connection.execute(_CREATE, params)).fetchone()):
+        crawl_id = await _create.first(
+            connection, name=name, options=as_json(options), previous=previous_id
+        )
+        if crawl_id is None:
             raise NameInUse(
                 f"A crawl named {name!r} exists; see it with `crawlctl status {name}`, "
                 f"go on with `crawlctl resume {name}`, or choose another --name."
             )
+        # A plan that is made while `url` is empty would scan it for each of a million seeds.
         await connection.execute("SET LOCAL enable_seqscan = off")
-        named_origins = await _add_seeds(connection, row.id, iter(seeds))
-        await connection.execute(
-            "UPDATE crawl SET named_origins = %s::text[], clocked_at = clock_timestamp() "
-            "WHERE id = %s",
-            (sorted(named_origins), row.id),
-        )
+        named_origins = await _add_seeds(connection, crawl_id, iter(seeds))
+        await _begin.run(connection, crawl=crawl_id, origins=sorted(named_origins))
         if also:
-            await connection.execute(*also(row.id))
-    return int(row.id)
+            await connection.execute(*also(crawl_id))
+    return crawl_id
 
 
 async def _add_seeds(connection: Connection, crawl_id: int, seeds: Iterator[Seed]) -> set[str]:
     named_origins: set[str] = set()
-    count = 0
+    numbers = itertools.count(1)
     while chunk := list(itertools.islice(seeds, SEEDS_AT_ONCE)):
-        columns = "crawl_id, number, url, named, site, folder"
-        async with connection.cursor().copy(f"COPY seed ({columns}) FROM STDIN") as copy:
-            for url, named, offer in chunk:
-                count += 1
-                row = crawl_id, count, url, named, site_of(offer.url), folder_of(offer.url)
-                await copy.write_row(row)
-        named_origins.update(origin_of(seed.offer.url) for seed in chunk if seed.named)
-        offers: dict[bytes, DiscoveredUrl] = {}
-        for seed in chunk:
-            offers.setdefault(seed.offer.key, seed.offer)
-        await connection.execute(*frontier.offering(crawl_id, list(offers.values()), 0))
+        distinct: dict[bytes, DiscoveredUrl] = {}
+        async with connection.cursor().copy(_COPY_SEEDS) as copy:
+            for given, named, found in chunk:
+                site, folder = site_of(found.url), folder_of(found.url)
+                await copy.write_row((crawl_id, next(numbers), given, named, site, folder))
+                distinct.setdefault(found.key, found)
+                if named:
+                    named_origins.add(origin_of(found.url))
+        await connection.execute(*frontier.offering(crawl_id, list(distinct.values()), 0))
     return named_origins
+
+
+class _Folder(NamedTuple):
+    site: str
+    folder: str
+
+
+@query(_Folder)
+def _folders() -> AnySelect:
+    folder = case((param("same_path", Boolean), seed.c.folder), else_="/")
+    return select(seed.c.site, folder.label("folder")).where(seed.c.crawl_id == CRAWL).distinct()
 
 
 async def seeds_of(database: Database, crawl: CrawlRow) -> Seeds:
     if crawl.options.any_host and not crawl.options.same_path:
         return Seeds({}, crawl.named_origins)
-    folder = "folder" if crawl.options.same_path else "'/'"
-    query = f"SELECT DISTINCT site, {folder} AS folder FROM seed WHERE crawl_id = %(crawl)s"
     folders: defaultdict[str, list[str]] = defaultdict(list)
-    for row in await database.rows(query, {"crawl": crawl.id}):
+    for row in await _folders.all(database, crawl=crawl.id, same_path=crawl.options.same_path):
         folders[row.site].append(row.folder)
     return Seeds(dict(folders), crawl.named_origins)
 
 
-async def seed_urls(database: Database, crawl_id: int) -> AsyncIterator[tuple[str, bool]]:
-    """Each seed as it was given, and whether it was named as an argument."""
-    query = f"""
-        SELECT number, url, named FROM seed WHERE crawl_id = %(crawl)s AND number > %(after)s
-        ORDER BY number LIMIT {SEEDS_AT_ONCE}
-    """
+class GivenSeed(NamedTuple):
+    number: int
+    url: str
+    named: bool  # as an argument, and not in a file
+
+
+@query(GivenSeed)
+def _given_seeds() -> AnySelect:
+    return (
+        select(seed.c.number, seed.c.url, seed.c.named)
+        .where(seed.c.crawl_id == CRAWL, seed.c.number > AFTER)
+        .order_by(seed.c.number)
+        .limit(SEEDS_AT_ONCE)
+    )
+
+
+async def given_seeds(database: Database, crawl_id: int) -> AsyncIterator[GivenSeed]:
     after = 0
-    while rows := await database.rows(query, {"crawl": crawl_id, "after": after}):
+    while rows := await _given_seeds.all(database, crawl=crawl_id, after=after):
         after = rows[-1].number
         for row in rows:
-            yield row.url, row.named
+            yield row
+
+
+@scalar(str)
+def _first_seed() -> AnySelect:
+    return select(seed.c.url).where(seed.c.crawl_id == CRAWL, seed.c.number == 1)
+
+
+async def first_seed(database: Database, crawl_id: int) -> str:
+    if (first := await _first_seed.first(database, crawl=crawl_id)) is None:
+        raise CrawlNotFound("The crawl has been deleted.")
+    return first
+
+
+@query(_StoredCrawl)
+def _set_state() -> Update:
+    state = param("state", Text)
+    return (
+        update(crawl)
+        .where(
+            crawl.c.id == CRAWL,
+            crawl.c.state == any_(param("only_from", ARRAY(Text))),
+            crawl.c.revision == func.coalesce(param("revision", Integer), crawl.c.revision),
+        )
+        .values(
+            state=state,
+            stop_reason=param("stop_reason", Text),
+            error=param("error", Text),
+            revision=crawl.c.revision + 1,
+            run_seconds=running_seconds(),
+            clocked_at=CLOCK,
+            finished_at=case((state.not_in([State.RUNNING, State.PAUSED]), CLOCK)),
+            options=crawl.c.options.concat(param("changes", JSONB)),
+        )
+        .returning(*_COLUMNS)
+    )
 
 
 async def set_state(
@@ -161,19 +266,14 @@ async def set_state(
     also: Sequence[Statement] = (),
 ) -> CrawlRow | None:
     """None if the crawl was in another state, or has changed since `revision`."""
-    params = {
-        "crawl": crawl_id,
-        "state": str(state),
-        "from": list(map(str, only_from)),
-        "stop_reason": stop_reason and str(stop_reason),
-        "error": error,
-        "revision": revision,
-        "changes": as_json(changes or {}),
-    }
-    _, rows, *_ = await database.atomically(locking(crawl_id), (_SET_STATE, params), *also)
-    return _as_crawl(rows[0]) if rows else None
-
-
-async def first_seed(database: Database, crawl_id: int) -> str:
-    query = "SELECT url FROM seed WHERE crawl_id = %(crawl)s AND number = 1"
-    return str(await database.value(query, {"crawl": crawl_id}))
+    setting = _set_state.bound(
+        crawl=crawl_id,
+        state=str(state),
+        only_from=list(map(str, only_from)),
+        stop_reason=stop_reason and str(stop_reason),
+        error=error,
+        revision=revision,
+        changes=as_json(changes or {}),
+    )
+    _, rows, *_ = await database.atomically(locking(crawl_id), setting, *also)
+    return _StoredCrawl(*rows[0]).parsed() if rows else None

@@ -45,8 +45,8 @@ async def seeds_to_reuse(database: Database, crawl: CrawlRow) -> tuple[list[str]
     """A crawl's named seeds and its listed ones. Only the named are trusted with secrets."""
     named: list[str] = []
     listed: list[str] = []
-    async for url, is_named in crawls.seed_urls(database, crawl.id):
-        (named if is_named else listed).append(url)
+    async for seed in crawls.given_seeds(database, crawl.id):
+        (named if seed.named else listed).append(seed.url)
     # Asked last, since its seeds go with it.
     if (now := await crawls.by_id(database, crawl.id)) is None or now.state is State.DELETING:
         raise UsageError(f"{crawl.name} is being deleted; build on another crawl.")
@@ -61,7 +61,7 @@ def _seeds(options: CrawlOptions, named: Iterable[str], listed: Iterable[str]) -
         for typed in urls:
             url = identity.normalize(typed)
             refused = refusal(Candidate(url, UrlKind.PAGE, 0), options, everywhere, year)
-            offer = DiscoveredUrl(
+            discovered = DiscoveredUrl(
                 key=identity.key(url),
                 url=url,
                 original_url=None if typed == url else typed,
@@ -73,7 +73,7 @@ def _seeds(options: CrawlOptions, named: Iterable[str], listed: Iterable[str]) -
                 detail=refused and refused.detail,
                 query_path=None,
             )
-            yield Seed(typed, is_named, offer)
+            yield Seed(typed, is_named, discovered)
 
 
 async def _free_name(database: Database, url: str) -> str:

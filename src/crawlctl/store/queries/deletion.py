@@ -1,63 +1,106 @@
 """Removing a crawl, a piece at a time, and the bodies that no other crawl needs."""
 
+from datetime import timedelta
+from typing import NamedTuple
+
+from sqlalchemy import ARRAY, Delete, LargeBinary, any_, delete, exists, func, select, union
+
 from crawlctl.store.database import Database
+from crawlctl.store.expressions import CRAWL, among, array_of
+from crawlctl.store.query import AnySelect, param, query, statement
 from crawlctl.store.queue.batches import locking
 from crawlctl.store.queue.commits import BODIES_LOCK
+from crawlctl.store.schema.tables import (
+    attempt,
+    batch,
+    body,
+    cookie,
+    counts,
+    crawl,
+    origin,
+    origin_queue,
+    page,
+    query_space,
+    robots,
+    url,
+)
 
 URLS_AT_ONCE = 2000
+UNUSED_AFTER = timedelta(days=1)
 
-_DELETE_URLS = f"""
-WITH gone AS (
-    DELETE FROM url WHERE id = ANY (ARRAY(
-        SELECT id FROM url WHERE crawl_id = %(crawl)s AND key > %(after)s
-        ORDER BY key LIMIT {URLS_AT_ONCE}
-    ))
-    RETURNING id, key
-), attempts AS (
-    DELETE FROM attempt WHERE url_id = ANY (ARRAY(SELECT id FROM gone))
-), pages AS (
-    DELETE FROM page WHERE url_id = ANY (ARRAY(SELECT id FROM gone))
-    RETURNING sha256, has_body, rendered_sha256
-)
-SELECT (SELECT key FROM gone ORDER BY key DESC LIMIT 1) AS last_key,
-       ARRAY(SELECT sha256 FROM pages WHERE has_body
-             UNION SELECT rendered_sha256 FROM pages WHERE rendered_sha256 IS NOT NULL) AS hashes
-"""
 
-_DELETE_BODIES = """
-DELETE FROM body b WHERE sha256 = ANY (%(hashes)s::bytea[])
-AND NOT EXISTS (SELECT FROM page WHERE sha256 = b.sha256 AND has_body)
-AND NOT EXISTS (SELECT FROM page WHERE rendered_sha256 = b.sha256)
-"""
+@statement
+def _delete_batches() -> Delete:
+    return delete(batch).where(batch.c.crawl_id == CRAWL)
 
-_DELETE_REST = """
-WITH lanes AS (DELETE FROM lane WHERE crawl_id = %(crawl)s),
-     tallies AS (DELETE FROM tally WHERE crawl_id = %(crawl)s),
-     spaces AS (DELETE FROM query_space WHERE crawl_id = %(crawl)s),
-     cookies AS (DELETE FROM cookie WHERE crawl_id = %(crawl)s),
-     idle AS (
-         DELETE FROM origin WHERE greatest(last_request_at, held_until) < now() - interval '1 day'
-     ),
-     stale AS (DELETE FROM robots WHERE fetched_at < now() - interval '1 day' AND fetcher IS NULL)
-DELETE FROM crawl WHERE id = %(crawl)s
-"""
+
+class _Deleted(NamedTuple):
+    last_key: bytes | None  # None when no URL was left
+    hashes: list[bytes]  # of the bodies that its pages had
+
+
+@query(_Deleted)
+def _delete_urls() -> AnySelect:
+    # Going on from the last key spares the scan the dead index entries of the pieces before.
+    piece = (
+        select(url.c.id)
+        .where(url.c.crawl_id == CRAWL, url.c.key > param("after", LargeBinary))
+        .correlate(None)
+        .order_by(url.c.key)
+        .limit(URLS_AT_ONCE)
+    )
+    gone = delete(url).where(among(url.c.id, piece)).returning(url.c.id, url.c.key).cte("gone")
+    attempts = delete(attempt).where(among(attempt.c.url_id, select(gone.c.id))).cte("attempts")
+    pages = (
+        delete(page)
+        .where(among(page.c.url_id, select(gone.c.id)))
+        .returning(page.c.sha256, page.c.has_body, page.c.rendered_sha256)
+        .cte("pages")
+    )
+    last_key = select(gone.c.key).order_by(gone.c.key.desc()).limit(1).scalar_subquery()
+    hashes = union(
+        select(pages.c.sha256).where(pages.c.has_body),
+        select(pages.c.rendered_sha256).where(pages.c.rendered_sha256.is_not(None)),
+    )
+    return select(last_key.label("last_key"), array_of(hashes).label("hashes")).add_cte(attempts)
+
+
+@statement
+def _delete_unused_bodies() -> Delete:
+    # Two tests, not one with OR, so that each has its partial index.
+    return delete(body).where(
+        body.c.sha256 == any_(param("hashes", ARRAY(LargeBinary))),
+        ~exists().where(page.c.sha256 == body.c.sha256, page.c.has_body),
+        ~exists().where(page.c.rendered_sha256 == body.c.sha256),
+    )
+
+
+@statement
+def _delete_rest() -> Delete:
+    """Also sweeps out what all crawls share, where none has used it for a while."""
+    own = origin_queue, counts, query_space, cookie
+    long_ago = func.now() - UNUSED_AFTER
+    deletions = [
+        *(delete(table).where(table.c.crawl_id == CRAWL) for table in own),
+        delete(origin).where(
+            func.greatest(origin.c.last_request_at, origin.c.held_until) < long_ago
+        ),
+        delete(robots).where(robots.c.fetched_at < long_ago, robots.c.fetcher.is_(None)),
+    ]
+    return delete(crawl).where(crawl.c.id == CRAWL).add_cte(*(each.cte() for each in deletions))
 
 
 async def delete_crawl(database: Database, crawl_id: int) -> None:
     """Safe to run again after an interruption. The crawl's state must be `deleting`."""
-    crawl = {"crawl": crawl_id}
-    await database.atomically(
-        locking(crawl_id), ("DELETE FROM batch WHERE crawl_id = %(crawl)s", crawl)
-    )
+    await database.atomically(locking(crawl_id), _delete_batches.bound(crawl=crawl_id))
     after: bytes | None = b""
     while after is not None:
         async with database.transaction() as connection:
-            cursor = await connection.execute(_DELETE_URLS, crawl | {"after": after})
-            ((after, hashes),) = await cursor.fetchall()
+            after, hashes = await _delete_urls.one(connection, crawl=crawl_id, after=after)
             # No commit may be between "this body is stored already" and its page's row.
             await connection.execute(f"SELECT pg_advisory_xact_lock({BODIES_LOCK})")
-            await connection.execute(_DELETE_BODIES, {"hashes": hashes})
-    await database.rows(_DELETE_REST, crawl)
+            await _delete_unused_bodies.run(connection, hashes=hashes)
+    await _delete_rest.run(database, crawl=crawl_id)
 
 
 async def free_space(database: Database) -> None:

@@ -1,71 +1,49 @@
-"""Reading a crawl's URLs, with their answers, bodies and attempts."""
+"""Reading a crawl's URLs, with their answers and attempts."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from psycopg import AsyncServerCursor
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Boolean,
+    ColumnElement,
+    LargeBinary,
+    Text,
+    any_,
+    case,
+    column,
+    false,
+    func,
+    literal,
+    or_,
+    select,
+    true,
+)
 
+from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.database import Connection, Database
+from crawlctl.store.expressions import (
+    AFTER,
+    CRAWL,
+    URL_IDS,
+    redirect_chain,
+    row_of,
+    total,
+    value_of,
+)
+from crawlctl.store.query import AnySelect, param, query, scalar
 from crawlctl.store.records import StoredHeads
+from crawlctl.store.schema.tables import attempt, counts, page, url
 
 ROWS_AT_ONCE = 500
-LINKS_AT_ONCE = 2000
 LONGEST_PATH = 1000
 
-_PAGES = """
-SELECT u.id, u.seq, u.kind, u.state, u.url, coalesce(u.original_url, u.url) AS original_url,
-       CASE WHEN p.redirect_to IS NOT NULL THEN (
-           SELECT coalesce((SELECT final_url FROM page WHERE url_id = c.id),
-                           (SELECT url FROM url WHERE id = c.id))
-           FROM redirect_chain(u.id) c ORDER BY hop DESC LIMIT 1
-       ) WHEN p.url_id IS NOT NULL THEN coalesce(p.final_url, u.url) END AS final_url,
-       u.outcome, u.reason, u.detail, u.dead_letter, u.status, u.depth,
-       (SELECT url FROM url WHERE id = u.found_on) AS found_on,
-       p.content_type, p.title, u.bytes, encode(p.sha256, 'hex') AS sha256, u.attempts,
-       p.fetched_at, p.fields, p.canonical, coalesce(p.noindex, false) AS noindex, p.elapsed_ms,
-       p.encoding, coalesce(p.has_body, false) AS has_body, p.rendered_sha256,
-       coalesce(p.final_url, u.url) AS answered_url
-FROM url u LEFT JOIN LATERAL (SELECT * FROM page WHERE url_id = u.id LIMIT 1) p ON true
-WHERE u.crawl_id = %(crawl)s AND
-"""
-_ENDED = f"""{_PAGES} u.seq > %(after)s AND u.outcome = ANY (%(outcomes)s::text[])
-AND (u.dead_letter OR NOT %(dead_letters)s) ORDER BY u.seq LIMIT {ROWS_AT_ONCE}"""
-_PENDING = f"{_PAGES} u.outcome = 'pending' AND u.id > %(after)s ORDER BY u.id LIMIT {ROWS_AT_ONCE}"
+Hash = bytes
 
-_COUNT = """
-SELECT coalesce(sum(urls), 0)::bigint FROM tally
-WHERE crawl_id = %(crawl)s AND outcome = ANY (%(outcomes)s::text[])
-"""
-
-_HEADS = "SELECT url_id, head FROM page WHERE url_id = ANY (%s::bigint[]) AND head IS NOT NULL"
-
-# Subqueries, so that whatever the statistics say, a target is one look-up and the order holds.
-_LINKS = """
-SELECT s.url AS source, (SELECT url FROM url WHERE crawl_id = s.crawl_id AND key = l.key) AS target,
-       l.anchor ->> 0 AS anchor_text, l.anchor ->> 1 AS rel
-FROM unnest(%s::bigint[]) AS chosen (id),
-LATERAL (
-    SELECT u.url, u.crawl_id, p.links, p.anchors FROM url u JOIN page p ON p.url_id = u.id
-    WHERE u.id = chosen.id AND p.redirect_to IS NULL LIMIT 1
-) s,
-ROWS FROM (unpack_links(s.links), json_array_elements(s.anchors)) AS l (number, step, key, anchor)
-"""
-
-_ATTEMPTS = """
-SELECT url_id, number, started_at, elapsed_ms, status, outcome, reason, detail FROM attempt
-WHERE url_id = ANY (%(ids)s::bigint[]) ORDER BY url_id, number
-"""
-
-_PATH = f"""
-WITH RECURSIVE step AS (
-    SELECT 0 AS back, id, url, found_on FROM url WHERE id = %(id)s
-    UNION ALL
-    SELECT back + 1, u.id, u.url, u.found_on FROM step JOIN url u ON u.id = step.found_on
-    WHERE back < {LONGEST_PATH}
-) CYCLE id SET looped USING seen
-SELECT url FROM step WHERE NOT looped ORDER BY back DESC
-"""
+_OUTCOMES = param("outcomes", ARRAY(Text))
 
 
 @asynccontextmanager
@@ -80,67 +58,207 @@ async def snapshot(database: Database) -> AsyncIterator[Connection]:
         yield connection
 
 
+class PageRow(NamedTuple):
+    """A URL, and its last answer if it has had one."""
+
+    id: int
+    seq: int | None  # None while it is pending
+    kind: str
+    state: str
+    url: str
+    outcome: str
+    reason: str | None
+    detail: str | None
+    dead_letter: bool
+    status: int | None
+    depth: int
+    bytes: int | None
+    attempts: int
+    content_type: str | None
+    encoding: str | None
+    title: str | None
+    canonical: str | None
+    fields: dict[str, Any] | None
+    fetched_at: datetime | None
+    elapsed_ms: int | None
+    rendered_sha256: Hash | None
+    sha256: str | None  # in hex
+    has_body: bool
+    noindex: bool
+    original_url: str
+    answered_url: str  # the spelling of it that answered
+    final_url: str | None  # where its redirects end
+    found_on: str | None
+
+    @property
+    def body_hash(self) -> Hash | None:
+        """Names what the server sent, if that was kept."""
+        return Hash.fromhex(self.sha256) if self.sha256 and self.has_body else None
+
+
+def _pages() -> AnySelect:
+    answer = row_of(page, url_id=url.c.id)
+    answered_url = func.coalesce(answer.c.final_url, url.c.url)
+    final_url = case(
+        (answer.c.redirect_to.is_not(None), _end_of_redirects()),
+        (answer.c.url_id.is_not(None), answered_url),
+    )
+    return (
+        select(
+            *url.c["id", "seq", "kind", "state", "url", "outcome", "reason", "detail"],
+            *url.c["dead_letter", "status", "depth", "bytes", "attempts"],
+            *answer.c["content_type", "encoding", "title", "canonical", "fields"],
+            *answer.c["fetched_at", "elapsed_ms", "rendered_sha256"],
+            func.encode(answer.c.sha256, "hex").label("sha256"),
+            func.coalesce(answer.c.has_body, false()).label("has_body"),
+            func.coalesce(answer.c.noindex, false()).label("noindex"),
+            func.coalesce(url.c.original_url, url.c.url).label("original_url"),
+            answered_url.label("answered_url"),
+            final_url.label("final_url"),
+            value_of(url.c.url, id=url.c.found_on).label("found_on"),
+        )
+        .outerjoin_from(url, answer, true())
+        .where(url.c.crawl_id == CRAWL)
+    )
+
+
+def _end_of_redirects() -> ColumnElement[Any]:
+    chain = redirect_chain(url.c.id)
+    spellings = value_of(page.c.final_url, url_id=chain.c.id), value_of(url.c.url, id=chain.c.id)
+    last = select(func.coalesce(*spellings)).select_from(chain).order_by(chain.c.hop.desc())
+    return last.limit(1).scalar_subquery()
+
+
+@query(PageRow)
+def _ended() -> AnySelect:
+    return (
+        _pages()
+        .where(url.c.seq > AFTER, url.c.outcome == any_(_OUTCOMES))
+        .where(or_(url.c.dead_letter, ~param("dead_letters", Boolean)))
+        .order_by(url.c.seq)
+        .limit(ROWS_AT_ONCE)
+    )
+
+
 async def ended(
-    connection: Connection,
+    source: Database | Connection,
     crawl_id: int,
     outcomes: Sequence[str],
-    after: int,
+    after: int | None,
     *,
     dead_letters: bool = False,
-) -> list[Any]:
-    """The next URLs in the order in which they ended. `after` is the last one's `seq`."""
-    params = {
-        "crawl": crawl_id,
-        "after": after,
-        "outcomes": list(map(str, outcomes)),
-        "dead_letters": dead_letters,
-    }
-    return await (await connection.execute(_ENDED, params)).fetchall()
+) -> list[PageRow]:
+    """The next URLs in the order in which they ended. `after` is the last one's `seq`, if any."""
+    return await _ended.all(
+        source,
+        crawl=crawl_id,
+        after=after or 0,
+        outcomes=list(map(str, outcomes)),
+        dead_letters=dead_letters,
+    )
+
+
+@query(PageRow)
+def _pending() -> AnySelect:
+    return (
+        _pages()
+        .where(url.c.outcome == Outcome.PENDING, url.c.id > AFTER)
+        .order_by(url.c.id)
+        .limit(ROWS_AT_ONCE)
+    )
 
 
 async def every(
     connection: Connection, crawl_id: int, outcomes: Sequence[str]
-) -> AsyncIterator[list[Any]]:
+) -> AsyncIterator[list[PageRow]]:
     """All URLs with these outcomes, some at a time. Those that are pending come last."""
-    after = 0
+    after = None
     while rows := await ended(connection, crawl_id, outcomes, after):
         after = rows[-1].seq
         yield rows
-    after = 0
-    while "pending" in outcomes:
-        cursor = await connection.execute(_PENDING, {"crawl": crawl_id, "after": after})
-        if not (rows := await cursor.fetchall()):
-            return
-        after = rows[-1].id
-        yield rows
+    if Outcome.PENDING in outcomes:
+        after = 0
+        while rows := await _pending.all(connection, crawl=crawl_id, after=after):
+            after = rows[-1].id
+            yield rows
 
 
-async def count(connection: Connection, crawl_id: int, outcomes: Sequence[str]) -> int:
-    params = {"crawl": crawl_id, "outcomes": list(map(str, outcomes))}
-    ((total,),) = await (await connection.execute(_COUNT, params)).fetchall()
-    return int(total)
+@query(PageRow)
+def _by_key() -> AnySelect:
+    return _pages().where(url.c.key == param("key", LargeBinary))
+
+
+async def by_key(database: Database, crawl_id: int, key: bytes) -> PageRow | None:
+    return await _by_key.first(database, crawl=crawl_id, key=key)
+
+
+@scalar(int)
+def _count() -> AnySelect:
+    return select(total(func.sum(counts.c.urls))).where(
+        counts.c.crawl_id == CRAWL, counts.c.outcome == any_(_OUTCOMES)
+    )
+
+
+async def count(source: Database | Connection, crawl_id: int, outcomes: Sequence[str]) -> int:
+    return await _count.one(source, crawl=crawl_id, outcomes=list(map(str, outcomes)))
+
+
+class _Heads(NamedTuple):
+    url_id: int
+    head: StoredHeads
+
+
+@query(_Heads)
+def _heads() -> AnySelect:
+    return select(page.c.url_id, page.c.head).where(
+        page.c.url_id == any_(URL_IDS), page.c.head.is_not(None)
+    )
 
 
 async def heads_of(connection: Connection, url_ids: Sequence[int]) -> dict[int, StoredHeads]:
-    return dict(await (await connection.execute(_HEADS, [list(url_ids)])).fetchall())
+    return dict(await _heads.all(connection, ids=list(url_ids)))
 
 
-async def links_of(connection: Connection, url_ids: Sequence[int]) -> AsyncServerCursor[Any]:
-    """A cursor to close, since a few pages can hold millions of links. A redirect is no link."""
-    cursor = connection.cursor("links")
-    cursor.itersize = LINKS_AT_ONCE
-    return await cursor.execute(_LINKS, [list(url_ids)])
+class AttemptRow(NamedTuple):
+    url_id: int
+    number: int
+    started_at: datetime
+    elapsed_ms: int
+    status: int | None
+    outcome: str
+    reason: str | None
+    detail: str | None
 
 
-async def by_key(database: Database, crawl_id: int, key: bytes) -> Any:
-    rows = await database.rows(f"{_PAGES} u.key = %(key)s", {"crawl": crawl_id, "key": key})
-    return rows[0] if rows else None
+@query(AttemptRow)
+def _attempts() -> AnySelect:
+    return (
+        select(*attempt.c[AttemptRow._fields])
+        .where(attempt.c.url_id == any_(URL_IDS))
+        .order_by(attempt.c.url_id, attempt.c.number)
+    )
 
 
-async def attempts_of(database: Database, url_ids: Sequence[int]) -> list[Any]:
-    return await database.rows(_ATTEMPTS, {"ids": list(url_ids)})
+async def attempts_of(database: Database, url_ids: Sequence[int]) -> list[AttemptRow]:
+    return await _attempts.all(database, ids=list(url_ids))
+
+
+@scalar(str)
+def _path() -> AnySelect:
+    link = url.c["id", "url", "found_on"]
+    step = (
+        select(literal(0).label("back"), *link)
+        .where(url.c.id == param("id", BigInteger))
+        .cte("step", recursive=True)
+    )
+    path = step.union_all(
+        select(step.c.back + 1, *link)
+        .join_from(step, url, url.c.id == step.c.found_on)
+        .where(step.c.back < LONGEST_PATH)
+    ).suffix_with("CYCLE id SET looped USING seen")
+    return select(path.c.url).where(~column("looped", Boolean)).order_by(path.c.back.desc())
 
 
 async def path_to(database: Database, url_id: int) -> list[str]:
     """The shortest known path of links from a seed."""
-    return [row.url for row in await database.rows(_PATH, {"id": url_id})]
+    return await _path.all(database, id=url_id)

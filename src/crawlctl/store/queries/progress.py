@@ -1,90 +1,218 @@
 """What `status` reads. No query here grows with the number of URLs."""
 
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
 
+from sqlalchemy import Boolean, Integer, Subquery, and_, cast, func, or_, select
+from sqlalchemy.dialects.postgresql import distinct_on
+
+from crawlctl.rules.admission import UrlKind
+from crawlctl.rules.outcomes import Outcome
 from crawlctl.rules.robots import MAX_CRAWL_DELAY
+from crawlctl.rules.states import State
 from crawlctl.store.database import Database
+from crawlctl.store.expressions import CRAWL, ENDED, LEFT_OUT, seconds, total
+from crawlctl.store.query import AnySelect, query
+from crawlctl.store.schema import tables
+from crawlctl.store.schema.tables import crawl, origin, origin_queue, url
 
 ORIGINS_SHOWN = 5
+SEED_PROBLEMS_SHOWN = 3
 SAMPLE = 5000
 
-_COUNTS = "SELECT * FROM tally WHERE crawl_id = %(crawl)s AND urls <> 0"
-
-_QUEUE = """
-SELECT (SELECT extract(epoch FROM now() - found_at)::float8 FROM url
-        WHERE crawl_id = %(crawl)s AND outcome = 'pending' ORDER BY id LIMIT 1) AS oldest_seconds,
-       (SELECT count(*) FROM lane WHERE crawl_id = %(crawl)s AND pending > 0) AS origins,
-       pg_is_in_recovery() OR current_setting('transaction_read_only')::boolean AS read_only
-"""
-
-_SLOWEST = f"""
-SELECT origin, requests, round(total_ms::numeric / requests)::integer AS mean_ms
-FROM lane WHERE crawl_id = %(crawl)s AND requests > 0
-ORDER BY 3 DESC, 1 LIMIT {ORIGINS_SHOWN}
-"""
-
-_HELD = f"""
-SELECT l.origin, l.pending, o.hold_reason AS reason, o.held_until AS until,
-       sum(l.pending) OVER ()::bigint AS all_pending
-FROM lane l JOIN origin o USING (origin)
-WHERE l.crawl_id = %(crawl)s AND l.pending > 0 AND o.held_until > now()
-ORDER BY l.pending DESC LIMIT {ORIGINS_SHOWN}
-"""
-
-_BUSIEST = f"""
-WITH busiest AS (
-    SELECT * FROM lane WHERE crawl_id = %(crawl)s AND pending > 0
-    ORDER BY pending DESC LIMIT {ORIGINS_SHOWN}
-)
-SELECT b.origin, b.pending, c.name AS crawl, (c.options->'delay')::float8 AS delay,
-       (c.options->'per_origin')::integer AS per_origin, l.crawl_delay,
-       least(l.crawl_delay, {MAX_CRAWL_DELAY}) AS capped_delay
-FROM busiest b JOIN lane l USING (origin) JOIN crawl c ON c.id = l.crawl_id
-WHERE l.id = b.id OR (l.pending > 0 AND c.state = 'running')
-ORDER BY b.pending DESC, b.origin, l.id <> b.id
-"""
-
-_FIRST_ENDED = f"""
-SELECT * FROM url WHERE crawl_id = %(crawl)s AND seq IS NOT NULL ORDER BY seq LIMIT {SAMPLE}
-"""
-
-_SEED_PROBLEMS = f"""
-SELECT url, outcome, reason, detail FROM ({_FIRST_ENDED}) u
-WHERE depth = 0 AND kind <> 'sitemap' AND kind <> 'asset'
-  AND (outcome NOT IN ('fetched', 'redirected') OR kind = 'link_check')
-ORDER BY seq LIMIT 3
-"""
-
-_LEFT_OUT_EXAMPLES = f"""
-SELECT DISTINCT ON (reason) reason, url FROM ({_FIRST_ENDED}) u
-WHERE outcome IN ('skipped', 'disallowed') ORDER BY reason, seq
-"""
+_HAS_PENDING = and_(origin_queue.c.crawl_id == CRAWL, origin_queue.c.pending > 0)
 
 
-async def counts(database: Database, crawl_id: int) -> list[Any]:
-    return await database.rows(_COUNTS, {"crawl": crawl_id})
+class Count(NamedTuple):
+    """Of the URLs that are alike in the fields before `urls`."""
+
+    state: str
+    outcome: str
+    reason: str  # empty for none
+    status: int  # 0 for none
+    charged: bool
+    dead_letter: bool
+    urls: int
+    retries: int
 
 
-async def queue(database: Database, crawl_id: int) -> Any:
-    return (await database.rows(_QUEUE, {"crawl": crawl_id}))[0]
+@query(Count)
+def _counts() -> AnySelect:
+    columns = tables.counts.c
+    return select(*columns[Count._fields]).where(columns.crawl_id == CRAWL, columns.urls != 0)
 
 
-async def slowest_origins(database: Database, crawl_id: int) -> list[Any]:
-    return await database.rows(_SLOWEST, {"crawl": crawl_id})
+async def counts(database: Database, crawl_id: int) -> list[Count]:
+    return await _counts.all(database, crawl=crawl_id)
 
 
-async def held_origins(database: Database, crawl_id: int) -> list[Any]:
-    return await database.rows(_HELD, {"crawl": crawl_id})
+class QueueHealth(NamedTuple):
+    oldest_seconds: float | None  # since the oldest pending URL was found
+    origins: int  # with pending URLs
+    read_only: bool  # the database takes no writes
 
 
-async def busiest_origins(database: Database, crawl_id: int) -> list[Any]:
+@query(QueueHealth)
+def _queue() -> AnySelect:
+    # The lowest id is the oldest, and is the first entry of the index url_pending.
+    oldest = (
+        select(seconds(func.now() - url.c.found_at))
+        .where(url.c.crawl_id == CRAWL, url.c.outcome == Outcome.PENDING)
+        .order_by(url.c.id)
+        .limit(1)
+    )
+    read_only = or_(
+        func.pg_is_in_recovery(), cast(func.current_setting("transaction_read_only"), Boolean)
+    )
+    return select(
+        oldest.label("oldest_seconds"),
+        select(func.count()).where(_HAS_PENDING).label("origins"),
+        read_only.label("read_only"),
+    )
+
+
+async def queue(database: Database, crawl_id: int) -> QueueHealth:
+    return await _queue.one(database, crawl=crawl_id)
+
+
+@dataclass(frozen=True)
+class SlowOrigin:
+    origin: str
+    requests: int
+    mean_ms: int
+
+
+@query(SlowOrigin)
+def _slowest() -> AnySelect:
+    queue = origin_queue.c
+    mean_ms = cast(func.round(queue.total_ms / queue.requests), Integer).label("mean_ms")
+    return (
+        select(queue.origin, queue.requests, mean_ms)
+        .where(queue.crawl_id == CRAWL, queue.requests > 0)
+        .order_by(mean_ms.desc(), queue.origin)
+        .limit(ORIGINS_SHOWN)
+    )
+
+
+async def slowest_origins(database: Database, crawl_id: int) -> list[SlowOrigin]:
+    return await _slowest.all(database, crawl=crawl_id)
+
+
+class Hold(NamedTuple):
+    origin: str
+    pending: int
+    hold_reason: str
+    held_until: datetime
+    all_pending: int  # on all held origins, with those that are not listed
+
+
+@query(Hold)
+def _held() -> AnySelect:
+    queue = origin_queue.c
+    all_pending = total(func.sum(queue.pending).over()).label("all_pending")
+    return (
+        select(queue.origin, queue.pending, origin.c.hold_reason, origin.c.held_until, all_pending)
+        .join_from(origin_queue, origin, origin.c.origin == queue.origin)
+        .where(_HAS_PENDING, origin.c.held_until > func.now())
+        .order_by(queue.pending.desc())
+        .limit(ORIGINS_SHOWN)
+    )
+
+
+async def held_origins(database: Database, crawl_id: int) -> list[Hold]:
+    return await _held.all(database, crawl=crawl_id)
+
+
+class AskedPace(NamedTuple):
+    """The pace that one crawl asks for on an origin."""
+
+    origin: str
+    pending: int  # in the crawl whose status is read
+    crawl: str
+    delay: float
+    per_origin: int
+    crawl_delay: float
+    capped_delay: float
+
+
+@query(AskedPace)
+def _busiest() -> AnySelect:
+    own = (
+        select(*origin_queue.c["id", "origin", "pending"])
+        .where(_HAS_PENDING)
+        .order_by(origin_queue.c.pending.desc())
+        .limit(ORIGINS_SHOWN)
+        .cte("busiest")
+    )
+    queue = origin_queue.c
+    return (
+        select(
+            own.c.origin,
+            own.c.pending,
+            crawl.c.name.label("crawl"),
+            crawl.c.options["delay"].as_float().label("delay"),
+            crawl.c.options["per_origin"].as_integer().label("per_origin"),
+            queue.crawl_delay,
+            func.least(queue.crawl_delay, MAX_CRAWL_DELAY).label("capped_delay"),
+        )
+        .join_from(own, origin_queue, queue.origin == own.c.origin)
+        .join(crawl, crawl.c.id == queue.crawl_id)
+        .where(or_(queue.id == own.c.id, and_(queue.pending > 0, crawl.c.state == State.RUNNING)))
+        .order_by(own.c.pending.desc(), own.c.origin, queue.id != own.c.id)
+    )
+
+
+async def busiest_origins(database: Database, crawl_id: int) -> list[AskedPace]:
     """For each, a row for every running crawl that has a say in its pace, this crawl's first."""
-    return await database.rows(_BUSIEST, {"crawl": crawl_id})
+    return await _busiest.all(database, crawl=crawl_id)
 
 
-async def seed_problems(database: Database, crawl_id: int) -> list[Any]:
-    return await database.rows(_SEED_PROBLEMS, {"crawl": crawl_id})
+def _first_ended() -> Subquery:
+    """Filters go outside its LIMIT, so a search that finds nothing reads only this sample."""
+    return select(url).where(ENDED).order_by(url.c.seq).limit(SAMPLE).subquery()
+
+
+@dataclass(frozen=True)
+class SeedProblem:
+    url: str
+    outcome: str
+    reason: str | None
+    detail: str | None
+
+
+@query(SeedProblem)
+def _seed_problems() -> AnySelect:
+    first = _first_ended().c
+    failed = first.outcome.not_in([Outcome.FETCHED, Outcome.REDIRECTED])
+    return (
+        select(first.url, first.outcome, first.reason, first.detail)
+        .where(first.depth == 0, first.kind.not_in([UrlKind.SITEMAP, UrlKind.ASSET]))
+        .where(or_(failed, first.kind == UrlKind.LINK_CHECK))
+        .order_by(first.seq)
+        .limit(SEED_PROBLEMS_SHOWN)
+    )
+
+
+async def seed_problems(database: Database, crawl_id: int) -> list[SeedProblem]:
+    return await _seed_problems.all(database, crawl=crawl_id)
+
+
+class _Example(NamedTuple):
+    reason: str
+    url: str
+
+
+@query(_Example)
+def _left_out_examples() -> AnySelect:
+    first = _first_ended().c
+    return (
+        select(first.reason, first.url)
+        .ext(distinct_on(first.reason))
+        .where(first.outcome.in_(LEFT_OUT))
+        .order_by(first.reason, first.seq)
+    )
 
 
 async def left_out_examples(database: Database, crawl_id: int) -> dict[str, str]:
-    return dict(await database.rows(_LEFT_OUT_EXAMPLES, {"crawl": crawl_id}))
+    return dict(await _left_out_examples.all(database, crawl=crawl_id))

@@ -1,76 +1,150 @@
 """Schedules, and the crawls that workflows begin."""
 
-from typing import Any
+from typing import NamedTuple
 
+from sqlalchemy import (
+    Delete,
+    Double,
+    Insert,
+    Integer,
+    Text,
+    and_,
+    any_,
+    delete,
+    func,
+    select,
+)
+from sqlalchemy.dialects.postgresql import insert
+
+from crawlctl.rules.outcomes import Outcome
+from crawlctl.rules.states import State
 from crawlctl.store.database import Database, Statement
+from crawlctl.store.expressions import CRAWL, array_of, has_row, total
+from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.queue.batches import locking
+from crawlctl.store.schema.tables import counts, crawl, run, schedule
 
-_SCHEDULES = """
-SELECT s.crawl_id, c.name, s.every, s.cron, s.keep_runs
-FROM schedule s JOIN crawl c ON c.id = s.crawl_id
-"""
+_WORKFLOW_RUN = param("workflow_run", Text)
 
-_ADD_SCHEDULE = """
-INSERT INTO schedule (crawl_id, every, cron, keep_runs)
-SELECT id, %(every)s, %(cron)s, %(keep_runs)s FROM crawl
-WHERE id = %(crawl)s AND state <> 'deleting'
-ON CONFLICT DO NOTHING
-RETURNING crawl_id
-"""
 
-# A crawl that met an outage finishes too, with little but dead letters.
-_SERIES = """
-SELECT c.id, c.name, c.state, c.state = 'finished' AND coalesce((
-           SELECT sum(urls) FILTER (WHERE outcome = 'fetched')
-                  > coalesce(sum(urls) FILTER (WHERE dead_letter), 0)
-           FROM tally WHERE crawl_id = c.id
-       ), false) AS is_complete,
-       EXISTS (SELECT FROM schedule WHERE crawl_id = c.id) AS has_schedule
-FROM crawl c
-WHERE c.id = ANY (ARRAY(SELECT crawl_id FROM run WHERE repeats = %(crawl)s) || %(crawl)s::integer)
-ORDER BY c.created_at DESC
-"""
-
-_BEGUN_BY = """
-SELECT c.id, c.name FROM run r JOIN crawl c ON c.id = r.crawl_id
-WHERE r.workflow_run = %(workflow_run)s
-"""
+@scalar(int)
+def _add_schedule() -> Insert:
+    timing = param("every", Double), param("cron", Text), param("keep_runs", Integer)
+    row = select(crawl.c.id, *timing).where(crawl.c.id == CRAWL, crawl.c.state != State.DELETING)
+    return (
+        insert(schedule)
+        .from_select(["crawl_id", "every", "cron", "keep_runs"], row)
+        .on_conflict_do_nothing()
+        .returning(schedule.c.crawl_id)
+    )
 
 
 async def add_schedule(
     database: Database, crawl_id: int, every: float | None, cron: str | None, keep_runs: int | None
 ) -> bool:
     """False if the crawl has one already, or is being deleted."""
-    params = {"crawl": crawl_id, "every": every, "cron": cron, "keep_runs": keep_runs}
-    _, added = await database.atomically(locking(crawl_id), (_ADD_SCHEDULE, params))
+    adding = _add_schedule.bound(crawl=crawl_id, every=every, cron=cron, keep_runs=keep_runs)
+    _, added = await database.atomically(locking(crawl_id), adding)
     return bool(added)
 
 
+@statement
+def _remove_schedule() -> Delete:
+    return delete(schedule).where(schedule.c.crawl_id == CRAWL)
+
+
 async def remove_schedule(database: Database, crawl_id: int) -> None:
-    await database.rows("DELETE FROM schedule WHERE crawl_id = %(crawl)s", {"crawl": crawl_id})
+    await _remove_schedule.run(database, crawl=crawl_id)
 
 
-async def schedule_of(database: Database, crawl_id: int) -> Any:
-    rows = await database.rows(f"{_SCHEDULES} WHERE s.crawl_id = %(crawl)s", {"crawl": crawl_id})
-    return rows[0] if rows else None
+class ScheduleRow(NamedTuple):
+    name: str
+    crawl_id: int
+    every: float | None  # it has either this or `cron`
+    cron: str | None
+    keep_runs: int | None
 
 
-async def schedules(database: Database) -> list[Any]:
-    return await database.rows(f"{_SCHEDULES} ORDER BY c.name")
+def _schedules() -> AnySelect:
+    return select(crawl.c.name, schedule).join_from(schedule, crawl)
 
 
-async def series(database: Database, crawl_id: int) -> list[Any]:
+@query(ScheduleRow)
+def _schedule_of() -> AnySelect:
+    return _schedules().where(schedule.c.crawl_id == CRAWL)
+
+
+async def schedule_of(database: Database, crawl_id: int) -> ScheduleRow | None:
+    return await _schedule_of.first(database, crawl=crawl_id)
+
+
+@query(ScheduleRow)
+def _every_schedule() -> AnySelect:
+    return _schedules().order_by(crawl.c.name)
+
+
+async def schedules(database: Database) -> list[ScheduleRow]:
+    return await _every_schedule.all(database)
+
+
+class RunRow(NamedTuple):
+    id: int
+    name: str
+    state: str
+    is_complete: bool
+    has_schedule: bool
+
+
+@query(RunRow)
+def _series() -> AnySelect:
+    # A crawl that met an outage finishes too, with little but dead letters.
+    fetched = total(func.sum(counts.c.urls).filter(counts.c.outcome == Outcome.FETCHED))
+    dead_letters = total(func.sum(counts.c.urls).filter(counts.c.dead_letter))
+    mostly_fetched = select(fetched > dead_letters).where(counts.c.crawl_id == crawl.c.id)
+    # One array of ids, because an OR with a subquery could not use the index.
+    ids = func.array_append(array_of(select(run.c.crawl_id).where(run.c.repeats == CRAWL)), CRAWL)
+    return (
+        select(
+            *crawl.c["id", "name", "state"],
+            and_(crawl.c.state == State.FINISHED, mostly_fetched.scalar_subquery()).label(
+                "is_complete"
+            ),
+            has_row(schedule, crawl_id=crawl.c.id).label("has_schedule"),
+        )
+        .where(crawl.c.id == any_(ids))
+        .order_by(crawl.c.created_at.desc())
+    )
+
+
+async def series(database: Database, crawl_id: int) -> list[RunRow]:
     """A crawl's scheduled runs, newest first, and last the crawl itself."""
-    return await database.rows(_SERIES, {"crawl": crawl_id})
+    return await _series.all(database, crawl=crawl_id)
 
 
-async def begun_by(database: Database, workflow_run: str) -> Any:
-    rows = await database.rows(_BEGUN_BY, {"workflow_run": workflow_run})
-    return rows[0] if rows else None
+class BegunCrawl(NamedTuple):
+    id: int
+    name: str
+
+
+@query(BegunCrawl)
+def _begun_by() -> AnySelect:
+    return (
+        select(crawl.c.id, crawl.c.name)
+        .join_from(run, crawl)
+        .where(run.c.workflow_run == _WORKFLOW_RUN)
+    )
+
+
+async def begun_by(database: Database, workflow_run: str) -> BegunCrawl | None:
+    return await _begun_by.first(database, workflow_run=workflow_run)
+
+
+@statement
+def _record() -> Insert:
+    return insert(run).values(
+        crawl_id=CRAWL, workflow_run=_WORKFLOW_RUN, repeats=param("repeats", Integer)
+    )
 
 
 def recording(workflow_run: str, repeats: int | None, crawl_id: int) -> Statement:
-    return (
-        "INSERT INTO run (crawl_id, workflow_run, repeats) VALUES (%(crawl)s, %(run)s, %(of)s)",
-        {"crawl": crawl_id, "run": workflow_run, "of": repeats},
-    )
+    return _record.bound(crawl=crawl_id, workflow_run=workflow_run, repeats=repeats)

@@ -1,109 +1,200 @@
-"""Screenshots. A row is first the wish for a picture, then the picture or why there is none."""
+"""Screenshots. A row is first the request for a picture, then the picture or why there is none."""
 
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple
 
-from crawlctl.rules.pictures import Style
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Delete,
+    Insert,
+    Integer,
+    LargeBinary,
+    Text,
+    Update,
+    and_,
+    delete,
+    exists,
+    func,
+    select,
+    update,
+)
+from sqlalchemy.dialects.postgresql import insert
+
+from crawlctl.reading.media import HTML, XHTML
+from crawlctl.rules.admission import UrlKind
+from crawlctl.rules.outcomes import Outcome
+from crawlctl.rules.pictures import Format, Style
 from crawlctl.store.database import Database
+from crawlctl.store.expressions import AFTER, CRAWL, URL_IDS
+from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.records import Token
+from crawlctl.store.schema.tables import batch, crawl, page, screenshot, url
 
 ROWS_AT_ONCE = 1000
 
-_IN_STYLE = "s.crawl_id = %(crawl)s AND s.format = %(format)s AND s.full_page = %(full_page)s"
-_THE_ONE = f"{_IN_STYLE} AND s.url_id = %(url)s AND s.batch_id = %(batch)s"
-
-_PAGES = f"""
-SELECT u.id, u.seq, u.url, s.detail, octet_length(s.picture) AS size
-FROM url u JOIN page p ON p.url_id = u.id
-LEFT JOIN screenshot s ON {_IN_STYLE} AND s.url_id = u.id
-WHERE u.crawl_id = %(crawl)s AND u.seq > %(after)s AND u.outcome = 'fetched' AND u.kind = 'page'
-  AND p.content_type IN ('text/html', 'application/xhtml+xml')
-ORDER BY u.seq LIMIT {ROWS_AT_ONCE}
-"""
-
-_WISH = """
-INSERT INTO screenshot AS s (crawl_id, format, full_page, url_id)
-SELECT id, %(format)s, %(full_page)s, unnest(%(urls)s::bigint[]) FROM crawl WHERE id = %(crawl)s
-ON CONFLICT ON CONSTRAINT screenshot_pkey DO UPDATE SET pending = true WHERE s.picture IS NULL
-"""
-
-# A batch that has ended, or whose worker has died, has no claim.
-_CLAIM = """
-WITH free AS (
-    SELECT format, full_page, url_id FROM screenshot s
-    WHERE crawl_id = %(crawl)s AND pending
-      AND NOT EXISTS (SELECT FROM batch WHERE id = s.batch_id AND expires_at > now())
-    ORDER BY url_id LIMIT %(count)s FOR UPDATE SKIP LOCKED
+_FORMAT, _FULL_PAGE = param("format", Text), param("full_page", Boolean)
+_URL, _BATCH = param("url", BigInteger), param("batch", BigInteger)
+_IN_STYLE = and_(
+    screenshot.c.crawl_id == CRAWL,
+    screenshot.c.format == _FORMAT,
+    screenshot.c.full_page == _FULL_PAGE,
 )
-UPDATE screenshot s SET batch_id = %(batch)s
-FROM free f JOIN url u ON u.id = f.url_id JOIN page p ON p.url_id = u.id
-WHERE (s.crawl_id, s.format, s.full_page, s.url_id) = (%(crawl)s, f.format, f.full_page, f.url_id)
-RETURNING s.url_id, coalesce(p.final_url, u.url) AS url, s.format, s.full_page
-"""
+_THE_ONE = and_(_IN_STYLE, screenshot.c.url_id == _URL, screenshot.c.batch_id == _BATCH)
 
-_SAVE = f"""
-UPDATE screenshot s
-SET pending = false, batch_id = NULL, picture = %(picture)b::bytea, detail = %(detail)s
-WHERE {_THE_ONE}
-"""
+
+class PictureRow(NamedTuple):
+    id: int
+    seq: int
+    url: str
+    detail: str | None
+    size: int | None  # None if it has no picture
+
+
+@query(PictureRow)
+def _pages() -> AnySelect:
+    size = func.octet_length(screenshot.c.picture).label("size")
+    return (
+        select(url.c.id, url.c.seq, url.c.url, screenshot.c.detail, size)
+        .join_from(url, page, page.c.url_id == url.c.id)
+        .outerjoin(screenshot, and_(_IN_STYLE, screenshot.c.url_id == url.c.id))
+        .where(url.c.crawl_id == CRAWL, url.c.seq > AFTER, url.c.outcome == Outcome.FETCHED)
+        .where(url.c.kind == UrlKind.PAGE, page.c.content_type.in_([HTML, XHTML]))
+        .order_by(url.c.seq)
+        .limit(ROWS_AT_ONCE)
+    )
+
+
+async def pages(database: Database, crawl_id: int, style: Style) -> AsyncIterator[list[PictureRow]]:
+    """The crawl's fetched HTML pages, some at a time, each with the state of its picture."""
+    after = 0
+    while rows := await _pages.all(database, **_in_style(crawl_id, style), after=after):
+        after = rows[-1].seq
+        yield rows
+
+
+@statement
+def _request() -> Insert:
+    # Read from `crawl`, so that a crawl that was deleted meanwhile gives no rows and no error.
+    rows = select(crawl.c.id, _FORMAT, _FULL_PAGE, func.unnest(URL_IDS)).where(crawl.c.id == CRAWL)
+    return (
+        insert(screenshot)
+        .from_select(["crawl_id", "format", "full_page", "url_id"], rows)
+        .on_conflict_do_update(
+            constraint=screenshot.primary_key,
+            set_={"pending": True},
+            where=screenshot.c.picture.is_(None),
+        )
+    )
+
+
+async def request(database: Database, crawl_id: int, style: Style, url_ids: Sequence[int]) -> None:
+    await _request.run(database, **_in_style(crawl_id, style), ids=list(url_ids))
+
+
+@statement
+def _withdraw() -> Delete:
+    return delete(screenshot).where(_IN_STYLE, screenshot.c.pending)
+
+
+async def withdraw(database: Database, crawl_id: int, style: Style) -> None:
+    await _withdraw.run(database, **_in_style(crawl_id, style))
+
+
+@scalar(int)
+def _pending() -> AnySelect:
+    return select(func.count()).where(screenshot.c.crawl_id == CRAWL, screenshot.c.pending)
+
+
+@scalar(int)
+def _pending_in_style() -> AnySelect:
+    return select(func.count()).where(_IN_STYLE, screenshot.c.pending)
+
+
+async def count_pending(database: Database, crawl_id: int, style: Style | None = None) -> int:
+    """In one style, or in all."""
+    if style is None:
+        return await _pending.one(database, crawl=crawl_id)
+    return await _pending_in_style.one(database, **_in_style(crawl_id, style))
+
+
+@scalar(bytes)
+def _picture() -> AnySelect:
+    return select(screenshot.c.picture).where(_IN_STYLE, screenshot.c.url_id == _URL)
+
+
+async def picture(database: Database, crawl_id: int, style: Style, url_id: int) -> bytes | None:
+    return await _picture.first(database, **_in_style(crawl_id, style), url=url_id)
 
 
 class Shot(NamedTuple):
-    """A wish that a batch has claimed."""
+    """A request that a batch has claimed."""
 
     url_id: int
     url: str
     style: Style
 
 
-async def pages(database: Database, crawl_id: int, style: Style) -> AsyncIterator[list[Any]]:
-    """The crawl's fetched HTML pages, some at a time, each with the state of its picture."""
-    params = _in_style(crawl_id, style) | {"after": 0}
-    while rows := await database.rows(_PAGES, params):
-        params["after"] = rows[-1].seq
-        yield rows
+def _shot(url_id: int, url: str, format: Format, full_page: bool) -> Shot:
+    return Shot(url_id, url, Style(format, full_page))
 
 
-async def wish(database: Database, crawl_id: int, style: Style, url_ids: Sequence[int]) -> None:
-    await database.rows(_WISH, _in_style(crawl_id, style) | {"urls": list(url_ids)})
-
-
-async def withdraw(database: Database, crawl_id: int, style: Style) -> None:
-    query = f"DELETE FROM screenshot s WHERE {_IN_STYLE} AND pending"
-    await database.rows(query, _in_style(crawl_id, style))
-
-
-async def count_pending(database: Database, crawl_id: int, style: Style | None = None) -> int:
-    """In one style, or in all."""
-    which = _IN_STYLE if style else "crawl_id = %(crawl)s"
-    params = _in_style(crawl_id, style) if style else {"crawl": crawl_id}
-    query = f"SELECT count(*) FROM screenshot s WHERE {which} AND pending"
-    return int(await database.value(query, params))
-
-
-async def picture(database: Database, crawl_id: int, style: Style, url_id: int) -> bytes | None:
-    query = f"SELECT picture FROM screenshot s WHERE {_IN_STYLE} AND url_id = %(url)s"
-    content: bytes | None = await database.value(
-        query, _in_style(crawl_id, style) | {"url": url_id}
+@query(_shot)
+def _claim() -> Update:
+    # A batch that has ended, or whose worker has died, has no claim.
+    is_claimed = exists().where(
+        batch.c.id == screenshot.c.batch_id, batch.c.expires_at > func.now()
     )
-    return content
+    free = (
+        select(screenshot.c.format, screenshot.c.full_page, screenshot.c.url_id)
+        .where(screenshot.c.crawl_id == CRAWL, screenshot.c.pending, ~is_claimed)
+        .order_by(screenshot.c.url_id)
+        .limit(param("count", Integer))
+        .with_for_update(skip_locked=True)
+        .cte("free")
+    )
+    answered_url = func.coalesce(page.c.final_url, url.c.url).label("url")
+    return (
+        update(screenshot)
+        .where(
+            screenshot.c.crawl_id == CRAWL,
+            *(screenshot.c[key] == value for key, value in free.c.items()),
+        )
+        .where(url.c.id == free.c.url_id, page.c.url_id == url.c.id)
+        .values(batch_id=_BATCH)
+        .returning(screenshot.c.url_id, answered_url, screenshot.c.format, screenshot.c.full_page)
+    )
 
 
 async def claim(database: Database, token: Token, count: int) -> list[Shot]:
-    params = {"crawl": token.crawl_id, "batch": token.batch_id, "count": count}
-    rows = await database.rows(_CLAIM, params)
-    return sorted(Shot(row.url_id, row.url, Style(row.format, row.full_page)) for row in rows)
+    return sorted(
+        await _claim.all(database, crawl=token.crawl_id, batch=token.batch_id, count=count)
+    )
+
+
+@scalar(bool)
+def _is_wanted() -> AnySelect:
+    return select(exists().where(_THE_ONE))
 
 
 async def is_wanted(database: Database, token: Token, shot: Shot) -> bool:
-    query = f"SELECT EXISTS (SELECT FROM screenshot s WHERE {_THE_ONE})"
-    return bool(await database.value(query, _the_one(token, shot)))
+    return await _is_wanted.one(database, **_the_one(token, shot))
+
+
+@statement
+def _save() -> Update:
+    picture, detail = param("picture", LargeBinary), param("detail", Text)
+    return (
+        update(screenshot)
+        .where(_THE_ONE)
+        .values(pending=False, batch_id=None, picture=picture, detail=detail)
+    )
 
 
 async def save(
     database: Database, token: Token, shot: Shot, picture: bytes | None, detail: str | None
 ) -> None:
-    await database.rows(_SAVE, _the_one(token, shot) | {"picture": picture, "detail": detail})
+    await _save.run(database, **_the_one(token, shot), picture=picture, detail=detail)
 
 
 def _in_style(crawl_id: int, style: Style) -> dict[str, Any]:

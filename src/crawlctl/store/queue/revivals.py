@@ -2,67 +2,137 @@
 
 from collections.abc import Sequence
 
-from crawlctl.rules.options import CrawlOptions
-from crawlctl.store.database import Database, Statement
-
-_REQUEUE = """
-UPDATE url
-SET state = 'queued', outcome = 'pending', reason = NULL, detail = NULL, status = NULL,
-    bytes = NULL, dead_letter = false, tries = 0, seq = NULL, due_at = clock_timestamp()
-WHERE crawl_id = %(crawl)s AND {which}
-"""
-
-_RETRIABLE = """(
-    CASE WHEN %(keys)s::bytea[] IS NULL THEN dead_letter
-    ELSE key = ANY (%(keys)s::bytea[]) AND outcome NOT IN ('pending', 'fetched', 'skipped') END
-)"""
-
-# A failure's page has no body, so none is orphaned.
-_FORGET_ANSWERS = f"""
-DELETE FROM page WHERE url_id IN (SELECT id FROM url WHERE crawl_id = %(crawl)s AND {_RETRIABLE})
-"""
-
-_REOPEN_QUERY_SPACES = """
-WITH waiting AS (
-    SELECT id, space_id, row_number() OVER (PARTITION BY space_id ORDER BY depth, id) AS place
-    FROM url, hashtextextended(split_part(url, '?', 1), crawl_id) space_id
-    WHERE crawl_id = %(crawl)s AND reason = 'trap_query_space'
-), admitted AS (
-    SELECT waiting.* FROM waiting JOIN query_space s ON s.id = space_id
-    WHERE %(limit)s = 0 OR s.variants + place <= %(limit)s
-), counted AS (
-    UPDATE query_space s SET variants = variants + added
-    FROM (SELECT space_id, count(*) AS added FROM admitted GROUP BY 1) a WHERE s.id = a.space_id
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Delete,
+    LargeBinary,
+    Update,
+    and_,
+    any_,
+    case,
+    delete,
+    func,
+    or_,
+    select,
+    update,
 )
-""" + _REQUEUE.format(which="id IN (SELECT id FROM admitted)")
 
-# An origin that is still held says so again as soon as a batch asks for it.
-_RESET_LANES = """
-UPDATE lane SET due_at = now(), given_up = false, failures = 0, failing_since = NULL
-WHERE crawl_id = %(crawl)s AND (due_at > now() OR failing_since IS NOT NULL)
-"""
+from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.outcomes import Outcome, Reason
+from crawlctl.store.database import Database, Statement
+from crawlctl.store.expressions import CLOCK, CRAWL
+from crawlctl.store.query import AnySelect, param, scalar, statement
+from crawlctl.store.schema.tables import UrlState, origin_queue, page, query_space, url
+
+
+def _requeue(*which: ColumnElement[bool]) -> Update:
+    return (
+        update(url)
+        .where(url.c.crawl_id == CRAWL, *which)
+        .values(state=UrlState.QUEUED, outcome=Outcome.PENDING, seq=None, due_at=CLOCK)
+        .values(reason=None, detail=None, status=None, bytes=None, dead_letter=False, tries=0)
+    )
+
+
+@statement
+def _reset_queues() -> Update:
+    """An origin that is still held says so again as soon as a batch asks for it."""
+    queue = origin_queue.c
+    return (
+        update(origin_queue)
+        .where(
+            queue.crawl_id == CRAWL,
+            or_(queue.due_at > func.now(), queue.failing_since.is_not(None)),
+        )
+        .values(due_at=func.now(), given_up=False, failures=0, failing_since=None)
+    )
+
+
+@statement
+def _requeue_too_deep() -> Update:
+    return _requeue(url.c.reason == Reason.MAX_DEPTH, url.c.depth <= param("depth", BigInteger))
+
+
+@statement
+def _requeue_too_large() -> Update:
+    return _requeue(url.c.reason == Reason.BODY_TOO_LARGE)
+
+
+@statement
+def _reopen_query_spaces() -> Update:
+    """Admit the shallowest of each path's left-out variants, as far as the new limit has room."""
+    limit = param("limit", BigInteger)
+    space_id = func.hashtextextended(func.split_part(url.c.url, "?", 1), url.c.crawl_id)
+    place = func.row_number().over(partition_by=space_id, order_by=[url.c.depth, url.c.id])
+    waiting = (
+        select(url.c.id, space_id.label("space_id"), place.label("place"))
+        .where(url.c.crawl_id == CRAWL, url.c.reason == Reason.TRAP_QUERY_SPACE)
+        .cte("waiting")
+    )
+    admitted = (
+        select(waiting)
+        .join(query_space, query_space.c.id == waiting.c.space_id)
+        .where(or_(limit == 0, query_space.c.variants + waiting.c.place <= limit))
+        .cte("admitted")
+    )
+    added = (
+        select(admitted.c.space_id, func.count().label("urls"))
+        .group_by(admitted.c.space_id)
+        .subquery()
+    )
+    counted = (
+        update(query_space)
+        .where(query_space.c.id == added.c.space_id)
+        .values(variants=query_space.c.variants + added.c.urls)
+        .cte("counted")
+    )
+    return _requeue(url.c.id.in_(select(admitted.c.id))).add_cte(counted)
 
 
 def after_change(crawl_id: int, old: CrawlOptions, new: CrawlOptions) -> list[Statement]:
     """Revive what wider options now admit. Each URL is checked again when it is visited."""
-    params = {"crawl": crawl_id, "depth": new.max_depth, "limit": new.max_query_variants}
-    statements = [_RESET_LANES]
+    statements = [_reset_queues.bound(crawl=crawl_id)]
     if new.max_depth > old.max_depth:
-        statements.append(_REQUEUE.format(which="reason = 'max_depth' AND depth <= %(depth)s"))
+        statements.append(_requeue_too_deep.bound(crawl=crawl_id, depth=new.max_depth))
     if new.max_page_size > old.max_page_size:
-        statements.append(_REQUEUE.format(which="reason = 'body_too_large'"))
+        statements.append(_requeue_too_large.bound(crawl=crawl_id))
     if new.max_query_variants != old.max_query_variants:
-        statements.append(_REOPEN_QUERY_SPACES)
-    return [(statement, params) for statement in statements]
+        statements.append(_reopen_query_spaces.bound(crawl=crawl_id, limit=new.max_query_variants))
+    return statements
+
+
+def _is_retriable() -> ColumnElement[bool]:
+    keys = param("keys", ARRAY(LargeBinary))
+    has_failed = url.c.outcome.not_in([Outcome.PENDING, Outcome.FETCHED, Outcome.SKIPPED])
+    return case(
+        (keys.is_(None), url.c.dead_letter), else_=and_(url.c.key == any_(keys), has_failed)
+    )
+
+
+@statement
+def _forget_answers() -> Delete:
+    """A failure's page has no body, so none is orphaned."""
+    failed = select(url.c.id).where(url.c.crawl_id == CRAWL, _is_retriable())
+    return delete(page).where(page.c.url_id.in_(failed))
+
+
+@statement
+def _requeue_failed() -> Update:
+    return _requeue(_is_retriable())
 
 
 def retrying(crawl_id: int, keys: Sequence[bytes] | None) -> list[Statement]:
     """Requeue these failed URLs, or every dead letter."""
-    params = {"crawl": crawl_id, "keys": keys}
-    statements = _FORGET_ANSWERS, _REQUEUE.format(which=_RETRIABLE), _RESET_LANES
-    return [(statement, params) for statement in statements]
+    steps = _forget_answers, _requeue_failed, _reset_queues
+    return [step.bound(crawl=crawl_id, keys=keys) for step in steps]
+
+
+@scalar(int)
+def _count_retriable() -> AnySelect:
+    return select(func.count()).where(url.c.crawl_id == CRAWL, _is_retriable())
 
 
 async def retriable(database: Database, crawl_id: int, keys: Sequence[bytes] | None) -> int:
-    query = f"SELECT count(*) FROM url WHERE crawl_id = %(crawl)s AND {_RETRIABLE}"
-    return int(await database.value(query, {"crawl": crawl_id, "keys": keys}))
+    return await _count_retriable.one(database, crawl=crawl_id, keys=keys)

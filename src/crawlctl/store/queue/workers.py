@@ -1,19 +1,31 @@
 """Which workers are alive. Claims and leases last only as long as their worker renews them."""
 
 from collections.abc import Collection
+from datetime import timedelta
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Insert,
+    Text,
+    Update,
+    and_,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from crawlctl.store.database import WORKER_APPLICATION, Database
+from crawlctl.store.expressions import CLOCK
+from crawlctl.store.query import AnySelect, param, scalar, statement
+from crawlctl.store.schema.tables import worker
 
 PLAIN, BROWSER = "fetch", "browser"  # roles
 TIME_TO_LIVE = 8.0
 EXPIRY = f"clock_timestamp() + interval '{TIME_TO_LIVE} s'"
-
-_REGISTER = f"""
-WITH forgotten AS (DELETE FROM worker WHERE expires_at < now() - interval '2 hours')
-INSERT INTO worker (name, role, expires_at)
-VALUES (%(name)s, %(role)s, {EXPIRY})
-RETURNING id
-"""
+FORGOTTEN_AFTER = timedelta(hours=2)
 
 # Rows that others have locked are passed over: a renewal must never wait.
 _RENEW = f"""
@@ -45,16 +57,21 @@ WHERE application_name = '{WORKER_APPLICATION}' AND datname = current_database()
   AND state_change < clock_timestamp() - interval '4 s'
 """
 
-# A worker that has missed three renewals is not counted, although its claims still stand.
-_ALIVE = f"""
-FROM worker WHERE NOT leaving AND expires_at > clock_timestamp() + interval '{TIME_TO_LIVE - 3} s'
-"""
 
-_RETIRE = "UPDATE worker SET expires_at = least(expires_at, clock_timestamp()) WHERE id = %(id)s"
+@scalar(int)
+def _register() -> Insert:
+    forgotten = delete(worker).where(worker.c.expires_at < func.now() - FORGOTTEN_AFTER)
+    expiry = CLOCK + timedelta(seconds=TIME_TO_LIVE)
+    return (
+        insert(worker)
+        .values(name=param("name", Text), role=param("role", Text), expires_at=expiry)
+        .returning(worker.c.id)
+        .add_cte(forgotten.cte("forgotten"))
+    )
 
 
 async def register(database: Database, name: str, role: str) -> int:
-    return int(await database.value(_REGISTER, {"name": name, "role": role}))
+    return await _register.one(database, name=name, role=role)
 
 
 async def renew(
@@ -69,14 +86,36 @@ async def end_stalled_transactions(database: Database) -> int:
     return int(await database.value(_END_STALLED))
 
 
+@statement
+def _retire() -> Update:
+    expiry = func.least(worker.c.expires_at, CLOCK)
+    return update(worker).where(worker.c.id == param("id", BigInteger)).values(expires_at=expiry)
+
+
 async def retire(database: Database, worker_id: int) -> None:
-    await database.rows(_RETIRE, {"id": worker_id})
+    await _retire.run(database, id=worker_id)
+
+
+def _is_alive() -> ColumnElement[bool]:
+    """A worker that has missed three renewals is not counted, although its claims still stand."""
+    return and_(
+        ~worker.c.leaving, worker.c.expires_at > CLOCK + timedelta(seconds=TIME_TO_LIVE - 3)
+    )
+
+
+@scalar(int)
+def _count_alive() -> AnySelect:
+    return select(func.count()).where(_is_alive(), worker.c.role == param("role", Text))
 
 
 async def count_alive(database: Database, *, browser: bool = False) -> int:
-    query = f"SELECT count(*) {_ALIVE} AND role = %(role)s"
-    return int(await database.value(query, {"role": BROWSER if browser else PLAIN}))
+    return await _count_alive.one(database, role=BROWSER if browser else PLAIN)
+
+
+@scalar(str)
+def _names() -> AnySelect:
+    return select(worker.c.name).where(_is_alive())
 
 
 async def names(database: Database) -> list[str]:
-    return [row.name for row in await database.rows(f"SELECT name {_ALIVE}")]
+    return await _names.all(database)

@@ -1,0 +1,236 @@
+"""Reading a crawl's links, and where they lead. Use a snapshot."""
+
+import struct
+from collections import defaultdict
+from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    FunctionElement,
+    Integer,
+    Text,
+    and_,
+    case,
+    cast,
+    column,
+    func,
+    literal,
+    select,
+    true,
+    union_all,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+
+from crawlctl.rules.admission import UrlKind
+from crawlctl.rules.outcomes import Outcome
+from crawlctl.store.database import Connection
+from crawlctl.store.expressions import ENDED, URL_IDS, redirect_chain, row_of, value_of
+from crawlctl.store.query import AnySelect, param, query
+from crawlctl.store.schema.tables import page, url
+
+ROWS_AT_ONCE = 500
+LINKS_AT_ONCE = 2000
+
+Place = tuple[int, int]  # a page's id, and the number of a link on it
+
+
+class _RowsFrom(FunctionElement[Any]):
+    """The rows of several functions side by side, as from Python's `zip`."""
+
+    name = "rows_from"
+    inherit_cache = True
+
+
+@compiles(_RowsFrom)
+def _rows_from(element: _RowsFrom, compiler: SQLCompiler, **options: Any) -> str:
+    return f"ROWS FROM ({compiler.process(element.clauses, **options)})"
+
+
+class LinkRow(NamedTuple):
+    source: str
+    target: str | None
+    anchor_text: str | None
+    rel: str | None
+
+
+@query(LinkRow)
+def _links() -> AnySelect:
+    # With a LIMIT and a subquery, a page and a target are one look-up each, and the order holds.
+    chosen = func.unnest(URL_IDS).table_valued("id").render_derived()
+    source = (
+        select(url.c.url, url.c.crawl_id, page.c.links, page.c.anchors)
+        .join_from(url, page, page.c.url_id == url.c.id)
+        .where(url.c.id == chosen.c.id, page.c.redirect_to.is_(None))
+        .limit(1)
+        .lateral()
+    )
+    link = (
+        _RowsFrom(func.unpack_links(source.c.links), func.json_array_elements(source.c.anchors))
+        .table_valued("number", "step", "key", column("anchor", JSON))
+        .render_derived()
+    )
+    return select(
+        source.c.url.label("source"),
+        value_of(url.c.url, crawl_id=source.c.crawl_id, key=link.c.key).label("target"),
+        link.c.anchor[0].as_string().label("anchor_text"),
+        link.c.anchor[1].as_string().label("rel"),
+    ).select_from(chosen.join(source, true()).join(link, true()))
+
+
+def on_pages(
+    connection: Connection, url_ids: Sequence[int]
+) -> AbstractAsyncContextManager[AsyncIterable[LinkRow]]:
+    """A stream, since a few pages can hold millions of links. A redirect is no link."""
+    return _links.stream(connection, at_once=LINKS_AT_ONCE, ids=list(url_ids))
+
+
+class _PackedLinks(NamedTuple):
+    id: int
+    links: bytes
+
+
+@query(_PackedLinks)
+def _packed() -> AnySelect:
+    answer = row_of(page, url_id=url.c.id)
+    return (
+        select(url.c.id, answer.c.links)
+        .join_from(url, answer, true())
+        .where(ENDED, url.c.outcome == Outcome.FETCHED)
+        .order_by(url.c.seq)
+    )
+
+
+async def keys_by_page(
+    connection: Connection, crawl_id: int
+) -> AsyncIterator[tuple[int, tuple[bytes, ...]]]:
+    """Each page's id, and the keys of its links in order. Far quicker than `unpack_links`."""
+    stream = _packed.stream(connection, at_once=ROWS_AT_ONCE, binary=True, crawl=crawl_id)
+    async with stream as pages:
+        async for url_id, packed in pages:
+            yield url_id, struct.unpack("x16s" * (len(packed) // 17), packed)
+
+
+class Detour(NamedTuple):
+    """A URL that gave no page itself. From `kind` to `status`, it tells of its redirects' end."""
+
+    id: int
+    key: bytes
+    hops: int
+    kind: str
+    outcome: str
+    reason: str | None
+    status: int | None
+    named_by: str | None  # "seed" or "robots.txt"
+
+
+@query(Detour)
+def _detours() -> AnySelect:
+    chain = redirect_chain(url.c.id)
+    last = (
+        select(chain)
+        .where(url.c.outcome == Outcome.REDIRECTED)  # tested first, so it spares the others a call
+        .correlate(url)
+        .order_by(chain.c.hop.desc())
+        .limit(1)
+        .lateral()
+    )
+    end = row_of(url, id=func.coalesce(last.c.id, url.c.id))
+    guessed_sitemap = func.origin_of(url.c.url, type_=Text) + "/sitemap.xml"
+    is_named_sitemap = and_(
+        url.c.kind == UrlKind.SITEMAP, url.c.hops == 0, url.c.url != guessed_sitemap
+    )
+    named_by = case((url.c.found_on.is_(None), "seed"), (is_named_sitemap, "robots.txt"))
+    return (
+        select(
+            url.c.id,
+            url.c.key,
+            func.coalesce(last.c.hop, 0).label("hops"),
+            *end.c["kind", "outcome", "reason", "status"],
+            named_by.label("named_by"),
+        )
+        .select_from(url.outerjoin(last, true()).join(end, true()))
+        .where(ENDED, url.c.outcome.not_in([Outcome.FETCHED, Outcome.SKIPPED]))
+    )
+
+
+def detours(
+    connection: Connection, crawl_id: int
+) -> AbstractAsyncContextManager[AsyncIterable[Detour]]:
+    return _detours.stream(connection, at_once=ROWS_AT_ONCE, binary=True, crawl=crawl_id)
+
+
+class Hop(NamedTuple):
+    start: int  # the id of the URL that the chain begins with
+    url: str
+    kind: str
+    status: int | None
+    outcome: str
+    reason: str | None
+    detail: str | None
+
+
+@query(Hop)
+def _chains() -> AnySelect:
+    start = func.unnest(URL_IDS).table_valued("id").render_derived()
+    redirects = value_of(url.c.outcome, id=start.c.id) == Outcome.REDIRECTED
+    step = union_all(
+        select(literal(0).label("hop"), start.c.id).correlate(start),
+        select(redirect_chain(start.c.id)).where(redirects),
+    ).lateral()
+    hop = row_of(url, id=step.c.id)
+    return (
+        select(
+            start.c.id.label("start"),
+            *hop.c["url", "kind", "status", "outcome", "reason", "detail"],
+        )
+        .select_from(start.join(step, true()).join(hop, true()))
+        .order_by(start.c.id, step.c.hop)
+    )
+
+
+async def chains(connection: Connection, url_ids: Sequence[int]) -> dict[int, list[Hop]]:
+    """For each URL's id, the URL itself and then those that it redirects through."""
+    found = defaultdict(list)
+    for hop in await _chains.all(connection, ids=list(url_ids)):
+        found[hop.start].append(hop)
+    return found
+
+
+class Anchor(NamedTuple):
+    id: int  # this, and `url`, are of the page that holds the link
+    number: int
+    url: str
+    text: str | None
+
+
+@query(Anchor)
+def _anchors() -> AnySelect:
+    numbers = param("numbers", ARRAY(Integer))
+    place = func.unnest(URL_IDS, numbers).table_valued("id", "number").render_derived()
+    # Grouped, and made jsonb, so that a page's anchors are parsed once for all its links.
+    source = (
+        select(
+            place.c.id,
+            func.array_agg(place.c.number).label("numbers"),
+            value_of(url.c.url, id=place.c.id).label("url"),
+            cast(value_of(page.c.anchors, url_id=place.c.id), JSONB).label("anchors"),
+        )
+        .group_by(place.c.id)
+        .subquery()
+    )
+    link = func.unnest(source.c.numbers).table_valued("number").render_derived()
+    text = source.c.anchors.op("->", return_type=JSONB)(link.c.number)[0].as_string()
+    return select(source.c.id, link.c.number, source.c.url, text.label("text")).join_from(
+        source, link, true()
+    )
+
+
+async def anchors(connection: Connection, places: Sequence[Place]) -> dict[Place, Anchor]:
+    ids, numbers = [url_id for url_id, _ in places], [number for _, number in places]
+    rows = await _anchors.all(connection, ids=ids, numbers=numbers)
+    return {(row.id, row.number): row for row in rows}
