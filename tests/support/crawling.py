@@ -21,12 +21,12 @@ from crawlctl.rules.outcomes import Outcome
 _names = (f"crawl-{number}" for number in itertools.count(1))
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=60, every=0.02):
     """Wait until `condition()` is true, and return its value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still not true after {seconds} s"
-        time.sleep(0.02)
+        time.sleep(every)
     return value
 
 
@@ -95,6 +95,12 @@ class Stack:
 
     def crawl(self, *urls, **options):
         return Run(self.start(*urls, **options))
+
+    def status_at_end(self, name):
+        """Unlike `Crawl.wait`, this has a deadline, and neither starts nor wakes anything."""
+        query = "SELECT 1 FROM v_crawls WHERE crawl = %s AND state = 'running'"
+        until(lambda: not self.sql(query, [name]), every=0.2)
+        return self.client.crawl(name).status()
 
     def run(self, *arguments, status=0, input="", **environment):
         """Run a command to its end. It must exit with `status`, and show no traceback."""

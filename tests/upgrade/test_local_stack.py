@@ -134,13 +134,15 @@ def test_an_unfinished_crawl_keeps_its_budget_and_ends_whole(upgraded, name):
     assert left["pages"] < BUDGET - site.FAILING
     if name == "paused":
         assert len(site.log) == upgraded.requests_before[name]
+        stack.run("resume", name, "--detach")
 
-    status = stack.json("resume" if name == "paused" else "wait", name)
-    assert (status["stop_reason"], status["counts"]["fetched"]) == ("max_pages", BUDGET)
+    status = stack.status_at_end(name)
+    assert (status.stop_reason, status.counts["fetched"]) == ("max_pages", BUDGET)
     assert len(set(site.targets())) == site.successes.total() == BUDGET
 
-    status = stack.json("resume", name, "--max-pages", "none")
-    assert (status["stop_reason"], status["dead_letters"]) == ("exhausted", 0)
+    stack.run("resume", name, "--max-pages", "none", "--detach")
+    status = stack.status_at_end(name)
+    assert (status.stop_reason, status.dead_letters) == ("exhausted", 0)
     assert site.successes == Counter(["/", *site.PAGES])
     attempts = {page.url: page.attempts for page in stack.client.crawl(name).pages()}
     assert attempts == Counter(map(site.url, site.targets()))

@@ -76,7 +76,8 @@ def run_child_crawl(stack, url, **options):
 def crawl(upgraded, name, *arguments):
     """As on the user's own servers, so that the command starts no new worker for --render."""
     stack = upgraded.stack
-    stack.run("start", *arguments, "--name", name, "--delay", 0, **stack.own_servers())
+    stack.run("start", *arguments, "--name", name, "--delay", 0, "--detach", **stack.own_servers())
+    stack.status_at_end(name)
     assert stack.info.worker_pids == stack.info.browser_worker_pids == []
     return Run(stack.client.crawl(name))
 
@@ -131,7 +132,7 @@ def test_it_shares_running_crawls_politely_with_a_new_worker(upgraded):
             site.go_on(old, new)
             until(lambda site=site: site.hand_overs() >= 3 and site.count("/10") == 2)
             site.stop_growing()
-            status = stack.client.crawl(name).wait()
+            status = stack.status_at_end(name)
             assert (status.stop_reason, status.dead_letters) == ("exhausted", 0)
             assert status.counts["fetched"] == len(site.expected)
             assert Counter(site.targets()) == site.expected
