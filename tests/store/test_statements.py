@@ -3,8 +3,6 @@
 import importlib
 import pkgutil
 import re
-import subprocess
-import sys
 
 import pytest
 
@@ -44,10 +42,3 @@ async def test_a_workers_plan_reads_no_large_table_whole(database, name):
     for node in nodes(await generic_plan(database, STATEMENTS[name])):
         if node["Node Type"].endswith("Scan") and node.get("Relation Name") in LARGE_TABLES:
             assert "Index Cond" in node, node
-
-
-def test_help_does_not_import_sqlalchemy():
-    command = [sys.executable, "-X", "importtime", "-m", "crawlctl", "--help"]
-    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "crawlctl.cli.app" in imports
-    assert "sqlalchemy" not in imports

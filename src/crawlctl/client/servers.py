@@ -19,6 +19,8 @@ from crawlctl.store.schema.migrate import ensure_schema
 if TYPE_CHECKING:
     from temporalio.client import Client as Temporal
 
+    from crawlctl.client.temporal import BareClient
+
 WORKER_START_SECONDS = 60
 
 T = TypeVar("T")
@@ -39,6 +41,7 @@ class Servers:
         self.info: StackInfo | None = None
         self._database: Database | None = None
         self._temporal: tuple[dict[str, Any], Temporal] | None = None
+        self._bare: tuple[dict[str, Any], BareClient] | None = None
 
     async def database(self) -> Database:
         if self._database is None:
@@ -89,6 +92,17 @@ class Servers:
         if self._temporal is None or self._temporal[0] != config:
             self._temporal = config, await temporal.connect(config)
         return self._temporal[1]
+
+    async def temporal_to_read(self) -> "Temporal | BareClient":
+        """Enough to describe a workflow, and on the local stack much quicker to get."""
+        from crawlctl.client import temporal
+
+        if self.stack is None:
+            return await self.temporal()
+        config = self.temporal_settings()
+        if self._bare is None or self._bare[0] != config:
+            self._bare = config, await temporal.connect_bare(config)
+        return self._bare[1]
 
     def temporal_settings(self) -> dict[str, Any]:
         from crawlctl.client import temporal

@@ -131,7 +131,7 @@ async def _sight(servers: Servers, crawl: CrawlRow) -> "Sighting | ServerUnreach
 
     try:
         async with asyncio.timeout(TEMPORAL_SECONDS):
-            client = await servers.temporal()
+            client = await servers.temporal_to_read()
             return await temporal.sight(client, servers.database_id, CrawlRef(crawl.id, crawl.name))
     except ServerUnreachable as error:
         return error

@@ -1,19 +1,27 @@
-"""Reaching Temporal, and the one place where its errors become ours."""
+"""Reaching Temporal, and the one place where its errors become ours.
+
+The SDK's `Client` is slow to import, so that waits until one is made. `status` can do without.
+"""
+
+from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.common.v1 import WorkflowExecution
+from temporalio.api.enums.v1 import TaskQueueType, WorkflowExecutionStatus
 from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.client import Client, WorkflowExecutionStatus
-from temporalio.envconfig import ClientConfig
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.api.workflowservice.v1 import (
+    DescribeTaskQueueRequest,
+    DescribeWorkflowExecutionRequest,
+    DescribeWorkflowExecutionResponse,
+)
+from temporalio.service import ConnectConfig, RPCError, RPCStatusCode, ServiceClient
 
 from crawlctl.rules.errors import ServerUnreachable, UsageError
 from crawlctl.workflows.messages import (
@@ -29,10 +37,20 @@ from crawlctl.workflows.messages import (
     workflow_id,
 )
 
+if TYPE_CHECKING:
+    from temporalio.client import Client
+
 CONNECT_SECONDS = 5
 RPC_TIMEOUT = timedelta(seconds=10)
 STUCK_ATTEMPTS = 4
 POLLER_FRESH_SECONDS = 75  # a poll lasts a minute, and is listed for five
+
+
+class BareClient(NamedTuple):
+    """The two parts of a `Client` that plain gRPC calls need."""
+
+    service_client: ServiceClient
+    namespace: str
 
 
 @dataclass(frozen=True)
@@ -50,6 +68,8 @@ def settings(local_address: str | None = None) -> dict[str, Any]:
     """The local stack's server, or the one that the SDK's standard variables name."""
     if local_address:
         return {"target_host": local_address, "namespace": "default"}
+    from temporalio.envconfig import ClientConfig
+
     try:
         config = ClientConfig.load_client_connect_config()
     except Exception as error:
@@ -60,21 +80,35 @@ def settings(local_address: str | None = None) -> dict[str, Any]:
 
 
 async def connect(config: dict[str, Any], **extras: Any) -> Client:
+    from temporalio.client import Client
+
+    async with _connecting(config["target_host"]):
+        return await Client.connect(**config, **extras)
+
+
+async def connect_bare(config: dict[str, Any]) -> BareClient:
+    """Only for the local stack, whose server needs no TLS, key or plugin."""
+    async with _connecting(address := config["target_host"]):
+        return BareClient(await ServiceClient.connect(ConnectConfig(address)), config["namespace"])
+
+
+@asynccontextmanager
+async def _connecting(address: str) -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(CONNECT_SECONDS):
-            return await Client.connect(**config, **extras)
+            yield
     except (RuntimeError, ValueError, TimeoutError) as error:
         text = str(error)
         known = ("Connection refused", "dns error", "certificate", "Unauthenticated", "invalid")
         cause = next((k.lower() for k in known if k.lower() in text.lower()), "no answer")
         raise ServerUnreachable(
-            f"Temporal at {config['target_host']} is unreachable ({cause}); "
+            f"Temporal at {address} is unreachable ({cause}); "
             "check that it runs, and TEMPORAL_ADDRESS with its TLS and API key settings."
         ) from None
 
 
 @contextmanager
-def translated_errors(client: Client) -> Iterator[None]:
+def translated_errors(client: Client | BareClient) -> Iterator[None]:
     try:
         yield
     except RPCError as error:
@@ -127,40 +161,58 @@ async def _signal_with_start(
 
 
 async def takes_screenshots(client: Client, crawl: CrawlRef) -> bool:
-    handle = client.get_workflow_handle(screenshot_workflow_id(crawl.name, crawl.id))
-    with translated_errors(client), unless_missing():
-        description = await handle.describe(rpc_timeout=RPC_TIMEOUT)
-        return description.status is WorkflowExecutionStatus.RUNNING
-    return False
-
-
-async def sight(client: Client, database_id: str, crawl: CrawlRef) -> Sighting:
-    is_running, is_stuck, storage_error = False, False, None
     with translated_errors(client):
-        with unless_missing():
-            handle = client.get_workflow_handle(workflow_id(crawl.name, crawl.id))
-            description = await handle.describe(rpc_timeout=RPC_TIMEOUT)
-            is_running = description.status is WorkflowExecutionStatus.RUNNING
-            is_stuck = description.raw_description.pending_workflow_task.attempt >= STUCK_ATTEMPTS
-            for pending in description.raw_description.pending_activities:
-                failure = pending.last_failure
-                is_waiting = not pending.HasField("last_started_time")
-                if failure.application_failure_info.type == "StorageUnavailable" and is_waiting:
-                    storage_error = failure.message
+        return _is_running(await _describe(client, screenshot_workflow_id(crawl.name, crawl.id)))
+
+
+async def sight(client: Client | BareClient, database_id: str, crawl: CrawlRef) -> Sighting:
+    with translated_errors(client):
+        workflow = await _describe(client, workflow_id(crawl.name, crawl.id))
         ours, everyone = await asyncio.gather(
             _pollers(client, task_queue(database_id)), _pollers(client, ROLL_CALL_QUEUE)
         )
-    strangers = [name for name in everyone if not name.endswith(f"/{database_id}")]
-    return Sighting(is_running, is_stuck, storage_error, bool(ours), strangers)
+    return Sighting(
+        is_running=_is_running(workflow),
+        is_stuck=workflow.pending_workflow_task.attempt >= STUCK_ATTEMPTS,
+        storage_error=_storage_error(workflow),
+        has_pollers=bool(ours),
+        strangers=[name for name in everyone if not name.endswith(f"/{database_id}")],
+    )
 
 
-async def _pollers(client: Client, queue: str) -> list[str]:
+async def _describe(client: Client | BareClient, id_: str) -> DescribeWorkflowExecutionResponse:
+    """Empty if there is no such workflow."""
+    request = DescribeWorkflowExecutionRequest(
+        namespace=client.namespace, execution=WorkflowExecution(workflow_id=id_)
+    )
+    service = client.service_client.workflow_service
+    with unless_missing():
+        return await service.describe_workflow_execution(request, retry=True, timeout=RPC_TIMEOUT)
+    return DescribeWorkflowExecutionResponse()
+
+
+def _is_running(workflow: DescribeWorkflowExecutionResponse) -> bool:
+    status = workflow.workflow_execution_info.status
+    return status == WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_RUNNING
+
+
+def _storage_error(workflow: DescribeWorkflowExecutionResponse) -> str | None:
+    for pending in workflow.pending_activities:
+        failure = pending.last_failure
+        is_waiting = not pending.HasField("last_started_time")
+        if failure.application_failure_info.type == "StorageUnavailable" and is_waiting:
+            return failure.message
+    return None
+
+
+async def _pollers(client: Client | BareClient, queue: str) -> list[str]:
     request = DescribeTaskQueueRequest(
         namespace=client.namespace,
         task_queue=TaskQueue(name=queue),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
     )
-    answer = await client.workflow_service.describe_task_queue(request, timeout=RPC_TIMEOUT)
+    service = client.service_client.workflow_service
+    answer = await service.describe_task_queue(request, timeout=RPC_TIMEOUT)
     oldest = time.time() - POLLER_FRESH_SECONDS
     return [p.identity for p in answer.pollers if p.last_access_time.seconds > oldest]
 
