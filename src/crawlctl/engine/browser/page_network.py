@@ -9,11 +9,11 @@ from crawlctl.engine.browser.cache import Entry
 from crawlctl.engine.browser.shared import SharedBrowser
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.origin import Origin
-from crawlctl.engine.politeness.robots import RobotsUnreachable
+from crawlctl.engine.politeness.robots import RobotsFile, RobotsUnreachable
 from crawlctl.engine.sender import Headers, Observations, Sender
-from crawlctl.rules.errors import PolicyDenied, TransientFailure, VisitError
+from crawlctl.rules.errors import TransientFailure, VisitError
 from crawlctl.rules.outcomes import Reason
-from crawlctl.rules.robots import MAX_ROBOTS_BYTES, Robots
+from crawlctl.rules.robots import MAX_ROBOTS_BYTES
 from crawlctl.rules.scope import matches, site_of
 from crawlctl.rules.statuses import failure_for
 from crawlctl.rules.urls import origin_of
@@ -93,7 +93,7 @@ class PageNetwork:
         async def download(url: str) -> Response:
             return await self._send(origin, url, (), MAX_ROBOTS_BYTES + 1, "cut")
 
-        async def load() -> Entry[Robots | VisitError]:
+        async def load() -> Entry[RobotsFile | VisitError]:
             try:
                 return Entry(await origin.robots.load(download), 0, KEPT_SECONDS)
             except RobotsUnreachable as unreachable:
@@ -107,9 +107,8 @@ class PageNetwork:
         robots = await self._browser.robots.get_or_load((crawl.id, origin.name), load)
         if isinstance(robots, VisitError):
             raise TransientFailure(robots.reason, robots.detail)
-        origin.crawl_delay = robots.crawl_delay or 0.0
-        if denial := robots.denial(url):
-            raise PolicyDenied(Reason.ROBOTS, f"robots.txt forbids it, at {denial}")
+        origin.crawl_delay = robots.crawl_delay
+        await robots.enforce(url)
 
     async def _download(self, origin: Origin, request: PageRequest) -> Response:
         limit = self._sender.crawl.options.max_page_size

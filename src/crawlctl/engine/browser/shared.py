@@ -3,8 +3,8 @@
 import asyncio
 
 from crawlctl.engine.browser.cache import ENTRY_BYTES, SharedCache
+from crawlctl.engine.politeness.robots import RobotsFile
 from crawlctl.rules.errors import VisitError
-from crawlctl.rules.robots import Robots
 from crawlctl.web.browser.pool import Browser
 from crawlctl.web.http.client import Response
 
@@ -18,4 +18,6 @@ class SharedBrowser:
         self.chromium = Browser(program)
         self.page_limit = asyncio.Semaphore(MAX_PAGES_AT_ONCE)
         self.files: SharedCache[Response] = SharedCache(MAX_FILE_BYTES_KEPT)
-        self.robots: SharedCache[Robots | VisitError] = SharedCache(MAX_ROBOTS_KEPT * ENTRY_BYTES)
+        self.robots: SharedCache[RobotsFile | VisitError] = SharedCache(
+            MAX_ROBOTS_KEPT * ENTRY_BYTES
+        )

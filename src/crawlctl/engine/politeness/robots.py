@@ -4,10 +4,13 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Self, TypeVar
 
 from crawlctl.engine.context import CrawlContext
-from crawlctl.rules.errors import StorageUnavailable, TransientFailure, VisitError
+from crawlctl.rules.errors import PolicyDenied, StorageUnavailable, TransientFailure, VisitError
+from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.robots import Robots, decode_robots
 from crawlctl.rules.statuses import REDIRECT_STATUSES, failure_for
 from crawlctl.rules.urls import resolve, without_fragment
@@ -16,10 +19,15 @@ from crawlctl.store.politeness import robots as stored
 from crawlctl.web.http.client import Response
 
 MAX_REDIRECTS = 5
+MAX_CHARACTERS_IN_LOOP = 32_000
 REFUSAL_KEPT_SECONDS = 60
 PATIENCE = 3.0  # seconds beyond --timeout that we wait for another batch to fetch the file
 
 Fetch = Callable[[str], Awaitable[Response]]
+T = TypeVar("T")
+
+# Only one, since each would take a share of the interpreter from the event loop.
+_thread = ThreadPoolExecutor(1, thread_name_prefix="robots")
 
 
 class RobotsUnreachable(Exception):
@@ -27,6 +35,35 @@ class RobotsUnreachable(Exception):
 
     def __init__(self, failure: TransientFailure) -> None:
         self.failure = failure
+
+
+class RobotsFile:
+    """A large file is read on a thread: a hostile one can take half a second over one URL."""
+
+    def __init__(self, robots: Robots, *, is_large: bool) -> None:
+        self.crawl_delay = robots.crawl_delay or 0.0
+        self.sitemaps = robots.sitemaps
+        self._robots = robots
+        self._is_large = is_large
+
+    @classmethod
+    async def parse(cls, text: str, user_agent: str) -> Self:
+        if len(text) <= MAX_CHARACTERS_IN_LOOP:
+            return cls(Robots(text, user_agent), is_large=False)
+        return cls(await _on_thread(lambda: Robots(text, user_agent)), is_large=True)
+
+    async def enforce(self, url: str) -> None:
+        """Raises PolicyDenied if it forbids the URL."""
+        if self._is_large:
+            denial = await _on_thread(lambda: self._robots.denial(url))
+        else:
+            denial = self._robots.denial(url)
+        if denial:
+            raise PolicyDenied(Reason.ROBOTS, f"robots.txt forbids it, at {denial}")
+
+
+async def _on_thread(work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_thread, work)
 
 
 class RobotsCache:
@@ -37,10 +74,10 @@ class RobotsCache:
         self._token = crawl.token(batch_id)
         self._origin = origin
         self._loading = asyncio.Lock()
-        self._known: Robots | VisitError | None = None
+        self._known: RobotsFile | VisitError | None = None
         self._good_until = 0.0
 
-    async def load(self, fetch: Fetch) -> Robots:
+    async def load(self, fetch: Fetch) -> RobotsFile:
         """Raises RobotsUnreachable, or a VisitError that any URL of the origin would meet too."""
         if time.monotonic() >= self._good_until:
             async with self._loading:
@@ -73,7 +110,7 @@ class RobotsCache:
             finally:
                 with suppress(StorageUnavailable):
                     await stored.save(*place, text)
-        self._known = Robots(text, self._crawl.options.user_agent)
+        self._known = await RobotsFile.parse(text, self._crawl.options.user_agent)
         self._good_until = time.monotonic() + good_for
 
     async def _download(self, fetch: Fetch) -> str:

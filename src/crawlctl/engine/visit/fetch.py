@@ -6,14 +6,14 @@ from typing import NamedTuple
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.origin import Origin
-from crawlctl.engine.politeness.robots import RobotsUnreachable
+from crawlctl.engine.politeness.robots import RobotsFile, RobotsUnreachable
 from crawlctl.engine.sender import Observations, Sender
 from crawlctl.engine.visit.revalidation import EarlierCopy, load_earlier_copy
 from crawlctl.reading.sitemaps import MAX_SITEMAP_BYTES
 from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind
-from crawlctl.rules.errors import PermanentFailure, PolicyDenied
+from crawlctl.rules.errors import PermanentFailure
 from crawlctl.rules.outcomes import Reason
-from crawlctl.rules.robots import MAX_ROBOTS_BYTES, Robots
+from crawlctl.rules.robots import MAX_ROBOTS_BYTES
 from crawlctl.rules.statuses import REDIRECT_STATUSES
 from crawlctl.rules.urls import resolve, target_of, without_fragment
 from crawlctl.store.database import Database
@@ -57,7 +57,7 @@ class Fetch:
             return None
         return AttemptRecord(self._started_at, _ms(time.monotonic() - self._started_at), None)
 
-    async def robots(self) -> Robots:
+    async def robots(self) -> RobotsFile:
         """Raises Postponed if the file cannot be had, or if it changes the origin's pace."""
         origin = self._origin
         try:
@@ -67,15 +67,14 @@ class Fetch:
             self.observed.add(hold)
             raise Postponed(hold.held_for) from None
         self.in_flight = False
-        crawl_delay = robots.crawl_delay or 0.0
-        if crawl_delay != origin.crawl_delay and not self._crawl.options.ignore_robots:
+        if robots.crawl_delay != origin.crawl_delay and not self._crawl.options.ignore_robots:
             # Other workers and `status` must learn of it now, not after the first long wait.
-            origin.crawl_delay = crawl_delay
-            self.observed.add(OriginReport(crawl_delay=crawl_delay))
+            origin.crawl_delay = robots.crawl_delay
+            self.observed.add(OriginReport(crawl_delay=robots.crawl_delay))
             raise Postponed
         return robots
 
-    async def page(self, robots: Robots | None) -> Answer:
+    async def page(self, robots: RobotsFile | None) -> Answer:
         """Request the URL. Only a redirect to another spelling of it is followed here."""
         if self.is_called_off:
             raise Postponed
@@ -84,8 +83,8 @@ class Fetch:
         asked = [claim.url]
         while True:
             url = asked[-1]
-            if robots and (denial := robots.denial(url)):
-                raise PolicyDenied(Reason.ROBOTS, f"robots.txt forbids it, at {denial}")
+            if robots:
+                await robots.enforce(url)
             answer = await self._get_page(url, earlier if earlier and earlier.url == url else None)
             if (
                 not answer.redirect

@@ -8,6 +8,7 @@ from crawlctl.engine.browser.renderer import Renderer
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.origin import Origin
+from crawlctl.engine.politeness.robots import RobotsFile
 from crawlctl.engine.sender import Sender
 from crawlctl.engine.visit import records
 from crawlctl.engine.visit.fetch import Answer, Fetch, too_many_redirects
@@ -26,7 +27,6 @@ from crawlctl.rules.errors import (
     VisitError,
 )
 from crawlctl.rules.outcomes import Reason
-from crawlctl.rules.robots import Robots
 from crawlctl.rules.statuses import REDIRECT_STATUSES, failure_for
 from crawlctl.rules.urls import resolve
 from crawlctl.store.database import Database
@@ -111,7 +111,7 @@ class Visit:
             return await self._admit(records.link_checked(claim, answer, options), FoundLinks())
         return await self._admit(*await self._read(answer))
 
-    async def _load_robots(self) -> Robots | None:
+    async def _load_robots(self) -> RobotsFile | None:
         """The rules to obey, if any. A seed also takes the origin's sitemaps from the file."""
         claim, options = self._claim, self._crawl.options
         wants_sitemaps = options.sitemaps and not claim.depth and claim.kind is UrlKind.PAGE
