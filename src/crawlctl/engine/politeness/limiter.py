@@ -201,7 +201,8 @@ class OriginLimiter:
 
     def _lease(self, now: float) -> Lease:
         """What we have, or want, at this moment."""
-        lingers = now - self._idle_since < LINGER and not self._others_wait
+        # Only a holder lingers. One that has just made way would otherwise ask for it back.
+        lingers = self._allowed > 0 and now - self._idle_since < LINGER and not self._others_wait
         return Lease(
             wants=bool(self._requests) or lingers,
             connections=max(self._open, self._allowed),

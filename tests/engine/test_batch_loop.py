@@ -1,0 +1,265 @@
+import asyncio
+import time
+
+import pytest
+
+from crawlctl.engine.batch.backpressure import MAX_UNCOMMITTED
+from crawlctl.engine.batch.counts import BatchCounts
+from crawlctl.engine.batch.loop import CANCEL_GRACE, STORAGE_PATIENCE
+from crawlctl.engine.batch.timing import POLL
+from crawlctl.engine.visit import records
+from crawlctl.rules.errors import StorageUnavailable, TransientFailure
+from crawlctl.rules.states import State
+from crawlctl.store.queue import commits
+from crawlctl.store.queue.workers import TIME_TO_LIVE
+from tests.engine.clock import until
+from tests.engine.world import Answer
+
+
+def numbered(count):
+    return [f"/{number}" for number in range(count)]
+
+
+class Commits:
+    """Stands before the real commit, to count, delay or fail it."""
+
+    def __init__(self, monkeypatch):
+        self.sizes = []
+        self.flowing = asyncio.Event()
+        self.flowing.set()
+        self.is_away = False
+        self._commit = commits.commit
+        monkeypatch.setattr(commits, "commit", self)
+
+    async def __call__(self, database, token, options, group, *rest, **more):
+        await self.flowing.wait()
+        if self.is_away:
+            raise StorageUnavailable("PostgreSQL is away.")
+        self.sizes.append(len(group.visits))
+        return await self._commit(database, token, options, group, *rest, **more)
+
+
+@pytest.fixture
+def committing(monkeypatch):
+    return Commits(monkeypatch)
+
+
+def test_a_batch_visits_each_url_once_counts_failures_by_type_and_leaves_no_claim(world):
+    world.web.answers |= {
+        "/robots.txt": Answer(body="User-agent: *\nDisallow: /private"),
+        "/": Answer(["/a", "/gone", "/flaky", "/private"]),
+        "/a": Answer(["/", "/a", "/b"]),
+        "/gone": Answer(status=404),
+        "/flaky": Answer(status=500),
+    }
+
+    async def test():
+        await world.create("/")
+        return await world.run_batch()
+
+    batch = world.run(test)
+    assert sorted(world.web.paths()) == ["/", "/a", "/b", "/flaky", "/gone"]
+    failures = {"PolicyDenied": 1, "PermanentFailure": 1, "TransientFailure": 1}
+    assert batch.counts == BatchCounts(6, sum(filter(None, world.urls("bytes").values())), failures)
+    assert batch.needs_workflow.is_set()
+    assert world.urls("state") == dict.fromkeys(world.urls(), "done") | {"/flaky": "troubled"}
+    assert world.sql("SELECT 1 FROM batch UNION SELECT 1 FROM lane WHERE batch_ids <> '{}'") == []
+
+
+def test_a_retry_visits_its_url_alone(world):
+    world.web.answers["/"] = Answer(status=500)
+
+    async def test():
+        await world.create("/")
+        failed = await world.run_batch()
+        assert isinstance(failed.last_committed.error, TransientFailure)
+        world.web.answers["/"] = Answer(["/next"])
+        await world.run_batch(retry=world.urls("id")["/"])
+
+    world.run(test)
+    assert world.web.paths() == ["/", "/"]
+    assert world.urls() == {"/": "fetched", "/next": "pending"}
+
+
+def test_a_chain_waits_for_no_gathering_and_a_fan_shares_its_commits(world, committing):
+    chain = numbered(20)
+    world.web.answers |= {path: Answer([f"/{n + 1}"]) for n, path in enumerate(chain)}
+    world.web.answers["/20"] = Answer([f"/fan{path}" for path in numbered(1000)])
+
+    async def test():
+        await world.create("/0", per_origin=16, max_depth=30)
+        await world.run_batch()
+
+    world.run(test)
+    assert max(world.web.gaps()[:20]) < 0.02
+    fan = [size for size in committing.sizes if size][21:]
+    assert sum(fan) == 1000 and len(fan) < 30
+
+
+def test_requests_stop_while_the_buffer_is_full(world, committing):
+    async def test():
+        await world.create(*numbered(1500), per_origin=100)
+        _, running = await world.start_batch()
+        await until(lambda: sum(committing.sizes) > 500)
+        committing.flowing.clear()
+        await asyncio.sleep(5)
+        states = list(world.urls("state").values())
+        uncommitted = len(world.web.paths()) - states.count("done")
+        assert MAX_UNCOMMITTED <= uncommitted < MAX_UNCOMMITTED + 100
+        assert states.count("active") > uncommitted  # so it was not for want of URLs
+        committing.flowing.set()
+        await running
+
+    world.run(test)
+    assert sorted(world.web.paths()) == sorted(numbered(1500))
+
+
+def test_a_pause_stores_what_is_in_flight_and_refunds_the_rest(world):
+    world.web.answers["/0"] = Answer(seconds=5)
+
+    async def test():
+        await world.create(*numbered(5), per_origin=1)
+        _, running = await world.start_batch()
+        await until(world.web.paths)
+        await world.command(State.PAUSED)
+        await running
+
+    world.run(test)
+    assert world.web.paths() == ["/0"]
+    assert world.urls("state") == dict.fromkeys(numbered(5), "queued") | {"/0": "done"}
+    assert [path for path, charged in world.urls("charged").items() if charged] == ["/0"]
+
+
+def test_a_cancellation_breaks_off_a_request_after_its_grace_and_keeps_its_charge(world):
+    world.web.answers["/"] = Answer(seconds=5)
+
+    async def test():
+        await world.create("/")
+        _, running = await world.start_batch()
+        await until(world.web.paths)
+        await world.command(State.CANCELLED)
+        cancelled_at = time.monotonic()
+        await running
+        assert CANCEL_GRACE <= time.monotonic() - cancelled_at <= CANCEL_GRACE + POLL + 0.01
+
+    world.run(test)
+    assert (world.urls("state"), world.urls("charged")) == ({"/": "queued"}, {"/": True})
+
+
+@pytest.mark.parametrize("seconds", [0.1, 5], ids=["in the buffer", "in flight"])
+def test_links_are_admitted_by_the_options_in_force_at_their_commit(world, seconds):
+    world.web.answers["/"] = Answer(["/wanted", "/unwanted"], seconds=seconds)
+
+    async def test():
+        await world.create("/", exclude=["/wanted"])
+        _, running = await world.start_batch()
+        await until(world.web.paths)
+        await world.command(State.RUNNING, exclude=["/unwanted"])
+        await running
+
+    world.run(test)
+    assert world.urls() == {"/": "fetched", "/wanted": "fetched", "/unwanted": "skipped"}
+
+
+def test_a_page_that_postgresql_refuses_takes_no_other_pages_links_with_it(world, monkeypatch):
+    fetched = records.fetched
+
+    def with_a_nul_in_one_title(claim, *rest):
+        record = fetched(claim, *rest)
+        record.page.title = "\0" if claim.url.endswith("/bad") else "fine"
+        return record
+
+    monkeypatch.setattr(records, "fetched", with_a_nul_in_one_title)
+    world.web.answers |= {
+        "/first": Answer(seconds=0.01),
+        "/bad": Answer(["/shared", "/only-bad"], seconds=0.01),
+        "/good": Answer(["/shared"], seconds=0.01),
+    }
+
+    async def test():
+        await world.create("/first", "/bad", "/good", per_origin=3)
+        await world.run_batch()
+
+    world.run(test)
+    good = dict.fromkeys(["/first", "/good", "/shared"], "fetched")
+    assert world.urls() == good | {"/bad": "parse_error"}
+
+
+def test_a_slow_visit_does_not_put_back_a_replaced_cookie(world, monkeypatch):
+    world.web.answers |= {
+        "/old": Answer(seconds=0.1, headers={"set-cookie": "id=old"}),
+        "/new": Answer(seconds=0.2, headers={"set-cookie": "id=new"}),
+    }
+
+    async def test():
+        await world.create("/old", "/new")
+        worker = await world.worker()
+        read = worker.reader.read
+
+        async def read_the_old_page_slowly(body, **options):
+            await asyncio.sleep(5 if body.url.endswith("/old") else 0)
+            return await read(body, **options)
+
+        monkeypatch.setattr(worker.reader, "read", read_the_old_page_slowly)
+        await world.run_batch(worker=worker)
+
+    world.run(test)
+    assert world.sql("SELECT name, value FROM cookie") == [("id", "new")]
+
+
+def test_a_crawl_delay_is_stored_before_it_is_waited_for(world):
+    world.web.answers["/robots.txt"] = Answer(body="User-agent: *\nCrawl-delay: 5")
+
+    async def test():
+        await world.create("/a", "/b")
+        _, running = await world.start_batch()
+        await asyncio.sleep(1)
+        assert world.sql("SELECT crawl_delay FROM lane") == [(5,)]
+        await running
+
+    world.run(test)
+    assert world.web.gaps() == pytest.approx([5, 5], abs=0.01)
+
+
+def test_a_hold_gives_the_queue_back_until_it_is_over(world):
+    world.web.answers["/0"] = Answer(status=429, headers={"retry-after": "100"})
+
+    async def test():
+        await world.create(*numbered(3), per_origin=1)
+        await world.run_batch()
+
+    world.run(test)
+    assert world.urls("tries") == {"/0": 1, "/1": 0, "/2": 0}
+    assert world.sql("SELECT round(extract(epoch FROM due_at - now())) FROM lane") == [(100,)]
+
+
+@pytest.mark.parametrize(("outage", "state"), [(2, "done"), (STORAGE_PATIENCE + 5, "active")])
+def test_results_outlast_a_short_outage_and_the_batch_reports_any(world, committing, outage, state):
+    async def test():
+        await world.create("/")
+        _, running = await world.start_batch()
+        await until(world.web.paths)
+        committing.is_away = True
+        await asyncio.sleep(outage)
+        committing.is_away = False
+        with pytest.raises(StorageUnavailable):
+            await running
+
+    world.run(test)
+    assert world.urls("state") == {"/": state}
+
+
+def test_a_worker_that_cannot_renew_stops_sending_before_others_take_over(world):
+    async def test():
+        await world.create(*numbered(90), delay=0.1)
+        worker = await world.worker()
+        worker.beating.cancel()
+        expires_at = time.monotonic() + TIME_TO_LIVE
+        with pytest.raises(StorageUnavailable):
+            await world.run_batch(worker=worker)
+        assert len(world.web.log) > 50 and world.web.log[-1][0] < expires_at - 0.9
+        await world.run_batch()
+
+    world.run(test)
+    assert set(world.urls().values()) == {"fetched"}
+    assert min(world.web.gaps()) >= 0.1

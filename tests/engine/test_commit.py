@@ -1,0 +1,187 @@
+"""The commit transaction, with no batch loop around it."""
+
+import asyncio
+import time
+
+import pytest
+
+from crawlctl.rules.admission import UrlKind, identity_of
+from crawlctl.rules.outcomes import Outcome, Reason
+from crawlctl.rules.states import State, StopReason
+from crawlctl.store.database import ClaimLost, CrawlChanged, UnstorableData
+from crawlctl.store.queue import batches
+from crawlctl.store.queue.claims import ClaimRequest
+from crawlctl.store.queue.commits import CommitGroup, commit
+from crawlctl.store.queue.workers import TIME_TO_LIVE
+from crawlctl.store.records import (
+    AttemptRecord,
+    DiscoveredUrl,
+    OriginReport,
+    PageRecord,
+    Step,
+    StoredLinks,
+    Token,
+    UrlRecord,
+)
+from tests.engine.world import SITE
+
+FAILING = OriginReport(failures=1, hold_reason="503", hold_outcome=Outcome.HTTP_ERROR, held_for=1)
+
+
+class Claimant:
+    """A batch's row, with the claims that it was given by path."""
+
+    @classmethod
+    async def open(cls, world):
+        self = cls()
+        self.world, self.claims, self.queue_id = world, {}, None
+        batch_id = await batches.open_batch(world.database, world.crawl_id, 1, takes_queues=True)
+        self.token = Token(world.crawl_id, batch_id, revision=1)
+        return self
+
+    async def commit(self, take=0, relink=False, **group):
+        world, prefetch = self.world, {self.queue_id: take} if self.queue_id else {}
+        request = ClaimRequest(prefetch, 1, take, 2, world.options.max_pages) if take else None
+        result = await commit(
+            world.database, self.token, world.options, CommitGroup(**group), request, relink=relink
+        )
+        self.queue_id = result.queues[0].id if result.queues else self.queue_id
+        self.claims |= {claim.url.removeprefix(SITE): claim for claim in result.claims}
+        return result
+
+    def page(self, path, links=(), title=None):
+        """The part of a group that says: this URL was fetched, and has these links."""
+        claim, identity = self.claims[path], identity_of(self.world.options)
+        page = PageRecord(size=10, title=title, sha256=path.encode(), zstd=b"body")
+        attempt = AttemptRecord(time.monotonic(), 5, 200)
+        record = UrlRecord(claim, Outcome.FETCHED, None, None, 200, attempt, page, charged=True)
+        depth = claim.depth + 1
+        reason = Reason.MAX_DEPTH if depth > self.world.options.max_depth else None
+        rest = None, UrlKind.PAGE, depth, 0, claim.id, reason, None, None
+        found = [DiscoveredUrl(identity.key(SITE + link), SITE + link, *rest) for link in links]
+        packed = b"".join(bytes([Step.DEEPER]) + url.key for url in found)
+        return {"visits": [(record, StoredLinks(packed))], "discovered": found}
+
+
+async def claimant(world, *seeds, take=10, **options):
+    await world.create(*seeds, **options)
+    batch = await Claimant.open(world)
+    await batch.commit(take)
+    return batch
+
+
+def everything(world):
+    tables = "url", "page", "attempt", "body", "tally"
+    return [world.sql(f"SELECT * FROM {table} t ORDER BY t::text") for table in tables]
+
+
+def test_a_commit_stores_a_page_and_claims_the_links_that_it_found(world):
+    async def test():
+        batch = await claimant(world, "/")
+        result = await batch.commit(take=10, **batch.page("/", ["/a", "/b"]))
+        assert [(c.url, c.depth) for c in result.claims] == [(f"{SITE}/a", 1), (f"{SITE}/b", 1)]
+        budget = result.budget
+        assert (budget.pages, budget.bytes, budget.done, budget.active) == (3, 10, 1, 2)
+
+    world.run(test)
+
+
+def test_sending_a_page_twice_changes_nothing(world):
+    async def test():
+        batch = await claimant(world, "/")
+        group = batch.page("/", ["/a"])
+        await batch.commit(**group)
+        once = everything(world)
+        await batch.commit(**group)
+        assert everything(world) == once
+
+    world.run(test)
+
+
+def test_a_value_that_is_refused_stores_nothing(world):
+    async def test():
+        batch = await claimant(world, "/")
+        before = everything(world)
+        with pytest.raises(UnstorableData):
+            await batch.commit(**batch.page("/", ["/a"], title="\0"))
+        assert everything(world) == before
+
+    world.run(test)
+
+
+def test_a_command_turns_down_a_commit_made_under_the_old_options(world):
+    async def test():
+        batch = await claimant(world, "/")
+        await world.command(State.RUNNING, max_depth=0)
+        with pytest.raises(CrawlChanged):
+            await batch.commit(**batch.page("/", ["/a"]))
+        assert world.urls() == {"/": "pending"}
+
+    world.run(test)
+
+
+def test_a_batch_is_taken_over_only_once_it_has_expired_and_then_writes_nothing(world):
+    async def test():
+        batch = await claimant(world, "/")
+        await asyncio.sleep(TIME_TO_LIVE - 0.1)
+        assert await batches.take_over_expired(world.database, world.crawl_id) == 0
+        await asyncio.sleep(0.2)
+        assert await batches.take_over_expired(world.database, world.crawl_id) == 1
+        with pytest.raises(ClaimLost):
+            await batch.commit(**batch.page("/"))
+        assert world.sql("SELECT state, crashes, charged FROM url") == [("queued", 1, True)]
+
+    world.run(test)
+
+
+def test_two_batches_claim_exactly_the_budget_and_a_refund_frees_it(world):
+    async def test():
+        await world.create(*(f"/{n}" for n in range(10)), max_pages=5)
+        one, two = await Claimant.open(world), await Claimant.open(world)
+        await asyncio.gather(one.commit(take=4), two.commit(take=4))
+        assert len(one.claims) + len(two.claims) == len(one.claims | two.claims) == 5
+        await one.commit(unvisited=[one.claims.popitem()[1]])
+        assert len((await two.commit(take=4)).claims) == 1
+        for batch in (one, two):
+            for path in batch.claims:
+                result = await batch.commit(**batch.page(path))
+        assert result.budget.stop_reason() is StopReason.MAX_PAGES
+
+    world.run(test)
+
+
+def test_a_shorter_path_is_carried_on_through_stored_links(world):
+    async def test():
+        batch = await claimant(world, "/", "/late", max_depth=2)
+        for path, link in ("/", "/a"), ("/a", "/b"), ("/b", "/c"):
+            await batch.commit(take=10, **batch.page(path, [link]))
+        assert world.urls()["/c"] == "skipped"
+        assert (await batch.commit(**batch.page("/late", ["/b"]))).budget.relinking
+        result = await batch.commit(take=10, relink=True)
+        assert [(claim.url, claim.depth) for claim in result.claims] == [(f"{SITE}/c", 2)]
+
+    world.run(test)
+
+
+@pytest.mark.parametrize(
+    ("reports", "given_up"),
+    [
+        ([FAILING] * 2, False),
+        ([FAILING] * 3, True),
+        ([OriginReport(answered=True), *[FAILING] * 3], False),
+        ([OriginReport(answered=True), *[FAILING] * 4], True),
+        ([*[FAILING] * 2, OriginReport(answered=True, recovered=True), *[FAILING] * 3], False),
+        ([FAILING._replace(answered=True, held_for=6)], True),
+    ],
+    ids=["new", "never answered", "patience", "patience spent", "recovered", "asks too much"],
+)
+def test_an_origin_is_given_up_by_its_reports(world, reports, given_up):
+    async def test():
+        batch = await claimant(world, "/", max_attempts=3, origin_patience=5)
+        await world.worker()  # its renewals keep the crawl's running time
+        for report in reports:
+            await batch.commit(reports={batch.queue_id: report})
+            await asyncio.sleep(2)
+
+    world.run(test)
+    assert world.sql("SELECT given_up FROM lane") == [(given_up,)]
