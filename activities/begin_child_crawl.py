@@ -7,7 +7,7 @@ from crawlctl.activities.heartbeats import heartbeating
 from crawlctl.engine.runs import CrawlStarter
 from crawlctl.engine.services import Services
 from crawlctl.workflows.messages import CrawlRef
-from crawlctl.workflows.run_orders import ChildOrder
+from crawlctl.workflows.run_messages import ChildRequest
 
 
 class BeginChildCrawl:
@@ -15,7 +15,7 @@ class BeginChildCrawl:
         self._services = services
 
     @activity.defn
-    async def begin_child_crawl(self, order: ChildOrder) -> CrawlRef:
+    async def begin_child_crawl(self, request: ChildRequest) -> CrawlRef:
         starter = CrawlStarter(self._services.database, str(activity.info().workflow_run_id))
         with heartbeating(), typed_failures(), final_usage_errors():
-            return await starter.begin_child(order)
+            return await starter.begin_child(request)

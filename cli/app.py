@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from crawlctl import __version__
 from crawlctl.cli import (
     control,
     crawling,
@@ -23,6 +22,7 @@ from crawlctl.cli import (
 from crawlctl.cli.help import GroupedCommand
 from crawlctl.cli.output import discard_output, say
 from crawlctl.rules.errors import CrawlctlError
+from crawlctl.rules.version import VERSION
 
 app = typer.Typer(
     add_completion=False,
@@ -65,7 +65,7 @@ def _crawlctl(
 ) -> None:
     """A durable, polite, distributed web crawler. Try `crawlctl demo`."""
     if version:
-        print(f"crawlctl {__version__}")
+        print(f"crawlctl {VERSION}")
         raise typer.Exit
     if context.invoked_subcommand is None:
         say(context.get_help())

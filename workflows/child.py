@@ -10,7 +10,7 @@ with workflow.unsafe.imports_passed_through():
     from crawlctl.rules.errors import UsageError
     from crawlctl.rules.options import SPECS, CrawlOptions
     from crawlctl.workflows.messages import WORKFLOW_TASK_TIMEOUT, CrawlEnd
-    from crawlctl.workflows.run_orders import CHILD_CRAWL_WORKFLOW, ChildOrder
+    from crawlctl.workflows.run_messages import CHILD_CRAWL_WORKFLOW, ChildRequest
 
 
 async def crawl_as_child(
@@ -22,13 +22,13 @@ async def crawl_as_child(
     be in the workflow's history; a crawl named by `recrawl` supplies its own.
     """
     try:
-        order = _order(urls, name, recrawl, options)
+        request = _request(urls, name, recrawl, options)
     except UsageError as error:
         # Any other type would fail only the workflow task, which Temporal repeats for ever.
         raise ApplicationError(str(error), type="UsageError", non_retryable=True) from None
     end: CrawlEnd = await workflow.execute_child_workflow(
         CHILD_CRAWL_WORKFLOW,
-        order,
+        request,
         task_queue=task_queue,
         result_type=CrawlEnd,
         task_timeout=WORKFLOW_TASK_TIMEOUT,
@@ -37,9 +37,9 @@ async def crawl_as_child(
     return end
 
 
-def _order(
+def _request(
     urls: tuple[str, ...], name: str, recrawl: str | None, options: dict[str, Any]
-) -> ChildOrder:
+) -> ChildRequest:
     for option in options:
         # A PEM file may hold a private key, and a path would be read on another machine.
         if option == "ca_cert" or (option in SPECS and SPECS[option].secret):
@@ -51,4 +51,4 @@ def _order(
         raise UsageError("Give either URLs or recrawl=, the name of a crawl to build on.")
     checked = CrawlOptions().replace(**options)
     given = {option: getattr(checked, option) for option in options}
-    return ChildOrder(check_name(name), [check_url(url) for url in urls], recrawl, given)
+    return ChildRequest(check_name(name), [check_url(url) for url in urls], recrawl, given)

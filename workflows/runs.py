@@ -17,10 +17,10 @@ with workflow.unsafe.imports_passed_through():
         Finish,
         workflow_id,
     )
-    from crawlctl.workflows.run_orders import (
+    from crawlctl.workflows.run_messages import (
         CHILD_CRAWL_WORKFLOW,
         SCHEDULED_RUN_WORKFLOW,
-        ChildOrder,
+        ChildRequest,
     )
 
 # Copying a million seeds, or deleting a million pages, takes minutes.
@@ -48,8 +48,8 @@ class ScheduledRunWorkflow:
 @workflow.defn(name=CHILD_CRAWL_WORKFLOW)
 class ChildCrawlWorkflow:
     @workflow.run
-    async def run(self, order: ChildOrder) -> CrawlEnd:
-        crawl = await _begin("begin_child_crawl", order)
+    async def run(self, request: ChildRequest) -> CrawlEnd:
+        crawl = await _begin("begin_child_crawl", request)
         assert crawl
         while True:
             try:
@@ -59,11 +59,11 @@ class ChildCrawlWorkflow:
                 await workflow.sleep(REJOIN_EVERY)
 
 
-async def _begin(activity: str, order: object) -> CrawlRef | None:
+async def _begin(activity: str, request: object) -> CrawlRef | None:
     """A cancellation waits for the crawl's row, which would otherwise be `running` for ever."""
     result_type: type = CrawlRef | None  # type: ignore[assignment]
     beginning: workflow.ActivityHandle[CrawlRef | None] = workflow.start_activity(
-        activity, order, result_type=result_type, **_BULK_WORK
+        activity, request, result_type=result_type, **_BULK_WORK
     )
     try:
         return await asyncio.shield(beginning)

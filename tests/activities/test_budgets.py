@@ -6,6 +6,7 @@ from collections import deque
 import pytest
 
 from tests.support.crawling import Run, until
+from tests.support.histories import histories
 from tests.support.site import Reply, html, redirect
 
 
@@ -66,15 +67,10 @@ def test_max_bytes_also_stops_requests_that_were_queued_for_a_connection(stack, 
 def test_a_spent_budget_waits_quietly_for_the_last_request(stack, site):
     release = threading.Event()
     crawl = stack.start(site.page("/", ["/never"], wait=release), max_time=3)
-    until(lambda: site.targets() and crawl.status().running_seconds > 3.5)
-    time.sleep(1.5)  # for the statistics to count all that asking
-    query = "SELECT sum(xact_commit)::bigint AS commits, now() FROM pg_stat_database"
-    (before,) = stack.sql(query)
-    time.sleep(2.5)
-    (after,) = stack.sql(query)
+    until(lambda: site.targets() and crawl.status().running_seconds > 5)
     release.set()
     assert Run(crawl).status.stop_reason == "max_time"
-    assert (after.commits - before.commits) / (after.now - before.now).total_seconds() < 300
+    assert len(histories(stack, crawl)[-1].events) < 150
 
 
 @pytest.mark.parametrize("change", [{"max_pages": 3}, {"exclude": ["/*"]}])

@@ -130,6 +130,18 @@ def test_a_pause_stores_what_is_in_flight_and_refunds_the_rest(world):
     assert [path for path, charged in world.urls("charged").items() if charged] == ["/0"]
 
 
+def test_a_spent_budget_waits_for_the_last_request_without_spinning(world, committing):
+    world.web.answers["/"] = Answer(["/never"], seconds=6)
+
+    async def test():
+        await world.create("/", max_time=1)
+        await world.run_batch()
+
+    world.run(test)
+    assert world.urls() == {"/": "fetched", "/never": "pending"}
+    assert len(committing.sizes) < 6 / POLL + 8
+
+
 def test_a_cancellation_breaks_off_a_request_after_its_grace_and_keeps_its_charge(world):
     world.web.answers["/"] = Answer(seconds=5)
 

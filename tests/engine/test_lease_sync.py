@@ -65,13 +65,15 @@ def test_workers_share_the_connections_and_never_exceed_them(world, workers, per
         sending = []
         for _ in range(workers):  # each comes when those before it use every connection
             worker = await world.worker()
-            sending += [asyncio.create_task(traffic.send(worker, 0.3)) for _ in range(60)]
+            sending += [
+                asyncio.create_task(traffic.send(worker, 0.3)) for _ in range(15 * per_origin)
+            ]
             await asyncio.sleep(0.5)
         await asyncio.gather(*sending)
 
     world.run(test)
     assert traffic.most_open == per_origin
-    assert len(Counter(worker for _, worker in traffic.sent[:50])) == workers
+    assert len(Counter(worker for _, worker in traffic.sent[: 15 * per_origin])) == workers
 
 
 def test_one_workers_hold_stops_another_within_a_poll(world):

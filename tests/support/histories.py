@@ -21,6 +21,23 @@ def histories(stack, crawl):
     return asyncio.run(fetch())
 
 
+def pending_activities(stack, crawl):
+    described = _ask(stack, crawl, lambda workflow: workflow.describe())
+    return described.raw_description.pending_activities
+
+
+def query(stack, crawl, name):
+    return _ask(stack, crawl, lambda workflow: workflow.query(name))
+
+
+def _ask(stack, crawl, question):
+    async def ask():
+        client = await Client.connect(stack.info.temporal_address)
+        return await question(client.get_workflow_handle(workflow_id_of(crawl)))
+
+    return asyncio.run(ask())
+
+
 def workflow_id_of(crawl):
     return f"crawl/{crawl.name}/{crawl._inner._id}"
 

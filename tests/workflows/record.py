@@ -9,7 +9,7 @@ from pathlib import Path
 
 from temporalio.client import Client
 
-from crawlctl.workflows.run_orders import CHILD_CRAWL_WORKFLOW, ChildOrder
+from crawlctl.workflows.run_messages import CHILD_CRAWL_WORKFLOW, ChildRequest
 from tests.support.crawling import Stack, until
 from tests.support.histories import workflow_id_of
 from tests.support.site import Reply, Site, html
@@ -60,9 +60,11 @@ async def _continue_and_cancel(stack, crawl):
 
 async def _run_child(stack, site):
     client = await Client.connect(stack.info.temporal_address)
-    order = ChildOrder(urls=[site.page("/child")], name="child", recrawl=None, options={"delay": 0})
+    request = ChildRequest(
+        urls=[site.page("/child")], name="child", recrawl=None, options={"delay": 0}
+    )
     queue = stack.client.task_queue()
-    await client.execute_workflow(CHILD_CRAWL_WORKFLOW, order, id="child", task_queue=queue)
+    await client.execute_workflow(CHILD_CRAWL_WORKFLOW, request, id="child", task_queue=queue)
 
 
 async def _save(stack, name):

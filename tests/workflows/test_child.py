@@ -10,7 +10,7 @@ from temporalio.worker import Worker
 from crawlctl import CrawlEnd
 from crawlctl.engine.runs import CrawlStarter
 from crawlctl.store.database import Database
-from crawlctl.workflows.run_orders import ChildOrder
+from crawlctl.workflows.run_messages import ChildRequest
 from tests.support.changing import with_etag
 from tests.support.crawling import until
 from tests.support.site import html
@@ -111,7 +111,7 @@ async def test_a_cancel_that_comes_while_the_crawl_is_being_written_reaches_it(s
 async def test_beginning_twice_makes_one_crawl(stack, site):
     database = Database(stack.info.database_url)
     begin = CrawlStarter(database, str(uuid.uuid4())).begin_child
-    order = ChildOrder("once", [site.url()], None, {})
-    at_once = await asyncio.gather(begin(order), begin(order))
-    assert {*at_once} == {await begin(order)}
+    request = ChildRequest("once", [site.url()], None, {})
+    at_once = await asyncio.gather(begin(request), begin(request))
+    assert {*at_once} == {await begin(request)}
     await database.close()

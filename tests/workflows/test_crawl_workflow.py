@@ -1,12 +1,20 @@
 import asyncio
+import json
 import threading
-import time
 
+import pytest
 from temporalio.client import Client
 
 from crawlctl.workflows.crawl import MAX_HISTORY_EVENTS, PAUSED_SURVEY_EVERY
 from tests.support.crawling import Run, until
-from tests.support.histories import failures, has_ended, histories, workflow_id_of
+from tests.support.histories import (
+    failures,
+    has_ended,
+    histories,
+    pending_activities,
+    query,
+    workflow_id_of,
+)
 from tests.support.site import Reply, html
 
 
@@ -74,14 +82,59 @@ def test_a_long_hold_is_one_timer(stack, site):
     site.route("/", Reply(503, headers={"Retry-After": 500}))
     crawl = stack.start(site.url("/"))
 
-    def sleeping():
+    def events_once_only_a_long_timer_is_left():
         events = histories(stack, crawl)[-1].events
         timer = events[-1].timer_started_event_attributes
-        return timer.start_to_fire_timeout.seconds > 400 and len(events)
+        is_asleep = timer.start_to_fire_timeout.seconds > 400
+        return is_asleep and not pending_activities(stack, crawl) and events
 
-    until(sleeping)
-    time.sleep(1.5)  # a batch's last signal may still come
-    length = until(sleeping)
-    time.sleep(2)
-    assert sleeping() == length < 100
+    assert len(until(events_once_only_a_long_timer_is_left)) < 100
     assert not stack.sql("SELECT 1 FROM batch WHERE crawl_id = %s", [crawl._inner._id])
+
+
+def test_the_query_the_details_and_the_heartbeat_show_budget_and_failures(stack, site):
+    release = threading.Event()
+    site.robots("User-agent: *\nDisallow: /private")
+    site.page("/", ["/private1", "/private2", "/gone", "/flaky", "/slow"])
+    site.route("/flaky", Reply(500), Reply(500, wait=release))
+    site.page("/slow", wait=release)
+    crawl = stack.start(site.url("/"), per_origin=3, max_pages=10, max_time="1h", max_attempts=2)
+    by_type = {"PolicyDenied": 2, "TransientFailure": 1, "PermanentFailure": 1}
+
+    def heartbeats():
+        beats = [a.heartbeat_details.payloads for a in pending_activities(stack, crawl)]
+        return [json.loads(payloads[0].data) for payloads in beats if payloads]
+
+    until(lambda: any(beat["failures"] == by_type and beat["visits"] == 5 for beat in heartbeats()))
+    until(lambda: query(stack, crawl, "progress")["done"] == 4)
+    progress = query(stack, crawl, "progress")
+    assert (
+        3000
+        < progress.pop("seconds_left")
+        == pytest.approx(3600 - progress.pop("running_seconds"), abs=0.01)
+    )
+    assert progress == {
+        "state": "running",
+        "stop_reason": None,
+        "done": 4,
+        "pending": 2,
+        "pages": 4,
+        "bytes": crawl.status().bytes,
+        "pages_left": 6,
+        "bytes_left": None,
+        "failures": by_type | {"AttemptsExhausted": 0},
+    }
+    details = query(stack, crawl, "__temporal_workflow_metadata").current_details
+    for line in (
+        "4 done, 2 pending",
+        "4 spent, 6 left",
+        "PolicyDenied:** 2",
+        "TransientFailure:** 1",
+    ):
+        assert line in details
+
+    release.set()
+    until(lambda: has_ended(histories(stack, crawl)[-1]))
+    ended = query(stack, crawl, "progress")
+    assert (ended["state"], ended["stop_reason"]) == ("finished", "exhausted")
+    assert ended["failures"] == by_type | {"TransientFailure": 0, "AttemptsExhausted": 1}

@@ -116,7 +116,7 @@ def _listed(seeds: str | Path | Iterable[str] | None) -> Iterable[str]:
     if isinstance(seeds, str | Path):
         from crawlctl.client.files.seeds import read_seeds
 
-        seeds = read_seeds(seeds)
+        return read_seeds(seeds)
     return map(check_url, seeds or ())
 
 

@@ -17,7 +17,7 @@ from crawlctl.rules.states import State
 from crawlctl.store.queries import crawls, runs
 from crawlctl.store.queries.runs import ScheduleRow
 from crawlctl.workflows.messages import WORKFLOW_TASK_TIMEOUT, CrawlRef, task_queue
-from crawlctl.workflows.run_orders import SCHEDULED_RUN_WORKFLOW
+from crawlctl.workflows.run_messages import SCHEDULED_RUN_WORKFLOW
 
 # After an outage of up to this long, one run makes up for all that were missed.
 CATCH_UP = timedelta(days=366)

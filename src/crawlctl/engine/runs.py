@@ -13,7 +13,7 @@ from crawlctl.rules.states import State
 from crawlctl.store.database import Database
 from crawlctl.store.queries import crawls, creation, deletion, runs
 from crawlctl.workflows.messages import CrawlRef
-from crawlctl.workflows.run_orders import ChildOrder
+from crawlctl.workflows.run_messages import ChildRequest
 
 MAX_STEM = 80  # leaves room in a name for the time
 
@@ -47,16 +47,16 @@ class CrawlStarter:
         named, listed = await creation.seeds_to_reuse(database, pattern)
         return await self._create(name, pattern.options, named, listed, previous_id, pattern.id)
 
-    async def begin_child(self, order: ChildOrder) -> CrawlRef:
+    async def begin_child(self, request: ChildRequest) -> CrawlRef:
         if begun := await self._begun():
             return begun
-        earlier = await crawls.by_name(self._database, order.recrawl) if order.recrawl else None
-        options = (earlier.options if earlier else CrawlOptions()).replace(**order.options)
+        earlier = await crawls.by_name(self._database, request.recrawl) if request.recrawl else None
+        options = (earlier.options if earlier else CrawlOptions()).replace(**request.options)
         check_selectors(options)
         if earlier is None:
-            return await self._create(order.name, options, order.urls, (), None, None)
+            return await self._create(request.name, options, request.urls, (), None, None)
         named, listed = await creation.seeds_to_reuse(self._database, earlier)
-        return await self._create(order.name, options, named, listed, earlier.id, None)
+        return await self._create(request.name, options, named, listed, earlier.id, None)
 
     async def _create(
         self,

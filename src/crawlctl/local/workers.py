@@ -4,12 +4,12 @@ import os
 import signal
 from collections.abc import Sequence
 
-from crawlctl import __version__
 from crawlctl.local import processes
 from crawlctl.local.home import Home, Say, Settings
 from crawlctl.local.processes import PidFile
 from crawlctl.local.server import digest
 from crawlctl.local.temporal import NAMESPACE
+from crawlctl.rules.version import VERSION
 from crawlctl.store.schema.revisions import latest_revision
 
 MAX_DEFAULT_WORKERS = 4
@@ -87,7 +87,7 @@ class Workers:
 
 
 def _setup(settings: Settings) -> str:
-    return digest(settings.database_url, settings.temporal_address, __version__, latest_revision())
+    return digest(settings.database_url, settings.temporal_address, VERSION, latest_revision())
 
 
 def _environment(settings: Settings) -> dict[str, str]:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
 
-from crawlctl import __version__
 from crawlctl.rules import values
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.values import FLAG, Kind, choice, count, duration, many, size, text
+from crawlctl.rules.version import VERSION
 
 MASK = "***"
 T = TypeVar("T")
@@ -149,9 +149,7 @@ class CrawlOptions:
         adjustable=True,
     )
     max_links: int = option(REQUESTS, 50_000, count(1, 10**6), "Links to take from one page.")
-    user_agent: str = option(
-        REQUESTS, f"crawlctl/{__version__}", values.LINE, "The User-Agent header."
-    )
+    user_agent: str = option(REQUESTS, f"crawlctl/{VERSION}", values.LINE, "The User-Agent header.")
     header: tuple[str, ...] = option(
         REQUESTS, (), many(values.HEADER), "Send this header to the seeds' origins.", secret=True
     )

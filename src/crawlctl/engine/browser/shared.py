@@ -17,7 +17,5 @@ class SharedBrowser:
     def __init__(self, program: str) -> None:
         self.chromium = Browser(program)
         self.page_limit = asyncio.Semaphore(MAX_PAGES_AT_ONCE)
-        self.files: SharedCache[Response] = SharedCache(MAX_FILE_BYTES_KEPT)
-        self.robots: SharedCache[RobotsFile | VisitError] = SharedCache(
-            MAX_ROBOTS_KEPT * ENTRY_BYTES
-        )
+        self.files = SharedCache[Response](MAX_FILE_BYTES_KEPT)
+        self.robots = SharedCache[RobotsFile | VisitError](MAX_ROBOTS_KEPT * ENTRY_BYTES)

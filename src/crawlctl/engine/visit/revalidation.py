@@ -1,7 +1,6 @@
 """For a recrawl: asking whether the earlier crawl's copy of a page still holds."""
 
 import dataclasses
-from typing import Any
 
 from crawlctl.engine.context import CrawlContext
 from crawlctl.rules.admission import UrlKind
@@ -16,8 +15,8 @@ _OF_THE_BODY = ("content-type", "content-length", "content-encoding", "transfer-
 
 
 class EarlierCopy:
-    def __init__(self, database: Database, row: Any) -> None:
-        self.url: str = row.url
+    def __init__(self, database: Database, row: bodies.EarlierPage) -> None:
+        self.url = row.url
         self._database = database
         self._row = row
         self._headers = [(name, value) for name, value in row.head["response"]]
@@ -28,9 +27,7 @@ class EarlierCopy:
 
     async def confirmed_by(self, not_modified: Response) -> Response | None:
         """The answer that a 304 stands for. It is read and stored like any other."""
-        async with self._database.connection() as connection:
-            body = (await bodies.load(connection, [self._row.sha256])).get(self._row.sha256)
-        if body is None:
+        if (body := await bodies.load_one(self._database, self._row.sha256)) is None:
             return None
         fresh = [header for header in not_modified.headers if header[0] not in _OF_THE_BODY]
         replaced = {name for name, _ in fresh}

@@ -11,12 +11,12 @@ import uuid
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
-from crawlctl import __version__
 from crawlctl.results.destinations import GZIP_LEVEL, binary_file, is_gzip
 from crawlctl.results.export import Export
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.units import plural
 from crawlctl.rules.urls import target_of
+from crawlctl.rules.version import VERSION
 from crawlctl.store.queries import bodies, pages
 from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.records import CrawlRow, StoredHeads
@@ -60,7 +60,7 @@ def _is_archived(row: PageRow) -> bool:
 
 def _info(crawl: CrawlRow, record_id: str) -> bytes:
     about = {
-        "software": f"crawlctl/{__version__}",
+        "software": f"crawlctl/{VERSION}",
         "format": "WARC File Format 1.1",
         "isPartOf": crawl.name,
         "robots": "ignore" if crawl.options.ignore_robots else "obey",

@@ -170,7 +170,7 @@ async def _add_seeds(connection: Connection, crawl_id: int, seeds: Iterator[Seed
                 distinct.setdefault(found.key, found)
                 if named:
                     named_origins.add(origin_of(found.url))
-        await connection.execute(*frontier.offering(crawl_id, list(distinct.values()), 0))
+        await connection.execute(*frontier.adding(crawl_id, list(distinct.values()), 0))
     return named_origins
 
 

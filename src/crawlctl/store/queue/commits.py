@@ -176,7 +176,7 @@ async def commit(
     if group.visits:
         statements.append(_storing_visits(token, group.visits))
     if group.discovered:
-        statements.append(frontier.offering(crawl_id, group.discovered, options.max_query_variants))
+        statements.append(frontier.adding(crawl_id, group.discovered, options.max_query_variants))
     if redirects := [r.claim.id for r in records if r.outcome is Outcome.REDIRECTED]:
         statements.append((_CLOSE_LOOPS, {"ids": redirects}))
     if relink:

@@ -101,7 +101,7 @@ FROM shorter s WHERE u.id = s.id
 """
 
 
-def offering(crawl_id: int, urls: Sequence[DiscoveredUrl], max_variants: int) -> Statement:
+def adding(crawl_id: int, urls: Sequence[DiscoveredUrl], max_variants: int) -> Statement:
     """`urls` have different keys. Needs the crawl's lock."""
     return _ADD, {"crawl": crawl_id, "urls": as_json(urls), "max_variants": max_variants}
 

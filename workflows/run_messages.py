@@ -8,7 +8,7 @@ CHILD_CRAWL_WORKFLOW = "ChildCrawlWorkflow"
 
 
 @dataclass(frozen=True)
-class ChildOrder:
+class ChildRequest:
     name: str
     urls: list[str]
     recrawl: str | None
