@@ -94,6 +94,19 @@ def test_deep_nesting_loses_nothing():
     }
 
 
+def test_elements_beyond_the_depth_limit_become_siblings(monkeypatch):
+    monkeypatch.setattr(tree, "MAX_TREE_DEPTH", 4)  # <html> and <body> are the first two
+    html = "<div><b>1<i>2<br>3</i>4</b><s>5</s></div>6"
+    assert str(tree.build_tree(html).body) == (
+        "<body> <div><b>1</b><i>2 </i><br/> 34<s>5</s></div> 6</body>"
+    )
+
+
+def test_text_that_is_not_shown_belongs_only_to_its_own_element():
+    html = "<div>a<!--b--><script>c</script><style>d</style><template><b>e</b></template>f</div>"
+    assert value_of("div, script, style, template", html, "f[]") == ["af", "c", "d", "e"]
+
+
 def test_values_and_lists_are_cut_at_their_limits():
     long = "x" * (fields.MAX_VALUE_CHARACTERS + 1)
     assert value_of("p", f"<p>{long}") == value_of("p@id", f"<p id={long}>") == long[:-1]
