@@ -24,7 +24,11 @@ def current_details(progress: CrawlProgress, batches: int, retries: int) -> str:
         "Pages": _spent(progress.pages, progress.pages_left, "{:,}".format),
         "Bytes": _spent(progress.bytes, progress.bytes_left, format_size),
         "Time": _spent(progress.running_seconds, progress.seconds_left, format_duration),
-        **{kind: f"{urls:,} ({_WHAT_FOLLOWS[kind]})" for kind, urls in progress.failures.items()},
+        **{
+            kind: f"{progress.failures[kind]:,} ({what_follows})"
+            for kind, what_follows in _WHAT_FOLLOWS.items()
+            if kind in progress.failures
+        },
         "Activities": f"{batches} fetch_batch, {retries} retry_page",
     }
     return "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items())

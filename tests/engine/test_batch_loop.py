@@ -197,26 +197,29 @@ def test_a_page_that_postgresql_refuses_takes_no_other_pages_links_with_it(world
     assert world.urls() == good | {"/bad": "parse_error"}
 
 
-def test_a_slow_visit_does_not_put_back_a_replaced_cookie(world, monkeypatch):
-    world.web.answers |= {
-        "/old": Answer(seconds=0.1, headers={"set-cookie": "id=old"}),
-        "/new": Answer(seconds=0.2, headers={"set-cookie": "id=new"}),
-    }
+def test_overlapping_visits_store_a_changing_cookie_soon_and_in_order(world, monkeypatch):
+    seconds_to_read = {"/0": 5, "/1": 1, "/2": 3}
+    for number, path in enumerate(seconds_to_read):
+        cookie = {"set-cookie": f"id={number}"}
+        world.web.answers[path] = Answer(seconds=0.1 + number / 10, headers=cookie)
 
     async def test():
-        await world.create("/old", "/new")
+        await world.create(*seconds_to_read, per_origin=3)
         worker = await world.worker()
         read = worker.reader.read
 
-        async def read_the_old_page_slowly(body, **options):
-            await asyncio.sleep(5 if body.url.endswith("/old") else 0)
+        async def read_slowly(body, **options):
+            await asyncio.sleep(seconds_to_read[body.url[-2:]])
             return await read(body, **options)
 
-        monkeypatch.setattr(worker.reader, "read", read_the_old_page_slowly)
-        await world.run_batch(worker=worker)
+        monkeypatch.setattr(worker.reader, "read", read_slowly)
+        _, running = await world.start_batch(worker)
+        await until(lambda: world.urls()["/1"] == "fetched")
+        assert world.sql("SELECT value FROM cookie") == [("2",)]
+        await running
+        assert world.sql("SELECT value FROM cookie") == [("2",)]
 
     world.run(test)
-    assert world.sql("SELECT name, value FROM cookie") == [("id", "new")]
 
 
 def test_a_crawl_delay_is_stored_before_it_is_waited_for(world):

@@ -16,6 +16,7 @@ from crawlctl.store.queue.workers import TIME_TO_LIVE
 from crawlctl.store.records import (
     AttemptRecord,
     DiscoveredUrl,
+    Hold,
     OriginReport,
     PageRecord,
     Step,
@@ -25,7 +26,18 @@ from crawlctl.store.records import (
 )
 from tests.engine.world import SITE
 
-FAILING = OriginReport(failures=1, hold_reason="503", hold_outcome=Outcome.HTTP_ERROR, held_for=1)
+
+def answering():
+    return OriginReport(answered=True)
+
+
+def failing(seconds=1):
+    hold = Hold("503", time.monotonic() + seconds, Outcome.HTTP_ERROR)
+    return OriginReport(failures=1, hold=hold)
+
+
+def recovering():
+    return OriginReport(answered=True, recovered_at=time.monotonic())
 
 
 class Claimant:
@@ -166,12 +178,12 @@ def test_a_shorter_path_is_carried_on_through_stored_links(world):
 @pytest.mark.parametrize(
     ("reports", "given_up"),
     [
-        ([FAILING] * 2, False),
-        ([FAILING] * 3, True),
-        ([OriginReport(answered=True), *[FAILING] * 3], False),
-        ([OriginReport(answered=True), *[FAILING] * 4], True),
-        ([*[FAILING] * 2, OriginReport(answered=True, recovered=True), *[FAILING] * 3], False),
-        ([FAILING._replace(answered=True, held_for=6)], True),
+        ([failing] * 2, False),
+        ([failing] * 3, True),
+        ([answering, *[failing] * 3], False),
+        ([answering, *[failing] * 4], True),
+        ([*[failing] * 2, recovering, *[failing] * 3], False),
+        ([answering, lambda: failing(6)], True),
     ],
     ids=["new", "never answered", "patience", "patience spent", "recovered", "asks too much"],
 )
@@ -180,8 +192,25 @@ def test_an_origin_is_given_up_by_its_reports(world, reports, given_up):
         batch = await claimant(world, "/", max_attempts=3, origin_patience=5)
         await world.worker()  # its renewals keep the crawl's running time
         for report in reports:
-            await batch.commit(reports={batch.queue_id: report})
+            await batch.commit(reports={batch.queue_id: report()})
             await asyncio.sleep(2)
 
     world.run(test)
     assert world.sql("SELECT given_up FROM lane") == [(given_up,)]
+
+
+def test_a_hold_that_is_reported_late_ends_when_it_was_to_end(world):
+    async def test():
+        batch = await claimant(world, "/")
+        report = failing(20)
+        await asyncio.sleep(15)
+        await batch.commit(reports={batch.queue_id: report})
+
+    world.run(test)
+    assert world.sql("SELECT round(extract(epoch FROM due_at - now())) FROM lane") == [(5,)]
+
+
+@pytest.mark.parametrize(("recovered_at", "is_held"), [(9, True), (11, False)])
+def test_only_a_good_answer_after_its_end_cancels_a_hold(recovered_at, is_held):
+    held, well = OriginReport(hold=Hold("503", until=10)), OriginReport(recovered_at=recovered_at)
+    assert bool(held.then(well).hold) == bool(well.then(held).hold) == is_held

@@ -43,7 +43,7 @@ class Files:
         self.is_waiting = False
         return self._files.get(name) or response("", status=404)
 
-    def check(self):
+    def stop_if_due(self):
         pass
 
 

@@ -18,6 +18,7 @@ class CrawlCookies:
         self._database = database
         self._crawl_id = crawl_id
         self._jar = CookieJar()
+        self._new: list[Cookie] = []
         self._unsaved: dict[CookieKey, Cookie] = {}
         self._changed_at: datetime | None = None  # None while the crawl has stored no cookie
         self._loaded_hosts: set[str] = set()  # since that change
@@ -34,20 +35,21 @@ class CrawlCookies:
             loaded_hosts.add(host)
         return self._jar.header_for(url)
 
-    def receive(self, url: str, headers: Iterable[tuple[str, str]]) -> list[Cookie]:
-        """Put a response's cookies in the jar, and return those that are to be stored."""
-        values = [value for name, value in headers if name == "set-cookie"]
-        received = list(self._jar.receive(url, values)) if values else []
-        self._unsaved.update((_key(cookie), cookie) for cookie in received)
-        return received
+    def receive(self, url: str, headers: Iterable[tuple[str, str]]) -> None:
+        if values := [value for name, value in headers if name == "set-cookie"]:
+            received = self._jar.receive(url, values)
+            self._unsaved.update((_key(cookie), cookie) for cookie in received)
+            self._new += received
 
-    def is_unsaved(self, cookie: Cookie) -> bool:
-        """False once it is stored, or a later response has replaced it."""
-        return self._unsaved.get(_key(cookie)) is cookie
+    def take_new(self) -> list[Cookie]:
+        """The changes since the last call, from any visit, so that they are stored in order."""
+        new, self._new = self._new, []
+        return new
 
     def mark_saved(self, saved: Iterable[Cookie]) -> None:
-        for cookie in filter(self.is_unsaved, saved):
-            del self._unsaved[_key(cookie)]
+        for cookie in saved:
+            if self._unsaved.get(_key(cookie)) is cookie:  # or else a later one has replaced it
+                del self._unsaved[_key(cookie)]
 
     def note_last_change(self, changed_at: datetime | None) -> None:
         """After any worker has stored a cookie, each host's are loaded again."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from crawlctl.engine.browser.page_network import PageNetwork
 from crawlctl.engine.browser.renderer import labelled
 from crawlctl.engine.politeness.limiter import Postponed
-from crawlctl.engine.sender import Observations, Sender
+from crawlctl.engine.sender import Sender
 from crawlctl.engine.services import Services
 from crawlctl.reading.body import Body
 from crawlctl.rules.errors import StorageUnavailable, TransientFailure, VisitError
@@ -112,8 +112,8 @@ class _Photographer:
         return await self._attempt(shot)
 
     async def _attempt(self, shot: Shot) -> Picture:
-        options, origin = self._options, self._sender.new_origin(origin_of(shot.url))
-        network = PageNetwork(self._browser, self._sender, origin, Observations(), self._is_to_stop)
+        options = self._options
+        network = PageNetwork(self._browser, self._sender, self._is_to_stop)
         response = await network.fetch(PageRequest(shot.url))
         if not 200 <= response.status < 300:
             return Picture(None, f"The server now answers {response.status}.")

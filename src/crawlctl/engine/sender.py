@@ -1,7 +1,6 @@
 """Sending one request of a crawl, when politeness and the batch allow it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from crawlctl.engine.context import CrawlContext
@@ -14,24 +13,11 @@ from crawlctl.engine.politeness.robots import RobotsCache
 from crawlctl.rules.pace import Pace
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Database
-from crawlctl.store.records import OriginReport
 from crawlctl.web.http.client import HttpClient, Request, Response
-from crawlctl.web.http.cookies import Cookie
 
 NO_CONCURRENCY_LIMIT = 10**6
 
 Headers = Sequence[tuple[str, str]]
-
-
-@dataclass(slots=True)
-class Observations:
-    """What the requests of one visit showed, apart from their responses."""
-
-    origin: OriginReport = field(default_factory=OriginReport)
-    cookies: list[Cookie] = field(default_factory=list)
-
-    def add(self, report: OriginReport) -> None:
-        self.origin = self.origin.then(report)
 
 
 class Backpressure(Protocol):
@@ -73,7 +59,6 @@ class Sender:
         self,
         url: str,
         origin: Origin,
-        observed: Observations,
         on_send: Callable[[], None],
         *,
         max_bytes: int,
@@ -99,7 +84,7 @@ class Sender:
                 response = await self._send(request, origin, on_send)
             except SlotLost:
                 continue
-            observed.cookies += self.cookies.receive(url, response.headers)
+            self.cookies.receive(url, response.headers)
             return response
 
     async def _send(

@@ -68,30 +68,37 @@ class CommitResult(NamedTuple):
     cookies_changed_at: datetime | None
 
 
+class Hold(NamedTuple):
+    reason: str
+    until: float
+    outcome: Outcome | None = None  # of the origin's URLs, if it is given up; unknown if not ours
+
+
 class OriginReport(NamedTuple):
-    """What some requests showed of their origin."""
+    """What some requests showed of their origin. Times are on the worker's monotonic clock."""
 
     requests: int = 0
     total_ms: int = 0
     answered: bool = False  # with any status, which earns it --origin-patience
-    recovered: bool = False  # it gave an answer that is no cause for a hold
-    failures: int = 0  # since then, those that make the next hold longer
-    hold_reason: str | None = None
-    hold_outcome: Outcome | None = None  # of its URLs, if it is given up
-    held_for: float = 0.0
+    recovered_at: float | None = None  # its last answer that was no cause for a hold
+    failures: int = 0  # after that answer; each makes the next hold longer
+    hold: Hold | None = None
     crawl_delay: float | None = None  # if it has changed
 
     def then(self, later: "OriginReport") -> "OriginReport":
-        """This report and a later one, as one."""
+        """This report and a later one, as one. A good answer after its end cancels a hold."""
+        recovered_at = later.recovered_at or self.recovered_at
+        hold = later.hold or self.hold
+        if self.hold and later.hold:
+            until = max(self.hold.until, later.hold.until)
+            hold = Hold(later.hold.reason, until, later.hold.outcome or self.hold.outcome)
         return OriginReport(
             self.requests + later.requests,
             self.total_ms + later.total_ms,
             self.answered or later.answered,
-            self.recovered or later.recovered,
-            later.failures if later.recovered else self.failures + later.failures,
-            later.hold_reason or self.hold_reason,
-            later.hold_outcome or self.hold_outcome,
-            max(self.held_for, later.held_for),
+            recovered_at,
+            later.failures if later.recovered_at else self.failures + later.failures,
+            None if hold and recovered_at and recovered_at > hold.until else hold,
             self.crawl_delay if later.crawl_delay is None else later.crawl_delay,
         )
 

@@ -24,7 +24,7 @@ class Snapshot(NamedTuple):
     def needs_workflow(self) -> bool:
         """Whether it has a URL to retry, or an origin that may have to be given up."""
         return any(visited.record.retry_in is not None for visited in self.visited) or any(
-            report.hold_reason for _, report in self.reports
+            report.hold for _, report in self.reports
         )
 
     def merged(self) -> CommitGroup:
@@ -69,7 +69,7 @@ class CommitBuffer:
 
     @property
     def has_results(self) -> bool:
-        """Whether closing the batch now would lose something. It gives back the rest itself."""
+        """Whether it holds more than URLs and queues to give back, which closing does too."""
         return bool(self._visited or self._reports or self._cookies)
 
     @property

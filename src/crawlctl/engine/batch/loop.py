@@ -23,6 +23,7 @@ from crawlctl.engine.visit.result import Visited, VisitResult
 from crawlctl.engine.visit.visit import Visit
 from crawlctl.rules.errors import StorageUnavailable
 from crawlctl.rules.states import Budget, State
+from crawlctl.store.database import CrawlChanged
 from crawlctl.store.queue import batches
 from crawlctl.store.queue.claims import ClaimRequest, RetryRequest
 from crawlctl.store.records import Claim, CommitResult
@@ -60,12 +61,11 @@ class Batch:
         self._id = batch_id
         self._plan = plan
         self._database = services.database
+        self._contexts = services.contexts
         self._session = session
         self._buffer = CommitBuffer()
         self._backpressure = BufferBackpressure(self._buffer)
-        self._committer = Committer(
-            services.database, services.contexts, crawl, batch_id, self._buffer
-        )
+        self._committer = Committer(services.database, crawl, batch_id, self._buffer)
         self._timer = CommitTimer(self._buffer)
         self._queues = OriginQueues(self)
         self._sender = services.new_sender(crawl, batch_id, session, self._backpressure)
@@ -93,7 +93,7 @@ class Batch:
 
     @property
     def _crawl(self) -> CrawlContext:
-        return self._committer.crawl
+        return self._sender.crawl
 
     async def _loop(self) -> None:
         while True:
@@ -113,7 +113,7 @@ class Batch:
                 await self._ride_out(error)
             await self._timer.wait(is_idle=self._queues.are_idle)
 
-    # What the origin queues call. Results enter the buffer here and nowhere else.
+    # What the origin queues call, as their QueueOwner.
 
     def new_visit(self, claim: Claim, origin: Origin) -> Visit:
         return Visit(claim, origin, self._crawl, self._committer.admission, self._tools)
@@ -121,12 +121,11 @@ class Batch:
     def on_result(self, queue: OriginQueue, result: VisitResult) -> None:
         if visited := result.visited:
             self._buffer.add_visited(visited)
-            visited.links.admission.mark_seen(visited.links.discovered)
+            visited.links.mark_seen()
         else:
             self._buffer.add_unvisited([result.claim])
         self._buffer.add_report(queue.id, result.origin)
-        # A slow visit must not put back a cookie that a quicker one has replaced since.
-        self._buffer.add_cookies(filter(self._sender.cookies.is_unsaved, result.cookies))
+        self._buffer.add_cookies(result.cookies)
         if result.pause is not None:
             self._queues.release(queue, result.pause)
         self._timer.wake(urgently=self._is_commit_awaited(queue))
@@ -165,12 +164,14 @@ class Batch:
             log.warning("Took over %d URLs of a lost batch.", urls, extra=self._crawl.log_fields())
 
     async def _commit(self, request: ClaimRequest | RetryRequest | None) -> CommitResult | None:
-        if (committed := await self._committer.commit(request)) is None:
-            if self._sender.crawl is not self._crawl:  # a command came
-                self._sender.crawl = self._crawl
-                self._queues.release_all()  # their URLs are claimed anew, under the new options
+        """None if a command has come, and the loop is to go round again under it."""
+        try:
+            stored, result = await self._committer.commit(request)
+        except CrawlChanged:
+            self._sender.crawl = await self._contexts.load(self._crawl.id)
+            self._committer.use(self._crawl)
+            self._queues.release_all()  # their URLs are claimed anew, under the new options
             return None
-        stored, result = committed
         self._storage_failed_at = math.inf
         self._backpressure.note_commit(result.budget)
         self._sender.cookies.mark_saved(stored.cookies)

@@ -75,8 +75,8 @@ class OriginQueue:
         """End the visits that have sent nothing yet. With `abort`, break off the others too."""
         for task, visit in self._tasks.items():
             if visit:
-                visit.fetch.is_called_off = True
-            can_break_off = abort or not (visit and visit.fetch.in_flight)
+                visit.call_off()
+            can_break_off = abort or not (visit and visit.is_in_flight)
             if can_break_off and task is not asyncio.current_task() and not task.cancelling():
                 task.cancel()
 
@@ -90,11 +90,11 @@ class OriginQueue:
             try:
                 result = await visit.run()
             except BaseException:
-                self._owner.on_result(self, visit.unvisited())
+                self._owner.on_result(self, visit.give_back())
                 raise
             self._tasks[task], self.has_visited = None, True
             self._owner.on_result(self, result)
-            if not visit.fetch.in_flight:
+            if not visit.is_in_flight:
                 await asyncio.sleep(0)  # a run of denials would otherwise never yield
 
     def _forget(self, task: asyncio.Task[None]) -> None:

@@ -8,9 +8,9 @@ from typing import Literal
 from crawlctl.engine.browser.cache import Entry
 from crawlctl.engine.browser.shared import SharedBrowser
 from crawlctl.engine.politeness.limiter import Postponed
-from crawlctl.engine.politeness.origin import Origin
+from crawlctl.engine.politeness.origin import Origin, OriginObserver
 from crawlctl.engine.politeness.robots import RobotsFile, RobotsUnreachable
-from crawlctl.engine.sender import Headers, Observations, Sender
+from crawlctl.engine.sender import Headers, Sender
 from crawlctl.rules.errors import TransientFailure, VisitError
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.robots import MAX_ROBOTS_BYTES
@@ -31,18 +31,16 @@ class PageNetwork:
         self,
         browser: SharedBrowser,
         sender: Sender,
-        origin: Origin,
-        observed: Observations,
         is_to_stop: Callable[[], bool],
+        visit: OriginObserver | None = None,
     ) -> None:
-        """`origin` is the page's own. Of the health of any other, nothing is put in `observed`."""
+        """`visit` watches the page's own origin. What is learnt of any other is not stored."""
         self.site_failure: TransientFailure | None = None  # in scope, so a retry may mend it
         self._browser = browser
         self._sender = sender
-        self._own_origin = origin
-        self._observed = observed
         self._is_to_stop = is_to_stop
-        self._origins = {origin.name: origin}
+        self._visit = visit
+        self._observers = {visit.origin.name: visit} if visit else {}
         self._asked = self._in_flight = 0
         self._stops_at: float | None = None
 
@@ -50,7 +48,7 @@ class PageNetwork:
     def is_waiting(self) -> bool:
         return self._asked > self._in_flight
 
-    def check(self) -> None:
+    def stop_if_due(self) -> None:
         if self._is_to_stop():
             self._stops_at = self._stops_at or time.monotonic() + STOP_GRACE
             if time.monotonic() > self._stops_at:
@@ -70,26 +68,29 @@ class PageNetwork:
     async def fetch(self, request: PageRequest) -> Response:
         """Raises a VisitError, but not for a status such as 404, which the caller is to judge."""
         name = origin_of(request.url)
-        if (origin := self._origins.get(name)) is None:
-            origin = self._origins[name] = self._sender.new_origin(name)
+        if (observer := self._observers.get(name)) is None:
+            observer = OriginObserver(self._sender.new_origin(name), self._sender.crawl)
+            self._observers[name] = observer
 
         async def load() -> Entry[Response]:
-            response = await self._download(origin, request)
+            response = await self._download(observer, request)
             may_keep = "no-store" not in (response.header("cache-control") or "").lower()
             return Entry(response, len(response.body), KEPT_SECONDS if may_keep else 0)
 
         self._asked += 1
         try:
-            await self._obey_robots(origin, request.url)
+            await self._obey_robots(observer, request.url)
             if not request.is_static:
-                return await self._download(origin, request)
+                return await self._download(observer, request)
             # The Origin header is in the key, since a CORS answer may repeat it.
             key = self._sender.crawl.id, request.url, dict(request.headers).get("origin")
             return await self._browser.files.get_or_load(key, load)
         finally:
             self._asked -= 1
 
-    async def _obey_robots(self, origin: Origin, url: str) -> None:
+    async def _obey_robots(self, observer: OriginObserver, url: str) -> None:
+        origin = observer.origin
+
         async def download(url: str) -> Response:
             return await self._send(origin, url, (), MAX_ROBOTS_BYTES + 1, "cut")
 
@@ -97,7 +98,7 @@ class PageNetwork:
             try:
                 return Entry(await origin.robots.load(download), 0, KEPT_SECONDS)
             except RobotsUnreachable as unreachable:
-                self._hold(origin, unreachable.failure, escalate=True)
+                observer.hold(unreachable.failure, escalate=True)
                 seconds = 0 if self._is_in_scope(url) else FAILURE_KEPT_SECONDS
                 return Entry(unreachable.failure, 0, seconds)
 
@@ -107,20 +108,23 @@ class PageNetwork:
         robots = await self._browser.robots.get_or_load((crawl.id, origin.name), load)
         if isinstance(robots, VisitError):
             raise TransientFailure(robots.reason, robots.detail)
-        origin.crawl_delay = robots.crawl_delay
+        if observer is not self._visit:  # the visit has it already, from a copy no older
+            origin.crawl_delay = robots.crawl_delay
         await robots.enforce(url)
 
-    async def _download(self, origin: Origin, request: PageRequest) -> Response:
+    async def _download(self, observer: OriginObserver, request: PageRequest) -> Response:
         limit = self._sender.crawl.options.max_page_size
         try:
-            response = await self._send(origin, request.url, request.headers, limit, "fail")
+            response = await self._send(
+                observer.origin, request.url, request.headers, limit, "fail"
+            )
             status = response.status
             failure = failure_for(status, response.header("retry-after"), response.header("date"))
             if isinstance(failure, TransientFailure):
                 raise failure
         except TransientFailure as transient:
             if transient.holds_origin:
-                self._hold(origin, transient, escalate=False)
+                observer.hold(transient, escalate=False)
             raise
         return response
 
@@ -147,7 +151,6 @@ class PageNetwork:
                     return await self._sender.get(
                         url,
                         origin,
-                        self._observed,
                         on_send,
                         max_bytes=max_bytes,
                         overflow=overflow,
@@ -162,11 +165,6 @@ class PageNetwork:
                     await asyncio.sleep(postponed.wait)
         finally:
             self._in_flight -= is_sent
-
-    def _hold(self, origin: Origin, failure: TransientFailure, *, escalate: bool) -> None:
-        report = origin.hold(failure, self._sender.crawl, escalate=escalate)
-        if origin is self._own_origin:
-            self._observed.add(report)
 
     def _is_in_scope(self, url: str) -> bool:
         return self._sender.crawl.scope.covers(site_of(url))

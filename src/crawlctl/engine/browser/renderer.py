@@ -7,8 +7,8 @@ from typing import NamedTuple
 from crawlctl.engine.browser.page_network import PageNetwork
 from crawlctl.engine.browser.shared import SharedBrowser
 from crawlctl.engine.heartbeat import Heartbeat
-from crawlctl.engine.politeness.origin import Origin
-from crawlctl.engine.sender import Observations, Sender
+from crawlctl.engine.politeness.origin import OriginObserver
+from crawlctl.engine.sender import Sender
 from crawlctl.reading.body import Body, Reading
 from crawlctl.reading.document import Document
 from crawlctl.reading.media import HTML
@@ -42,14 +42,13 @@ class Renderer:
         url: str,
         response: Response,
         document: Document,
-        origin: Origin,
-        observed: Observations,
+        observer: OriginObserver,
     ) -> Rendered | Navigation | None:
         """None if the page needs no browser. Raises a VisitError or Postponed."""
         if not await self._needs_browser(claim, response, document):
             return None
         options = self._sender.crawl.options
-        network = PageNetwork(self._browser, self._sender, origin, observed, self._is_to_stop)
+        network = PageNetwork(self._browser, self._sender, self._is_to_stop, observer)
         shown = labelled(response, document.media_type, document.encoding)
         capture = await self._browser.chromium.load(Job(url, shown, options, network))
         # The last attempt keeps what there is.

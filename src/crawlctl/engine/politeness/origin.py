@@ -1,66 +1,87 @@
 """What a batch knows of one origin: its pace, its robots.txt and its health."""
 
 import logging
+import time
 
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.politeness.lease_sync import LeaseSync
+from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.robots import RobotsCache
 from crawlctl.rules.errors import TransientFailure
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.pace import Pace, backoff
 from crawlctl.rules.robots import MAX_CRAWL_DELAY
 from crawlctl.rules.units import format_duration
-from crawlctl.store.records import OriginReport
+from crawlctl.store.records import Hold, OriginReport
 
 log = logging.getLogger(__name__)
 
 
 class Origin:
-    """Its changes of health take effect at once, and are returned as reports to be stored."""
-
     def __init__(
         self, name: str, robots: RobotsCache, leases: LeaseSync, failures: int, crawl_delay: float
     ) -> None:
         self.name = name
         self.robots = robots
+        self.leases = leases
+        self.failures = failures  # holds since its last good answer
         self.crawl_delay = crawl_delay  # as robots.txt asks, before the cap
-        self._leases = leases
-        self._failures = failures  # holds since its last good answer
 
     @property
     def next_slot_in(self) -> float:
-        return self._leases.next_slot_in(self.name)
+        return self.leases.next_slot_in(self.name)
 
     def pace(self, options: CrawlOptions) -> Pace:
         return Pace(max(options.delay, min(self.crawl_delay, MAX_CRAWL_DELAY)), options.per_origin)
 
-    def recover(self) -> OriginReport:
-        """A good answer lifts no hold, but the next one starts short again."""
-        self._failures = 0
-        return OriginReport(recovered=True)
 
-    def hold(
-        self, failure: TransientFailure, crawl: CrawlContext, *, escalate: bool
-    ) -> OriginReport:
-        """Hold the origin for every worker. With `escalate`, the next hold is longer."""
-        limiter = self._leases.open_limiter(self.name)
-        seconds, counted = failure.retry_after or 0.0, 0
+class OriginObserver:
+    """What one visit learns of an origin. It takes effect at once, and `report` is to be stored."""
+
+    def __init__(self, origin: Origin, crawl: CrawlContext) -> None:
+        self.origin = origin
+        self.report = OriginReport()
+        self._crawl = crawl
+
+    def note_response(self, elapsed_ms: int, *, earns_patience: bool = True) -> None:
+        self._add(OriginReport(requests=1, total_ms=elapsed_ms, answered=earns_patience))
+
+    def note_recovery(self) -> None:
+        """A good answer lifts no hold, but the next one starts short again."""
+        self.origin.failures = 0
+        self._add(OriginReport(recovered_at=time.monotonic()))
+
+    def note_crawl_delay(self, seconds: float) -> None:
+        self.origin.crawl_delay = seconds
+        self._add(OriginReport(crawl_delay=seconds))
+
+    def note_postponement(self, postponed: Postponed) -> None:
+        """Another worker's hold, or another crawl's, tries this crawl's patience too."""
+        if postponed.hold_reason is not None:
+            hold = Hold(postponed.hold_reason, time.monotonic() + postponed.wait)
+            self._add(OriginReport(hold=hold))
+
+    def hold(self, failure: TransientFailure, *, escalate: bool) -> float:
+        """Hold the origin for every worker. Returns for how long; `escalate` lengthens the next."""
+        origin = self.origin
+        limiter = origin.leases.open_limiter(origin.name)
+        seconds, failures = failure.retry_after or 0.0, 0
         if not limiter.held_for:  # requests that fail together count once
-            seconds = seconds or backoff(self._failures, crawl.options.origin_patience)
-            counted = int(escalate)
+            seconds = seconds or backoff(origin.failures, self._crawl.options.origin_patience)
+            failures = int(escalate)
             log.warning(
                 "Holding %s for %s. %s",
-                *(self.name, format_duration(seconds), failure.detail),
-                extra=crawl.log_fields(),
+                *(origin.name, format_duration(seconds), failure.detail),
+                extra=self._crawl.log_fields(),
             )
-        self._failures += counted
+        origin.failures += failures
         reason = failure.detail
         if failure.retry_after:
             reason += f" It asked for a pause of {format_duration(failure.retry_after)}."
         limiter.hold(seconds, reason)
-        return OriginReport(
-            failures=counted,
-            hold_reason=reason,
-            hold_outcome=failure.reason.outcome,
-            held_for=limiter.held_for,
-        )
+        hold = Hold(reason, time.monotonic() + limiter.held_for, failure.reason.outcome)
+        self._add(OriginReport(failures=failures, hold=hold))
+        return limiter.held_for
+
+    def _add(self, report: OriginReport) -> None:
+        self.report = self.report.then(report)

@@ -23,11 +23,11 @@ MAX_CHARACTERS_IN_LOOP = 32_000
 REFUSAL_KEPT_SECONDS = 60
 PATIENCE = 3.0  # seconds beyond --timeout that we wait for another batch to fetch the file
 
-Fetch = Callable[[str], Awaitable[Response]]
+Download = Callable[[str], Awaitable[Response]]
 T = TypeVar("T")
 
-# Only one, since each would take a share of the interpreter from the event loop.
-_thread = ThreadPoolExecutor(1, thread_name_prefix="robots")
+# Few, since each busy one takes a share of the interpreter from the event loop.
+_threads = ThreadPoolExecutor(4, thread_name_prefix="robots")
 
 
 class RobotsUnreachable(Exception):
@@ -45,6 +45,7 @@ class RobotsFile:
         self.sitemaps = robots.sitemaps
         self._robots = robots
         self._is_large = is_large
+        self._one_thread = asyncio.Lock()  # leaves the others to other origins
 
     @classmethod
     async def parse(cls, text: str, user_agent: str) -> Self:
@@ -55,7 +56,8 @@ class RobotsFile:
     async def enforce(self, url: str) -> None:
         """Raises PolicyDenied if it forbids the URL."""
         if self._is_large:
-            denial = await _on_thread(lambda: self._robots.denial(url))
+            async with self._one_thread:
+                denial = await _on_thread(lambda: self._robots.denial(url))
         else:
             denial = self._robots.denial(url)
         if denial:
@@ -63,7 +65,7 @@ class RobotsFile:
 
 
 async def _on_thread(work: Callable[[], T]) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_thread, work)
+    return await asyncio.get_running_loop().run_in_executor(_threads, work)
 
 
 class RobotsCache:
@@ -77,18 +79,18 @@ class RobotsCache:
         self._known: RobotsFile | VisitError | None = None
         self._good_until = 0.0
 
-    async def load(self, fetch: Fetch) -> RobotsFile:
+    async def load(self, download: Download) -> RobotsFile:
         """Raises RobotsUnreachable, or a VisitError that any URL of the origin would meet too."""
         if time.monotonic() >= self._good_until:
             async with self._loading:
                 if time.monotonic() >= self._good_until:
-                    await self._refresh(fetch)
+                    await self._refresh(download)
         if isinstance(self._known, VisitError):
             raise type(self._known)(self._known.reason, self._known.detail)
         assert self._known
         return self._known
 
-    async def _refresh(self, fetch: Fetch) -> None:
+    async def _refresh(self, download: Download) -> None:
         place = self._database, self._token, self._origin, self._asker()
         # The other batch may never report back, if its connection to PostgreSQL dropped.
         wait, impatient_at = 0.02, time.monotonic() + self._crawl.options.timeout + PATIENCE
@@ -100,7 +102,7 @@ class RobotsCache:
         text, good_for = cached.text, cached.good_for
         if text is None:
             try:
-                text, good_for = await self._download(fetch), stored.MAX_AGE
+                text, good_for = await self._fetch(download), stored.MAX_AGE
             except TransientFailure as error:
                 error.detail = f"robots.txt could not be fetched. {error.detail}"
                 raise RobotsUnreachable(error) from None
@@ -113,13 +115,13 @@ class RobotsCache:
         self._known = await RobotsFile.parse(text, self._crawl.options.user_agent)
         self._good_until = time.monotonic() + good_for
 
-    async def _download(self, fetch: Fetch) -> str:
+    async def _fetch(self, download: Download) -> str:
         """By RFC 9309: a 4xx, or redirects that lead nowhere, mean that there are no rules."""
         url: str | None = f"{self._origin}/robots.txt"
         for _ in range(MAX_REDIRECTS + 1):
             if url is None:
                 break
-            response = await fetch(without_fragment(url))
+            response = await download(without_fragment(url))
             status = response.status
             if 200 <= status < 300:
                 return decode_robots(response.body)

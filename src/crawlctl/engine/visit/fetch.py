@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.politeness.limiter import Postponed
-from crawlctl.engine.politeness.origin import Origin
+from crawlctl.engine.politeness.origin import OriginObserver
 from crawlctl.engine.politeness.robots import RobotsFile, RobotsUnreachable
-from crawlctl.engine.sender import Observations, Sender
+from crawlctl.engine.sender import Sender
 from crawlctl.engine.visit.revalidation import EarlierCopy, load_earlier_copy
 from crawlctl.reading.sitemaps import MAX_SITEMAP_BYTES
 from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind
@@ -17,7 +17,7 @@ from crawlctl.rules.robots import MAX_ROBOTS_BYTES
 from crawlctl.rules.statuses import REDIRECT_STATUSES
 from crawlctl.rules.urls import resolve, target_of, without_fragment
 from crawlctl.store.database import Database
-from crawlctl.store.records import AttemptRecord, Claim, OriginReport
+from crawlctl.store.records import AttemptRecord, Claim
 from crawlctl.web.http.client import Response
 
 
@@ -29,20 +29,25 @@ class Answer(NamedTuple):
 
     @property
     def is_not_modified(self) -> bool:
-        return self.attempt.status == 304 != self.response.status
+        return self.attempt.status == 304 and self.response.status != 304
 
 
 class Fetch:
     def __init__(
-        self, claim: Claim, origin: Origin, crawl: CrawlContext, sender: Sender, database: Database
+        self,
+        claim: Claim,
+        observer: OriginObserver,
+        crawl: CrawlContext,
+        sender: Sender,
+        database: Database,
     ) -> None:
-        self.observed = Observations()
         self.in_flight = False  # breaking off now would repeat a request
         self.was_sent = False  # the URL itself has been requested
         self.is_called_off = False  # set from outside: stop before the URL's first request
         self.last_answer: Answer | None = None
         self._claim = claim
-        self._origin = origin
+        self._observer = observer
+        self._origin = observer.origin
         self._crawl = crawl
         self._sender = sender
         self._database = database
@@ -57,24 +62,16 @@ class Fetch:
             return None
         return AttemptRecord(self._started_at, _ms(time.monotonic() - self._started_at), None)
 
-    async def robots(self) -> RobotsFile:
-        """Raises Postponed if the file cannot be had, or if it changes the origin's pace."""
-        origin = self._origin
+    async def load_robots(self) -> RobotsFile:
+        """If the file cannot be had, this holds the origin and raises Postponed."""
         try:
-            robots = await origin.robots.load(self._get_robots)
+            robots = await self._origin.robots.load(self._get_robots)
         except RobotsUnreachable as unreachable:
-            hold = origin.hold(unreachable.failure, self._crawl, escalate=True)
-            self.observed.add(hold)
-            raise Postponed(hold.held_for) from None
+            raise Postponed(self._observer.hold(unreachable.failure, escalate=True)) from None
         self.in_flight = False
-        if robots.crawl_delay != origin.crawl_delay and not self._crawl.options.ignore_robots:
-            # Other workers and `status` must learn of it now, not after the first long wait.
-            origin.crawl_delay = robots.crawl_delay
-            self.observed.add(OriginReport(crawl_delay=robots.crawl_delay))
-            raise Postponed
         return robots
 
-    async def page(self, robots: RobotsFile | None) -> Answer:
+    async def request_page(self, robots: RobotsFile | None) -> Answer:
         """Request the URL. Only a redirect to another spelling of it is followed here."""
         if self.is_called_off:
             raise Postponed
@@ -105,12 +102,12 @@ class Fetch:
 
         limit = MAX_ROBOTS_BYTES + 1
         response = await self._sender.get(
-            url, self._origin, self.observed, on_send, max_bytes=limit, overflow="cut"
+            url, self._origin, on_send, max_bytes=limit, overflow="cut"
         )
         # An origin that has answered is waited for through an outage. An audit should not wait
         # like that for a site that it only links to.
-        answered = self._claim.kind is not UrlKind.LINK_CHECK
-        self.observed.add(OriginReport(1, _ms(response.elapsed), answered))
+        is_crawled = self._claim.kind is not UrlKind.LINK_CHECK
+        self._observer.note_response(_ms(response.elapsed), earns_patience=is_crawled)
         return response
 
     async def _get_page(self, url: str, earlier: EarlierCopy | None) -> Answer:
@@ -126,14 +123,13 @@ class Fetch:
         response = await self._sender.get(
             url,
             self._origin,
-            self.observed,
             on_send,
             max_bytes=max_bytes,
             read_body=claim.kind is not UrlKind.LINK_CHECK,
             headers=earlier.validators if earlier else (),
         )
         attempt = AttemptRecord(self._started_at, _ms(response.elapsed), response.status)
-        self.observed.add(OriginReport(1, attempt.elapsed_ms, answered=True))
+        self._observer.note_response(attempt.elapsed_ms)
         if earlier and response.status == 304:
             if (confirmed := await earlier.confirmed_by(response)) is None:
                 return await self._get_page(url, None)  # that crawl has been deleted meanwhile

@@ -39,6 +39,9 @@ class AdmittedLinks(NamedTuple):
     found: FoundLinks  # kept, so that they can be admitted again under other options
     admission: "LinkAdmission"
 
+    def mark_seen(self) -> None:
+        self.admission.mark_seen(self.discovered)
+
 
 class LinkAdmission:
     """Admits links under one crawl context. Most links on a site's pages are repeats.
@@ -48,7 +51,7 @@ class LinkAdmission:
     """
 
     def __init__(self, crawl: CrawlContext) -> None:
-        self._crawl = crawl
+        self.crawl = crawl
         self._cache = LinkCache(crawl.identity)
         self._seen = _Seen({}, set())
 
@@ -57,7 +60,7 @@ class LinkAdmission:
     ) -> AdmittedLinks:
         """With `afresh`, nothing is left out for having been seen."""
         seen = _Seen({}, set()) if afresh else self._seen
-        page = _PageLinks(self._crawl, self._cache, seen, claim, found)
+        page = _PageLinks(self.crawl, self._cache, seen, claim, found)
         for sitemap in found.sitemaps:
             page.add_at_same_depth(sitemap, UrlKind.SITEMAP, 0, by_redirect=False)
         if found.redirect:

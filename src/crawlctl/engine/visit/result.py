@@ -1,4 +1,4 @@
-"""What a visit returns. It has written nothing: the batch commits all of this."""
+"""What a visit returns, for its batch to commit."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from crawlctl.engine.browser.renderer import Renderer
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.politeness.limiter import Postponed
-from crawlctl.engine.politeness.origin import Origin
+from crawlctl.engine.politeness.origin import Origin, OriginObserver
 from crawlctl.engine.politeness.robots import RobotsFile
 from crawlctl.engine.sender import Sender
 from crawlctl.engine.visit import records
@@ -30,7 +30,7 @@ from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.statuses import REDIRECT_STATUSES, failure_for
 from crawlctl.rules.urls import resolve
 from crawlctl.store.database import Database
-from crawlctl.store.records import Claim, OriginReport, UrlRecord
+from crawlctl.store.records import Claim, UrlRecord
 from crawlctl.web.browser.tab import Navigation
 from crawlctl.web.http.client import Response
 
@@ -59,18 +59,26 @@ class Visit:
         admission: LinkAdmission,
         tools: VisitTools,
     ) -> None:
-        self.fetch = Fetch(claim, origin, crawl, tools.sender, tools.database)
         self._claim = claim
-        self._origin = origin
         self._crawl = crawl
         self._admission = admission
         self._tools = tools
-        self._observed = self.fetch.observed
+        self._observer = OriginObserver(origin, crawl)
+        self._fetch = Fetch(claim, self._observer, crawl, tools.sender, tools.database)
         self._sitemaps: list[str] = []
         self._pause: float | None = None
 
+    @property
+    def is_in_flight(self) -> bool:
+        """Whether breaking it off now would have a request repeated."""
+        return self._fetch.in_flight
+
+    def call_off(self) -> None:
+        """If it has not requested its URL yet, it will not."""
+        self._fetch.is_called_off = True
+
     async def run(self) -> VisitResult:
-        """Every ending is returned. If it is cancelled, `unvisited` gives its result."""
+        """A failure of the URL is a result too. If it is cancelled, `give_back` has the result."""
         renderer = self._tools.renderer
         try:
             async with renderer.page_limit if renderer else nullcontext():
@@ -78,31 +86,30 @@ class Visit:
         except VisitError as error:
             visited = await self._fail(error)
         except Postponed as postponed:
-            if postponed.hold_reason is not None:  # another worker's hold tries our patience too
-                hold = OriginReport(hold_reason=postponed.hold_reason, held_for=postponed.wait)
-                self._observed.add(hold)
-            return self.unvisited(postponed.wait)
+            self._observer.note_postponement(postponed)
+            return self.give_back(postponed.wait)
         except StorageUnavailable:
-            return self.unvisited(STORAGE_PAUSE)
+            return self.give_back(STORAGE_PAUSE)
         except Exception as bug:
             log.exception("A visit failed.", extra=self._crawl.log_fields(self._claim.url))
             detail = f"Reading it failed with {type(bug).__name__}; the worker's log has the rest."
             visited = await self._fail(AttemptsExhausted(Reason.UNREADABLE, detail))
-        observed = self._observed
-        return VisitResult(self._claim, visited, observed.origin, observed.cookies, self._pause)
+        cookies = self._tools.sender.cookies.take_new()
+        return VisitResult(self._claim, visited, self._observer.report, cookies, self._pause)
 
-    def unvisited(self, pause: float | None = None) -> VisitResult:
+    def give_back(self, pause: float | None = None) -> VisitResult:
         """The URL goes back to the frontier. It stays charged if it was requested."""
-        claim = self._claim._replace(charged=True) if self.fetch.was_sent else self._claim
-        return VisitResult(claim, None, self._observed.origin, self._observed.cookies, pause)
+        claim = self._claim._replace(charged=True) if self._fetch.was_sent else self._claim
+        cookies = self._tools.sender.cookies.take_new()
+        return VisitResult(claim, None, self._observer.report, cookies, pause)
 
     async def _visit(self) -> Visited:
         claim, options = self._claim, self._crawl.options
         if refused := second_thoughts(claim.url, claim.kind, claim.depth, options):
             raise PolicyDenied(*refused)
-        robots = await self._load_robots()
-        answer = await self.fetch.page(robots)
-        self._raise_for_failure(answer.response)
+        robots = await self._apply_robots()
+        answer = await self._fetch.request_page(robots)
+        self._judge(answer.response)
         if answer.response.status in REDIRECT_STATUSES:
             target = self._checked_target(answer, answer.redirect)
             record = records.redirected(claim, answer, self._crawl, target, None)
@@ -111,24 +118,31 @@ class Visit:
             return await self._admit(records.link_checked(claim, answer, options), FoundLinks())
         return await self._admit(*await self._read(answer))
 
-    async def _load_robots(self) -> RobotsFile | None:
-        """The rules to obey, if any. A seed also takes the origin's sitemaps from the file."""
-        claim, options = self._claim, self._crawl.options
+    async def _apply_robots(self) -> RobotsFile | None:
+        """Take up its Crawl-delay and, for a seed, its sitemaps. Returns the rules to obey."""
+        claim, options, origin = self._claim, self._crawl.options, self._observer.origin
         wants_sitemaps = options.sitemaps and not claim.depth and claim.kind is UrlKind.PAGE
         if options.ignore_robots and not wants_sitemaps:
             return None
-        robots = await self.fetch.robots()
+        robots = await self._fetch.load_robots()
         if wants_sitemaps:
-            base = f"{self._origin.name}/robots.txt"
+            base = f"{origin.name}/robots.txt"
             found = (resolve(href, base) for href in (*robots.sitemaps, "/sitemap.xml"))
             self._sitemaps = [url for url in found if url]
-        return None if options.ignore_robots else robots
+        if options.ignore_robots:
+            return None
+        if robots.crawl_delay != origin.crawl_delay:
+            # Return at once, so that other workers and `status` know before the first long wait.
+            self._observer.note_crawl_delay(robots.crawl_delay)
+            raise Postponed
+        return robots
 
-    def _raise_for_failure(self, response: Response) -> None:
+    def _judge(self, response: Response) -> None:
+        """Note what it says of the origin's health, and raise if it is a failure."""
         status = response.status
         failure = failure_for(status, response.header("retry-after"), response.header("date"))
         if not (isinstance(failure, TransientFailure) and failure.holds_origin):
-            self._observed.add(self._origin.recover())
+            self._observer.note_recovery()
         if status != 429 and (vendor := challenge_vendor(status, response.headers, response.body)):
             raise PermanentFailure(
                 Reason.BOT_CHALLENGE, f"A bot check by {vendor} came instead of the page."
@@ -154,7 +168,7 @@ class Visit:
         rendered = None
         if renderer := self._tools.renderer:
             rendered = await renderer.render(
-                claim, answer.url, response, reading.document, self._origin, self._observed
+                claim, answer.url, response, reading.document, self._observer
             )
         if isinstance(rendered, Navigation):
             target = self._checked_target(answer, rendered.target)
@@ -171,15 +185,13 @@ class Visit:
         return records.fetched(claim, answer, options, reading, rendered), found
 
     async def _fail(self, error: VisitError) -> Visited:
-        claim, options, answer = self._claim, self._crawl.options, self.fetch.last_answer
+        claim, options, answer = self._claim, self._crawl.options, self._fetch.last_answer
         # A denial that comes before any answer, such as of a private address, is no attempt.
-        attempt = None if isinstance(error, PolicyDenied) and not answer else self.fetch.attempt
+        attempt = None if isinstance(error, PolicyDenied) and not answer else self._fetch.attempt
         if isinstance(error, TransientFailure):
             if error.holds_origin:
                 # One page that always fails this way must not slow the origin more and more.
-                hold = self._origin.hold(error, self._crawl, escalate=not claim.tries)
-                self._observed.add(hold)
-                self._pause = hold.held_for or None
+                self._pause = self._observer.hold(error, escalate=not claim.tries)
             if claim.tries + 1 >= options.max_attempts:
                 error = AttemptsExhausted(error.reason, error.detail)
         fields = self._crawl.log_fields(claim.url)

@@ -209,7 +209,8 @@ def _storing_bodies(records: Sequence[UrlRecord]) -> list[Statement]:
 def _storing_reports(
     crawl_id: int, options: CrawlOptions, reports: Mapping[int, OriginReport]
 ) -> Statement:
-    rows = [{"id": queue_id} | report._asdict() for queue_id, report in reports.items()]
+    now = time.monotonic()
+    rows = [{"id": queue_id} | _report_row(report, now) for queue_id, report in reports.items()]
     return _REPORTS, {
         "crawl": crawl_id,
         "reports": as_json(rows),
@@ -218,17 +219,36 @@ def _storing_reports(
     }
 
 
+def _report_row(report: OriginReport, now: float) -> dict[str, Any]:
+    row = {
+        "requests": report.requests,
+        "total_ms": report.total_ms,
+        "answered": report.answered,
+        "recovered": report.recovered_at is not None,
+        "failures": report.failures,
+        "crawl_delay": report.crawl_delay,
+    }
+    if hold := report.hold:
+        held_for = max(0.0, hold.until - now)
+        return row | {
+            "hold_reason": hold.reason,
+            "hold_outcome": hold.outcome,
+            "held_for": held_for,
+        }
+    return row
+
+
 def _storing_visits(token: Token, visits: Sequence[tuple[UrlRecord, StoredLinks]]) -> Statement:
     now = time.monotonic()
     return _VISITS, {
         "batch": token.batch_id,
-        "records": as_json([_as_row(record, now) for record, _ in visits]),
+        "records": as_json([_visit_row(record, now) for record, _ in visits]),
         "links": [links.packed for _, links in visits],
         "anchors": [as_json(links.anchors) if links.anchors else "" for _, links in visits],
     }
 
 
-def _as_row(record: UrlRecord, now: float) -> dict[str, Any]:
+def _visit_row(record: UrlRecord, now: float) -> dict[str, Any]:
     row = {
         "id": record.claim.id,
         "depth": record.claim.depth,

@@ -53,7 +53,7 @@ class Network(Protocol):
     async def get(self, request: PageRequest) -> Response:
         """One hop. Raises Unanswered; any other error ends the page."""
 
-    def check(self) -> None:
+    def stop_if_due(self) -> None:
         """Called all the time. Raises to end the page."""
 
 

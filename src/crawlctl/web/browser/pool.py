@@ -42,7 +42,7 @@ class Browser:
         A page whose browser fails gets one to itself, so only the page at fault fails again.
         """
         async with self._tabs:
-            job.network.check()
+            job.network.stop_if_due()
             with suppress(_Lost):
                 return await _load_in(await self._shared_chromium(), job)
             async with self._alone:

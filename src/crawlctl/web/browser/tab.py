@@ -142,7 +142,7 @@ class Tab:
                     raise self._requests.error
                 if task.done():
                     return task.result()
-                network.check()
+                network.stop_if_due()
                 seconds -= 0 if network.is_waiting else time.monotonic() - before
             return None
         finally:
