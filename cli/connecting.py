@@ -1,6 +1,7 @@
 """Running a command's body with a client."""
 
 import functools
+import gc
 import inspect
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,7 @@ def with_client(body: Callable[..., Coroutine[Any, Any, int | None]]) -> Callabl
 
         async def run() -> int | None:
             async with _connect() as client:
+                collect_garbage_again()
                 return await body(client, **arguments)
 
         raise typer.Exit(asyncio.run(run()) or 0)
@@ -32,6 +34,12 @@ def with_client(body: Callable[..., Coroutine[Any, Any, int | None]]) -> Callabl
     del vars(command)["__wrapped__"]
     command.__annotations__ = {k: v for k, v in body.__annotations__.items() if k != client.name}
     return command
+
+
+def collect_garbage_again() -> None:
+    """`main` put it off during the imports. What they made stays, and need never be searched."""
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)  # pages too make many objects and few cycles
 
 
 def _connect() -> "Client":

@@ -11,6 +11,7 @@ from crawlctl.cli import output as printing
 from crawlctl.cli.connecting import with_client
 from crawlctl.cli.export_progress import ExportProgress
 from crawlctl.cli.parameters import Json, Name
+from crawlctl.results.formats import FORMATS
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.states import State
 
@@ -39,8 +40,7 @@ async def export(
         typer.Option(
             "--format",
             metavar="FORMAT",
-            help="jsonl, csv, parquet, links, sitemap, markdown or warc. "
-            "Default: by the output's extension, or jsonl.",
+            help=f"One of {', '.join(FORMATS)}. Default: by the output's extension, or jsonl.",
         ),
     ] = None,
     outcome: Annotated[

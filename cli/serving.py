@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crawlctl.cli.connecting import with_client
+from crawlctl.cli.connecting import collect_garbage_again, with_client
 from crawlctl.cli.output import say, show, show_json, table
 from crawlctl.cli.parameters import Json
 from crawlctl.rules.errors import UsageError
@@ -81,6 +81,7 @@ def worker(
     from crawlctl.worker.process import run_worker
     from crawlctl.worker.wiring import WorkerSettings
 
+    collect_garbage_again()
     run_worker(WorkerSettings(connections, metrics_host, metrics_port, browser), log_level)
 
 

@@ -1,7 +1,6 @@
 """The worker as a process: its event loop, limits, signals and watchdog."""
 
 import asyncio
-import gc
 import logging
 import os
 import resource
@@ -35,7 +34,6 @@ async def _main(settings: WorkerSettings) -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
-    gc.freeze()  # what is imported stays, and need not be searched for cycles again
     watchdog = asyncio.create_task(keep_watch())
     servers = Servers(say=log.info)
     try:

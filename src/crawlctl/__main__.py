@@ -11,9 +11,9 @@ def main() -> None:
             "crawlctl was installed from a checkout without symbolic links, so parts of it are "
             "missing; clone it again with `git clone -c core.symlinks=true`, and reinstall."
         )
-    # Imports and pages make many objects and next to no cycles. Looking for cycles at the usual
-    # rate, and once more on the way out, takes a fifth of a short command's time.
-    gc.set_threshold(50_000, 10, 10)
+    # Imports make many objects and next to no cycles. Looking for cycles among them, and once more
+    # on the way out, takes a quarter of a short command's time. Commands look again once loaded.
+    gc.set_threshold(1_000_000, 10, 10)
     from crawlctl.cli.app import run
 
     status = run(sys.argv[1:])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import html_to_markdown as converter
 from lxml import etree
@@ -36,14 +36,29 @@ class Source(NamedTuple):
     is_html: bool
 
 
-def source_hash(row: Any) -> bytes | None:
-    """Which body a row of store.pages is read from: the browser's, or else the server's."""
+class StoredPage(Protocol):
+    """What a page's row says of its bodies."""
+
+    @property
+    def has_body(self) -> bool: ...
+    @property
+    def sha256(self) -> str | None: ...
+    @property
+    def rendered_sha256(self) -> bytes | None: ...
+    @property
+    def content_type(self) -> str | None: ...
+    @property
+    def encoding(self) -> str | None: ...
+
+
+def source_hash(row: StoredPage) -> bytes | None:
+    """Which body a page is read from: the browser's, or else the server's."""
     if row.rendered_sha256:
-        return bytes(row.rendered_sha256)
-    return bytes.fromhex(row.sha256) if row.has_body else None
+        return row.rendered_sha256
+    return bytes.fromhex(row.sha256) if row.has_body and row.sha256 else None
 
 
-def decode(row: Any, body: bytes) -> Source | None:
+def decode(row: StoredPage, body: bytes) -> Source | None:
     """The body that `source_hash` names. None if it is not text."""
     if row.rendered_sha256:
         return Source(body.decode(errors="replace"), True)

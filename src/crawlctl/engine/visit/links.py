@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from crawlctl.engine.context import CrawlContext
@@ -19,6 +20,7 @@ LINKS_BETWEEN_BREAKS = 1000  # other tasks run in the breaks
 
 _STEP_BYTES = {step: bytes([step]) for step in Step}
 _KINDS = {kind: UrlKind(kind) for kind in LinkKind}
+_text_and_rel = attrgetter("text", "rel")
 
 
 class FoundLinks(NamedTuple):
@@ -71,7 +73,7 @@ class LinkAdmission:
             if start:
                 await asyncio.sleep(0)
             page.add(found.links[start : start + LINKS_BETWEEN_BREAKS])
-        return AdmittedLinks(page.stored(), list(page.discovered.values()), found, self)
+        return AdmittedLinks(page.finish(), list(page.discovered.values()), found, self)
 
     def mark_seen(self, discovered: Iterable[DiscoveredUrl]) -> None:
         depths, refused = self._seen
@@ -102,38 +104,45 @@ class _PageLinks:
         self._seen = seen
         self._claim = claim
         self._found = found
-        self._site = site_of(claim.url)
-        self._year = time.gmtime().tm_year
-        self._links: dict[bytes, tuple[Step, Link]] = {}  # by key, the one with the least step
+        self._links: dict[bytes, Link] = {}  # by key, the first of those with the least step
+        self._odd_steps: dict[bytes, Step] = {}  # of the few links that are not DEEPER
 
-    def stored(self) -> StoredLinks:
-        links = [(key, *best) for key, best in self._links.items() if key != self._claim.key]
-        packed = b"".join([_STEP_BYTES[step] + key for key, step, _ in links])
+    def finish(self) -> StoredLinks:
+        links, steps = self._links, self._odd_steps
+        links.pop(self._claim.key, None)
+        if steps:
+            packed = b"".join([_STEP_BYTES[steps.get(key, Step.DEEPER)] + key for key in links])
+        else:
+            packed = _STEP_BYTES[Step.DEEPER].join([b"", *links])
         if self._crawl.options.keep == "status":
             return StoredLinks(packed)
-        return StoredLinks(packed, [(link.text, link.rel) for _, _, link in links])
+        return StoredLinks(packed, list(map(_text_and_rel, links.values())))
 
     def add(self, links: Sequence[Link]) -> None:
         """The hottest loop of a crawl. Most links are in the cache, and seen already."""
         cache, found, kept, depths = self._cache, self._found, self._links, self._seen.depths
         cache.turn_to(found.base, found.encoding)
         of_origin, of_folder = cache.of_origin, cache.of_folder
-        page_kind, deeper, depth = LinkKind.PAGE, Step.DEEPER, self._claim.depth + 1
+        plain_kind, depth = None if found.nofollow else LinkKind.PAGE, self._claim.depth + 1
         for link in links:
             bare = link.href.partition("#")[0]
             resolved = of_origin.get(bare) or of_folder.get(bare) or cache.resolve(link.href, bare)
             if resolved is None:
                 continue
             url, key = resolved
-            if link.kind is page_kind and not found.nofollow:
+            if link.kind is plain_kind:
                 if key in kept:
                     continue
                 if depths.get(key, depth + 1) <= depth:
-                    kept[key] = deeper, link
+                    kept[key] = link
                     continue
-            step = self._add_link(link, url, key)
-            if key not in kept or step < kept[key][0]:
-                kept[key] = step, link
+            self._keep(key, link, self._add_link(link, url, key))
+
+    def _keep(self, key: bytes, link: Link, step: Step) -> None:
+        if key not in self._links or step < self._odd_steps.get(key, Step.DEEPER):
+            self._links[key] = link
+            if step is not Step.DEEPER or key in self._odd_steps:
+                self._odd_steps[key] = step
 
     def add_at_same_depth(
         self, resolved: str, kind: UrlKind, hops: int, *, by_redirect: bool
@@ -143,7 +152,7 @@ class _PageLinks:
         url = identity.normalize(resolved)
         key = identity.key(url)
         # The crawl has not entered a site just because it checked a link there.
-        site = None if claim.kind is UrlKind.LINK_CHECK else self._site
+        site = None if claim.kind is UrlKind.LINK_CHECK else site_of(claim.url)
         candidate = Candidate(url, kind, claim.depth, hops, site, by_redirect)
         is_path = self._discover(candidate, key, resolved, FoundLinks(base=resolved))
         return _STEP_BYTES[Step.SAME_DEPTH if is_path else Step.NOT_FOLLOWED] + key
@@ -158,17 +167,20 @@ class _PageLinks:
         if not is_barred and self._seen.depths.get(key, depth + 1) <= depth:
             return step
         hops = 0 if is_page else 1 if claim.kind is UrlKind.PAGE else claim.hops + 1
-        candidate = Candidate(url, _KINDS[link.kind], depth, hops, self._site, False, is_barred)
+        candidate = Candidate(
+            url, _KINDS[link.kind], depth, hops, site_of(claim.url), False, is_barred
+        )
         is_path = self._discover(candidate, key, link.href, self._found)
         return step if is_path else Step.NOT_FOLLOWED
 
     def _discover(self, candidate: Candidate, key: bytes, href: str, page: FoundLinks) -> bool:
         """Apply the crawl's rules. Returns whether the link counts as a path to its URL."""
         options, scope, depths = self._crawl.options, self._crawl.scope, self._seen.depths
-        refused = refusal(candidate, options, scope, self._year)
+        year = time.gmtime().tm_year
+        refused = refusal(candidate, options, scope, year)
         if refused and refused.reason is Reason.OUT_OF_SCOPE and options.check_links:
             candidate = candidate._replace(kind=UrlKind.LINK_CHECK)
-            refused = refusal(candidate, options, scope, self._year)
+            refused = refusal(candidate, options, scope, year)
         url, depth = candidate.url, candidate.depth
         is_path = refused is None or refused.reason is Reason.MAX_DEPTH
         if is_path and depths.get(key, depth + 1) <= depth:
