@@ -114,6 +114,15 @@ def test_requests_stop_while_the_buffer_is_full(world, committing):
     assert sorted(world.web.paths()) == sorted(numbered(1500))
 
 
+def test_a_response_counts_against_the_byte_budget_before_the_next_request_starts(world):
+    async def test():
+        await world.create(*numbered(10), max_bytes=10, concurrency=1, per_origin=8)
+        await world.run_batch()
+
+    world.run(test)
+    assert len(world.web.paths()) == 1
+
+
 def test_a_pause_stores_what_is_in_flight_and_refunds_the_rest(world):
     world.web.answers["/0"] = Answer(seconds=5)
 

@@ -25,6 +25,9 @@ class Backpressure(Protocol):
 
     async def wait_for_room(self) -> None: ...
 
+    async def yield_holding(self, size: int) -> None:
+        """Let other tasks run, while a response of this size counts as uncommitted."""
+
     @property
     def is_budget_spent(self) -> bool: ...
 

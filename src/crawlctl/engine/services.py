@@ -40,9 +40,9 @@ class Services:
             crawl, batch_id, session, self.database, self.http, self.connections, backpressure
         )
 
-    def new_visit_tools(self, sender: Sender) -> VisitTools:
+    def new_visit_tools(self, sender: Sender, backpressure: Backpressure) -> VisitTools:
         renderer = None
         if sender.crawl.options.render:
             assert self.browser, "a crawl with --render runs on browser workers"
             renderer = Renderer(self.browser, sender, self.reader, self.heartbeat)
-        return VisitTools(self.database, sender, self.reader, renderer)
+        return VisitTools(self.database, sender, backpressure, self.reader, renderer)

@@ -69,7 +69,7 @@ class Batch:
         self._timer = CommitTimer(self._buffer)
         self._queues = OriginQueues(self)
         self._sender = services.new_sender(crawl, batch_id, session, self._backpressure)
-        self._tools = services.new_visit_tools(self._sender)
+        self._tools = services.new_visit_tools(self._sender, self._backpressure)
         self._took_over_at = -math.inf
         self._abort_timer: asyncio.TimerHandle | None = None
         self._storage_error: StorageUnavailable | None = None

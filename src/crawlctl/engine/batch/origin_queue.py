@@ -94,8 +94,7 @@ class OriginQueue:
                 raise
             self._tasks[task], self.has_visited = None, True
             self._owner.on_result(self, result)
-            if not visit.is_in_flight:
-                await asyncio.sleep(0)  # a run of denials would otherwise never yield
+            await asyncio.sleep(0)  # requests then go out together, and a run of denials yields
 
     def _forget(self, task: asyncio.Task[None]) -> None:
         del self._tasks[task]
