@@ -1,6 +1,5 @@
 """What passes between the engine and the store."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
@@ -140,7 +139,7 @@ class DiscoveredUrl:
 
 class StoredLinks(NamedTuple):
     packed: bytes = b""  # 17 bytes a link: its Step, then its target's key
-    anchors: Sequence[tuple[str, str]] = ()  # the text and rel of each
+    anchors: str = ""  # as JSON, the text and rel of each
 
 
 class StoredHeads(TypedDict):

@@ -13,6 +13,7 @@ from crawlctl.rules.admission import Candidate, UrlKind, refusal
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.scope import site_of
 from crawlctl.rules.urls import resolve
+from crawlctl.store.database import as_json
 from crawlctl.store.records import Claim, DiscoveredUrl, Step, StoredLinks
 
 MAX_SEEN = 200_000  # having seen a URL only saves work, so all are forgotten when there are more
@@ -114,9 +115,9 @@ class _PageLinks:
             packed = b"".join([_STEP_BYTES[steps.get(key, Step.DEEPER)] + key for key in links])
         else:
             packed = _STEP_BYTES[Step.DEEPER].join([b"", *links])
-        if self._crawl.options.keep == "status":
+        if self._crawl.options.keep == "status" or not links:
             return StoredLinks(packed)
-        return StoredLinks(packed, list(map(_text_and_rel, links.values())))
+        return StoredLinks(packed, as_json(list(map(_text_and_rel, links.values()))))
 
     def add(self, links: Sequence[Link]) -> None:
         """The hottest loop of a crawl. Most links are in the cache, and seen already."""
@@ -125,12 +126,13 @@ class _PageLinks:
         of_origin, of_folder = cache.of_origin, cache.of_folder
         plain_kind, depth = None if found.nofollow else LinkKind.PAGE, self._claim.depth + 1
         for link in links:
-            bare = link.href.partition("#")[0]
-            resolved = of_origin.get(bare) or of_folder.get(bare) or cache.resolve(link.href, bare)
+            href, _, _, kind = link
+            bare = href.partition("#")[0] if "#" in href else href
+            resolved = of_origin.get(bare) or of_folder.get(bare) or cache.resolve(href, bare)
             if resolved is None:
                 continue
             url, key = resolved
-            if link.kind is plain_kind:
+            if kind is plain_kind:
                 if key in kept:
                     continue
                 if depths.get(key, depth + 1) <= depth:

@@ -244,7 +244,7 @@ def _storing_visits(token: Token, visits: Sequence[tuple[UrlRecord, StoredLinks]
         "batch": token.batch_id,
         "records": as_json([_visit_row(record, now) for record, _ in visits]),
         "links": [links.packed for _, links in visits],
-        "anchors": [as_json(links.anchors) if links.anchors else "" for _, links in visits],
+        "anchors": [links.anchors for _, links in visits],
     }
 
 
