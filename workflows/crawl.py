@@ -10,7 +10,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 with workflow.unsafe.imports_passed_through():
     from crawlctl.rules.states import State, StopReason
     from crawlctl.workflows import policies
-    from crawlctl.workflows.details import current_details
+    from crawlctl.workflows.details import current_details, one_line
     from crawlctl.workflows.messages import (
         CRAWL_WORKFLOW,
         PROGRESS,
@@ -173,7 +173,7 @@ class CrawlWorkflow:
             await workflow.wait_condition(
                 lambda: self._woken or any(handle.done() for handle in self._activities),
                 timeout=seconds,
-                timeout_summary="Until the next survey",
+                timeout_summary=one_line(self.progress()),
             )
 
     async def _cancel_activities(self) -> None:

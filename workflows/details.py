@@ -1,10 +1,12 @@
-"""What Temporal's Web UI shows of a crawl, in Markdown."""
+"""What Temporal's Web UI shows of a crawl, as Markdown or a label."""
 
 from collections.abc import Callable
 
 from crawlctl.rules.states import State
 from crawlctl.rules.units import format_duration, format_size
 from crawlctl.workflows.messages import CrawlProgress
+
+MAX_SUMMARY = 200  # Temporal allows a label no more
 
 _WHAT_FOLLOWS = {
     "PolicyDenied": "forbidden, never requested",
@@ -32,6 +34,19 @@ def current_details(progress: CrawlProgress, batches: int, retries: int) -> str:
         "Activities": f"{batches} fetch_batch, {retries} retry_page",
     }
     return "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items())
+
+
+def one_line(progress: CrawlProgress) -> str:
+    """For the workflow's timer, which is the top line of the page that the Web UI opens on."""
+    facts = [f"{progress.done:,} done", f"{progress.pending:,} pending"]
+    budgets: tuple[tuple[float | None, Callable[[float], str]], ...] = (
+        (progress.pages_left, "{:,} pages".format),
+        (progress.bytes_left, format_size),
+        (progress.seconds_left, format_duration),
+    )
+    facts += [f"{show(left)} left" for left, show in budgets if left is not None]
+    facts += [f"{urls:,} {kind}" for kind, urls in progress.failures.items() if urls]
+    return ", ".join(facts)[:MAX_SUMMARY]
 
 
 def _spent(amount: float, left: float | None, show: Callable[[float], str]) -> str:

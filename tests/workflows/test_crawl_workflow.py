@@ -92,6 +92,12 @@ def test_a_long_hold_is_one_timer(stack, site):
     assert not stack.sql("SELECT 1 FROM batch WHERE crawl_id = %s", [crawl._inner._id])
 
 
+def label_of_running_timer(history):
+    last = history.events[-1]
+    is_timer = last.HasField("timer_started_event_attributes")
+    return is_timer and json.loads(last.user_metadata.summary.data)
+
+
 def test_the_query_the_details_and_the_heartbeat_show_budget_and_failures(stack, site):
     release = threading.Event()
     site.robots("User-agent: *\nDisallow: /private")
@@ -132,6 +138,10 @@ def test_the_query_the_details_and_the_heartbeat_show_budget_and_failures(stack,
         "TransientFailure:** 1",
     ):
         assert line in details
+
+    label = until(lambda: label_of_running_timer(histories(stack, crawl)[-1]))
+    assert label.startswith("4 done, 2 pending, 6 pages left, ")
+    assert label.endswith("2 PolicyDenied, 1 TransientFailure, 1 PermanentFailure")
 
     release.set()
     until(lambda: has_ended(histories(stack, crawl)[-1]))

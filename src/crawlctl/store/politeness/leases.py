@@ -23,7 +23,8 @@ SELECT count(pg_advisory_xact_lock(id)) FROM (
 """
 
 # A dead worker may have sent until its time ran out, so the next delay counts from then.
-# `+ 0` makes the plan start from the leases of these origins, and not from every worker's row.
+# Here and below, `+ 0` keeps a column from being an index condition, so that the plan must start
+# from the origins that were asked for, however small the other table looked when it was made.
 _DROP_DEAD = """
 WITH dead AS (
     DELETE FROM lease l USING worker w
@@ -36,8 +37,7 @@ FROM (SELECT origin, max(expires_at) AS expires_at FROM dead WHERE sending GROUP
 WHERE o.origin = d.origin
 """
 
-# The table `lane` holds the origin queues. `+ 0` makes the plan start from those of the origin,
-# and not from every running crawl's.
+# The table `lane` holds the origin queues. Without `+ 0` the plan reads all of each crawl's.
 _READ = f"""
 SELECT asked.origin, o.hold_reason, pace.*,
        extract(epoch FROM clock_timestamp() - o.last_request_at)::float8 AS quiet_for,
@@ -56,7 +56,6 @@ LEFT JOIN origin o USING (origin), LATERAL (
 """
 
 # Other workers' leases on a changed origin are marked `poked`, which their next poll finds.
-# `+ 0` makes each deletion a look-up by origin, and not a walk over all of the worker's leases.
 _WRITE = """
 WITH change AS (
     SELECT * FROM json_to_recordset(%(changes)s::json) c(

@@ -31,7 +31,7 @@ ON CONFLICT DO NOTHING
 """
 
 # Only rows that the batch still has are written, so sending a commit twice changes nothing.
-# `+ 0` hides batch_id from the planner, so that each row is found by its id and not by a walk over
+# `+ 0` keeps batch_id from being an index condition: each row is to be found by its id, not among
 # all of the batch's. Links and anchors, the bulk, come as arrays beside the JSON to save escaping.
 # `age` dates the attempt on the database's clock, since a worker's may be wrong.
 _VISITS = """

@@ -9,7 +9,7 @@ from crawlctl.store.database import Database, Statement, as_json
 MAX_PER_DOMAIN = 180  # more than a jar holds, since deletions are rows too
 
 # The last part keeps a site that invents a name for every answer from growing without end.
-# Here and below, `+ interval '0'` makes PostgreSQL sort one domain's rows. It would otherwise walk
+# Here and below, `+ interval '0'` makes PostgreSQL sort one domain's rows. It could otherwise walk
 # all of the crawl's cookies, through the index that has them in that order.
 _SAVE = f"""
 WITH incoming AS (
