@@ -6,14 +6,13 @@ from crawlctl.rules.states import State
 from crawlctl.rules.units import format_duration, format_size
 from crawlctl.workflows.messages import CrawlProgress
 
-MAX_SUMMARY = 200  # Temporal allows a label no more
-
 _WHAT_FOLLOWS = {
     "PolicyDenied": "forbidden, never requested",
     "TransientFailure": "to be retried",
     "PermanentFailure": "not retried",
     "AttemptsExhausted": "dead letters",
 }
+_IN_ONE_LINE = ("PolicyDenied", "TransientFailure")  # with all four, the Web UI cuts the line off
 
 
 def current_details(progress: CrawlProgress, batches: int, retries: int) -> str:
@@ -45,8 +44,8 @@ def one_line(progress: CrawlProgress) -> str:
         (progress.seconds_left, format_duration),
     )
     facts += [f"{show(left)} left" for left, show in budgets if left is not None]
-    facts += [f"{urls:,} {kind}" for kind, urls in progress.failures.items() if urls]
-    return ", ".join(facts)[:MAX_SUMMARY]
+    facts += [f"{progress.failures.get(kind, 0):,} {kind}" for kind in _IN_ONE_LINE]
+    return ", ".join(facts)
 
 
 def _spent(amount: float, left: float | None, show: Callable[[float], str]) -> str:

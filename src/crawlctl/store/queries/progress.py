@@ -99,7 +99,7 @@ async def slowest_origins(database: Database, crawl_id: int) -> list[SlowOrigin]
     return await _slowest.all(database, crawl=crawl_id)
 
 
-class Hold(NamedTuple):
+class HeldOriginRow(NamedTuple):
     origin: str
     pending: int
     hold_reason: str
@@ -107,7 +107,7 @@ class Hold(NamedTuple):
     all_pending: int  # on all held origins, with those that are not listed
 
 
-@query(Hold)
+@query(HeldOriginRow)
 def _held() -> AnySelect:
     queue = origin_queue.c
     all_pending = total(func.sum(queue.pending).over()).label("all_pending")
@@ -120,7 +120,7 @@ def _held() -> AnySelect:
     )
 
 
-async def held_origins(database: Database, crawl_id: int) -> list[Hold]:
+async def held_origins(database: Database, crawl_id: int) -> list[HeldOriginRow]:
     return await _held.all(database, crawl=crawl_id)
 
 

@@ -18,7 +18,7 @@ from crawlctl.web.http.decompress import ACCEPT_ENCODING
 from crawlctl.web.http.failures import Failures
 from crawlctl.web.http.heads import ResponseHead
 from crawlctl.web.http.routes import Route, basic_authorization
-from crawlctl.web.http.slots import Progress, Slot, Stage
+from crawlctl.web.http.slots import RequestProgress, Slot, Stage
 from crawlctl.web.http.transport.http1 import Http1Transport
 
 ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
@@ -94,7 +94,7 @@ class HttpClient:
         scheme, userinfo, host, path = parts.groups()
         headers = _headers(request, host, userinfo)
         failures = Failures(host, request.timeout, request.proxy)
-        progress = Progress(slot, request.timeout)
+        progress = RequestProgress(slot, request.timeout)
         outgoing = self._httpx_request(request, scheme + host, f"/{path}", headers, progress)
 
         try:
@@ -125,7 +125,12 @@ class HttpClient:
         )
 
     def _httpx_request(
-        self, request: Request, origin: str, target: str, headers: Headers, progress: Progress
+        self,
+        request: Request,
+        origin: str,
+        target: str,
+        headers: Headers,
+        progress: RequestProgress,
     ) -> httpx.Request:
         route = Route(request.allow_private, request.proxy, request.ca_pem)
         extensions = {"slot": progress.slot, "trace": progress.trace, "route": route}
@@ -173,7 +178,7 @@ async def _read_body(
     answer: httpx.Response,
     head: ResponseHead,
     failures: Failures,
-    progress: Progress,
+    progress: RequestProgress,
 ) -> bytes:
     if not request.read_body:
         return b""

@@ -28,9 +28,7 @@ class Failures:
 
     def at(self, stage: Stage, error: Exception) -> Exception:
         """What to raise for an error of httpx's, or for the deadline's TimeoutError."""
-        if isinstance(
-            error, httpx.LocalProtocolError
-        ):  # our fault, and its text may quote a secret
+        if isinstance(error, httpx.LocalProtocolError):  # our fault; its text may quote a secret
             return ValueError("the transport refused the request's headers")
         if stage is Stage.CONNECTING:
             return self._in_connecting(error)

@@ -20,7 +20,7 @@ class Route:
     ca_pem: str | None = None  # trusted as well as the system's CAs and SSL_CERT_FILE
 
 
-class Origin(NamedTuple):
+class OriginParts(NamedTuple):
     scheme: str
     host: str  # ASCII; an IPv6 address has no brackets
     port: int
@@ -44,7 +44,7 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Proxy:
-    origin: Origin
+    origin: OriginParts
     headers: tuple[tuple[bytes, bytes], ...] = field(repr=False)  # its credentials, if any
 
 
@@ -56,9 +56,9 @@ def parse_proxy(proxy: str) -> Proxy:
     except httpx.InvalidURL:
         raise ValueError("not a URL") from None
     if not (url.username or url.password):
-        return Proxy(Origin.of(url), ())
+        return Proxy(OriginParts.of(url), ())
     authorization = basic_authorization(url.userinfo.decode())
-    return Proxy(Origin.of(url), ((b"Proxy-Authorization", authorization.encode()),))
+    return Proxy(OriginParts.of(url), ((b"Proxy-Authorization", authorization.encode()),))
 
 
 def basic_authorization(userinfo: str) -> str:

@@ -16,7 +16,7 @@ class Stage(Enum):
     ANSWERED = auto()
 
 
-class Progress:
+class RequestProgress:
     """How far one request has come. `slot` and `trace` are its extensions of those names."""
 
     def __init__(self, slot: Slot, seconds: float) -> None:

@@ -12,7 +12,7 @@ import httpx
 from aiohappyeyeballs import AddrInfoType, pop_addr_infos_interleave, start_connection
 
 from crawlctl.web.http.errors import PrivateAddress, ProxyRefusal, ProxyUnreachable
-from crawlctl.web.http.routes import Origin, Proxy, Route, parse_proxy
+from crawlctl.web.http.routes import OriginParts, Proxy, Route, parse_proxy
 from crawlctl.web.http.transport.addresses import Resolver, is_private
 from crawlctl.web.http.transport.connection import Connection, request_head
 
@@ -24,7 +24,7 @@ class Dialer:
         self._resolver = Resolver()
         self._tls_context = lru_cache(maxsize=64)(_tls_context)
 
-    async def dial(self, origin: Origin, route: Route) -> Connection:
+    async def dial(self, origin: OriginParts, route: Route) -> Connection:
         """Raises httpx's exceptions. A ConnectError has the system's error as its cause."""
         try:
             if route.proxy:
@@ -36,7 +36,9 @@ class Dialer:
     def close(self) -> None:
         self._resolver.close()
 
-    async def _direct(self, origin: Origin, allow_private: bool, ca_pem: str | None) -> Connection:
+    async def _direct(
+        self, origin: OriginParts, allow_private: bool, ca_pem: str | None
+    ) -> Connection:
         tls = self._tls_context(ca_pem) if origin.scheme == "https" else None
         addresses = await self._resolver.resolve(origin.host)
         # Only the addresses checked here are dialled, so no later DNS answer can slip past.
@@ -60,7 +62,7 @@ class Dialer:
                 if not candidates:
                     raise
 
-    async def _through(self, proxy: Proxy, origin: Origin, route: Route) -> Connection:
+    async def _through(self, proxy: Proxy, origin: OriginParts, route: Route) -> Connection:
         # The proxy resolves names, so only a literal address can be checked.
         if not route.allow_private and is_private(origin.host):
             raise PrivateAddress(f"{origin} is a private address.")
@@ -91,7 +93,7 @@ def _candidate(address: str, port: int) -> AddrInfoType:
     return family, socket.SOCK_STREAM, socket.IPPROTO_TCP, "", (address, port)
 
 
-async def _open_tunnel(connection: Connection, proxy: Proxy, origin: Origin) -> None:
+async def _open_tunnel(connection: Connection, proxy: Proxy, origin: OriginParts) -> None:
     target = origin.authority.encode()
     if connection.is_open:
         connection.send(request_head("CONNECT", target, [(b"Host", target), *proxy.headers]))
@@ -103,7 +105,7 @@ async def _open_tunnel(connection: Connection, proxy: Proxy, origin: Origin) -> 
         raise ProxyRefusal(head.status)
 
 
-def _server_name(origin: Origin) -> str:
+def _server_name(origin: OriginParts) -> str:
     """Certificates and SNI name a host without its trailing dot. Raises ValueError."""
     # An empty name would turn the check of the certificate's name off.
     return (origin.host.rstrip(".") or origin.host).encode("idna").decode()

@@ -10,7 +10,7 @@ from typing import Self
 import httpx
 
 from crawlctl.web.http.errors import BrokenBody, LengthsConflict, ProxyRefusal
-from crawlctl.web.http.routes import Origin, Route, parse_proxy
+from crawlctl.web.http.routes import OriginParts, Route, parse_proxy
 from crawlctl.web.http.transport.body_reader import BodyReader
 from crawlctl.web.http.transport.connection import Connection, request_head
 from crawlctl.web.http.transport.dialer import Dialer
@@ -42,7 +42,7 @@ class Http1Transport(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         try:
-            origin = Origin.of(request.url)
+            origin = OriginParts.of(request.url)
         except ValueError:
             raise httpx.UnsupportedProtocol("A URL needs an http(s) origin.") from None
         route: Route = request.extensions.get("route", _DIRECT)
@@ -70,7 +70,7 @@ class Http1Transport(httpx.AsyncBaseTransport):
         self._pool.close()
         await asyncio.sleep(0)  # the loop closes an aborted socket on its next turn
 
-    async def _dial(self, request: httpx.Request, origin: Origin, route: Route) -> Connection:
+    async def _dial(self, request: httpx.Request, origin: OriginParts, route: Route) -> Connection:
         if trace := request.extensions.get("trace"):
             where = {"host": origin.host, "port": origin.port}
             await trace("connection.connect_tcp.started", where)
@@ -157,7 +157,7 @@ class _Body(httpx.AsyncByteStream):
             self._pool.discard(self._connection)
 
 
-async def _message(request: httpx.Request, origin: Origin, route: Route) -> bytes:
+async def _message(request: httpx.Request, origin: OriginParts, route: Route) -> bytes:
     target: bytes = request.extensions.get("target") or request.url.raw_path
     headers = request.headers.raw
     if proxy := _forwarder(origin, route):
@@ -171,7 +171,7 @@ async def _message(request: httpx.Request, origin: Origin, route: Route) -> byte
     return head + await request.aread() if b"content-length" in names else head
 
 
-def _forwarder(origin: Origin, route: Route) -> str | None:
+def _forwarder(origin: OriginParts, route: Route) -> str | None:
     """The proxy, if it reads the request and forwards it. TLS goes through a tunnel instead."""
     return route.proxy if origin.scheme == "http" else None
 

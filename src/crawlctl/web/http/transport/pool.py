@@ -4,14 +4,14 @@ import asyncio
 import time
 from collections import OrderedDict, deque
 
-from crawlctl.web.http.routes import Origin, Route
+from crawlctl.web.http.routes import OriginParts, Route
 from crawlctl.web.http.transport.connection import Connection
 
 MAX_IDLE_CONNECTIONS = 512
 MAX_IDLE_SECONDS = 30.0
 
 # With the route in it, a connection opened with more trust never serves a request with less.
-Key = tuple[Origin, Route]
+Key = tuple[OriginParts, Route]
 
 
 class ConnectionPool:
