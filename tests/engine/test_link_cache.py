@@ -21,4 +21,4 @@ def test_a_cached_link_leads_where_it_would_without_the_cache(href, bases):
                 found = cache.of_origin.get(bare) or cache.of_folder.get(bare)
                 found = found or cache.resolve(spelling, bare)
                 resolved = resolve(spelling, base, encoding)
-                assert (found and found[0]) == (resolved and identity.normalize(resolved))
+                assert (found and found.url) == (resolved and identity.normalize(resolved))

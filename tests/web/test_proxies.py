@@ -1,6 +1,5 @@
 # ruff: noqa: F811
 import asyncio
-import sys
 from contextlib import asynccontextmanager, closing, suppress
 
 import pytest
@@ -88,8 +87,6 @@ async def test_an_https_proxy_carries_plain_requests_and_tls_in_tls(
 
 
 async def test_a_bad_certificate_is_laid_to_the_one_that_showed_it(get, make_site, make_proxy):
-    if sys.version_info < (3, 13) and isinstance(asyncio.get_running_loop(), asyncio.BaseEventLoop):
-        pytest.skip("older asyncio raises TypeError when TLS in TLS fails; workers run on uvloop")
     site, proxy = make_site(tls=tls_context("other.test")), make_proxy("ann", "s3cret")
     host = f"127.0.0.1:{site.port}"
     async with behind_tls(proxy) as good, behind_tls(proxy, "other.test") as bad:

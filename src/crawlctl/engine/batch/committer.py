@@ -62,7 +62,7 @@ class Committer:
         for index, visited in enumerate(self._buffer.visited):  # it may grow meanwhile
             if visited.links.admission is not self.admission:
                 claim, found = visited.record.claim, visited.links.found
-                links = await self.admission.admit(claim, found, afresh=True)
+                links = await self.admission.admit_again(claim, found)
                 self._buffer.replace(index, visited._replace(links=links))
 
     async def _isolate(self, refused: Snapshot, error: UnstorableData) -> None:

@@ -200,6 +200,8 @@ class Batch:
         queues.release_idle(but={visited.record.claim.queue_id for visited in self._buffer.visited})
         if result.budget.relinking:
             self._timer.wake(urgently=True)
+        elif queues.open and not any(map(self._is_commit_awaited, queues.open)):
+            self._timer.calm()  # this commit has made the room, and brought the URLs, they lacked
 
     async def _is_done(self, budget: Budget) -> bool:
         if not self._queues.are_idle or self._buffer.has_results:

@@ -24,6 +24,10 @@ class CommitTimer:
         if urgently:
             self._is_urgent.set()
 
+    def calm(self) -> None:
+        """What was urgent no longer is."""
+        self._is_urgent.clear()
+
     def reset(self) -> None:
         """A commit begins, and deals with all that has happened so far."""
         self._has_news.clear()

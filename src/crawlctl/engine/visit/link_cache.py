@@ -1,16 +1,24 @@
 """Links that were resolved before. A site's pages repeat most of each other's."""
 
 import re
+import sys
+from dataclasses import dataclass
 
 from crawlctl.rules.urls import Identity, origin_of, resolve
 
 MAX_LINKS = 60_000  # then all are forgotten
 MAX_LINK_LENGTH = 400
 
-Resolved = tuple[str, bytes]  # the normal URL and its key
-
+# Links that lead to the same URL from any page of an origin, and from any page of a folder.
 _SAME_IN_ORIGIN = re.compile(r"/[^/\\\s]|https?://[^/\\]")
 _SAME_IN_FOLDER = re.compile(r"[\w.][^:/]*(?:/|\Z)")
+
+
+@dataclass(slots=True)
+class Resolved:
+    url: str  # normal
+    key: bytes
+    seen_at_depth: int = sys.maxsize  # admission's note, which saves it a look-up in a large table
 
 
 class LinkCache:
@@ -42,7 +50,7 @@ class LinkCache:
         if bare in self._of_page:
             return self._of_page[bare]
         found = self._of_page[bare] = self._resolve(href)
-        if found and len(found[0]) + len(bare) <= 2 * MAX_LINK_LENGTH:
+        if found and len(found.url) + len(bare) <= 2 * MAX_LINK_LENGTH:
             if _SAME_IN_ORIGIN.match(bare):
                 self.of_origin[bare] = found
                 self._size += 1
@@ -61,4 +69,4 @@ class LinkCache:
         if (resolved := resolve(href, self._base, self._encoding)) is None:
             return None
         url = self._identity.normalize(resolved)
-        return url, self._identity.key(url)
+        return Resolved(url, self._identity.key(url))

@@ -58,12 +58,8 @@ class LinkAdmission:
         self._cache = LinkCache(crawl.identity)
         self._seen = _Seen({}, set())
 
-    async def admit(
-        self, claim: Claim, found: FoundLinks, *, afresh: bool = False
-    ) -> AdmittedLinks:
-        """With `afresh`, nothing is left out for having been seen."""
-        seen = _Seen({}, set()) if afresh else self._seen
-        page = _PageLinks(self.crawl, self._cache, seen, claim, found)
+    async def admit(self, claim: Claim, found: FoundLinks) -> AdmittedLinks:
+        page = _PageLinks(self.crawl, self._cache, self._seen, claim, found)
         for sitemap in found.sitemaps:
             page.add_at_same_depth(sitemap, UrlKind.SITEMAP, 0, by_redirect=False)
         if found.redirect:
@@ -75,6 +71,10 @@ class LinkAdmission:
                 await asyncio.sleep(0)
             page.add(found.links[start : start + LINKS_BETWEEN_BREAKS])
         return AdmittedLinks(page.finish(), list(page.discovered.values()), found, self)
+
+    async def admit_again(self, claim: Claim, found: FoundLinks) -> AdmittedLinks:
+        """Leaves out nothing for having been seen: the page may be ahead of those that saw it."""
+        return (await LinkAdmission(self.crawl).admit(claim, found))._replace(admission=self)
 
     def mark_seen(self, discovered: Iterable[DiscoveredUrl]) -> None:
         depths, refused = self._seen
@@ -131,14 +131,16 @@ class _PageLinks:
             resolved = of_origin.get(bare) or of_folder.get(bare) or cache.resolve(href, bare)
             if resolved is None:
                 continue
-            url, key = resolved
+            key = resolved.key
             if kind is plain_kind:
                 if key in kept:
                     continue
-                if depths.get(key, depth + 1) <= depth:
+                if resolved.seen_at_depth > depth:
+                    resolved.seen_at_depth = depths.get(key, resolved.seen_at_depth)
+                if resolved.seen_at_depth <= depth:
                     kept[key] = link
                     continue
-            self._keep(key, link, self._add_link(link, url, key))
+            self._keep(key, link, self._add_link(link, resolved.url, key))
 
     def _keep(self, key: bytes, link: Link, step: Step) -> None:
         if key not in self._links or step < self._odd_steps.get(key, Step.DEEPER):
