@@ -5,7 +5,8 @@ from crawlctl.engine.visit.link_cache import LinkCache
 from crawlctl.rules.urls import Identity, resolve
 
 BASES = ["http://h/a/b?x", "http://h/a/c", "http://h/d/", "https://h/a/b", "http://g/a/b?y=/z"]
-PIECES = ["/", "\\", "a", "..", "?", "#", " ", "\t", "http:", "https:", "é", ":", "."]
+BASES += ["http://user:word@h:81/%7Ea//b#c/d"]
+PIECES = ["/", "\\", "a", "..", "?", "#", " ", "\t", "http:", "https:", "é", ":", ".", "-_1"]
 
 
 @settings(max_examples=500)

@@ -1,5 +1,6 @@
 """A crawl's rules, as the engine reads them."""
 
+import time
 from collections import OrderedDict
 from dataclasses import dataclass
 
@@ -27,6 +28,7 @@ class CrawlContext:
     options: CrawlOptions
     identity: Identity
     scope: Scope
+    year: int  # for the rule on calendars
 
     def token(self, batch_id: int) -> Token:
         return Token(self.id, batch_id, self.revision)
@@ -59,4 +61,5 @@ class ContextLoader:
             options=row.options,
             identity=identity_of(row.options),
             scope=Scope(row.options, seeds),
+            year=time.gmtime().tm_year,
         )

@@ -83,7 +83,9 @@ def _years(path: str, query: str) -> Iterator[tuple[int, bool]]:
             # A date with a title after it is one event or article, not a view of a month.
             is_view = path[date.end() :] in ("", "/", ".htm", ".html")
             yield int(date[1]), is_view and _is_calendar(before)
-    in_calendar = bool(query) and (_is_calendar(path) or _is_calendar(query))
+    if not query:
+        return
+    in_calendar = _is_calendar(path) or _is_calendar(query)
     params = dict(unquote(param).partition("=")[::2] for param in query.split("&"))
     for name, value in params.items():
         if _YEAR_NAME.search(name) or (name == "y" and ("m" in params or in_calendar)):

@@ -12,6 +12,9 @@ MAX_LINK_LENGTH = 400
 # Links that lead to the same URL from any page of an origin, and from any page of a folder.
 _SAME_IN_ORIGIN = re.compile(r"/[^/\\\s]|https?://[^/\\]")
 _SAME_IN_FOLDER = re.compile(r"[\w.][^:/]*(?:/|\Z)")
+# A path in which the URL parser would change nothing, such as `docs/a.html`: no dot segment, escape
+# or query. Joining it by hand is several times as quick.
+_PLAIN_PATH = re.compile(r"/?(?:[\w-][\w.-]*+/?)++", re.ASCII)
 
 
 @dataclass(slots=True)
@@ -31,17 +34,16 @@ class LinkCache:
         self._of_page: dict[str, Resolved | None] = {}
         self._tables: dict[tuple[str, str], dict[str, Resolved]] = {}
         self._size = 0
-        self._base = self._encoding = ""
+        self._base = self._origin = self._folder = self._encoding = ""
 
     def turn_to(self, base: str, encoding: str) -> None:
         """Make the tables those of a page."""
         if self._size > MAX_LINKS:
             self._tables, self._size = {}, 0
         self._base, self._encoding, self._of_page = base, encoding, {}
-        self.of_origin = self._table(origin_of(base))
-        self.of_folder = self._table(
-            base.partition("#")[0].partition("?")[0].rpartition("/")[0] + "/"
-        )
+        self._origin = origin_of(base)
+        self._folder = base.partition("#")[0].partition("?")[0].rpartition("/")[0] + "/"
+        self.of_origin, self.of_folder = self._table(self._origin), self._table(self._folder)
 
     def resolve(self, href: str, bare: str) -> Resolved | None:
         """For a link that is in neither table."""
@@ -66,7 +68,10 @@ class LinkCache:
         return table
 
     def _resolve(self, href: str) -> Resolved | None:
-        if (resolved := resolve(href, self._base, self._encoding)) is None:
+        resolved: str | None
+        if _PLAIN_PATH.fullmatch(href):
+            resolved = (self._origin if href[0] == "/" else self._folder) + href
+        elif (resolved := resolve(href, self._base, self._encoding)) is None:
             return None
         url = self._identity.normalize(resolved)
         return Resolved(url, self._identity.key(url))

@@ -1,7 +1,6 @@
 """Link admission: from the links on a page to the URLs that the frontier should hear of."""
 
 import asyncio
-import time
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
@@ -180,11 +179,10 @@ class _PageLinks:
     def _discover(self, candidate: Candidate, key: bytes, href: str, page: FoundLinks) -> bool:
         """Apply the crawl's rules. Returns whether the link counts as a path to its URL."""
         options, scope, depths = self._crawl.options, self._crawl.scope, self._seen.depths
-        year = time.gmtime().tm_year
-        refused = refusal(candidate, options, scope, year)
+        refused = refusal(candidate, options, scope, self._crawl.year)
         if refused and refused.reason is Reason.OUT_OF_SCOPE and options.check_links:
             candidate = candidate._replace(kind=UrlKind.LINK_CHECK)
-            refused = refusal(candidate, options, scope, year)
+            refused = refusal(candidate, options, scope, self._crawl.year)
         url, depth = candidate.url, candidate.depth
         is_path = refused is None or refused.reason is Reason.MAX_DEPTH
         if is_path and depths.get(key, depth + 1) <= depth:
