@@ -7,18 +7,20 @@ from tests.support.site import authority, tls_context
 
 async def test_temporal_is_reached_over_tls_by_the_sdks_own_settings(stack, site, tmp_path):
     host, port = stack.info.temporal_address.split(":")
-    relayed = []
+    sent = bytearray()  # by the client alone: an HTTP/2 server may speak first
 
-    async def copy(reader, writer):
+    async def copy(reader, writer, log):
         with suppress(OSError):
             while data := await reader.read(65536):
-                relayed.append(data)
+                log += data
                 writer.write(data)
         writer.close()
 
     async def relay(reader, writer):
         server_reader, server_writer = await asyncio.open_connection(host, port)
-        await asyncio.gather(copy(reader, server_writer), copy(server_reader, writer))
+        await asyncio.gather(
+            copy(reader, server_writer, sent), copy(server_reader, writer, bytearray())
+        )
 
     context = tls_context("temporal.test")
     context.set_alpn_protocols(["h2"])
@@ -34,4 +36,4 @@ async def test_temporal_is_reached_over_tls_by_the_sdks_own_settings(stack, site
         settings["TEMPORAL_TLS_SERVER_CA_CERT_PATH"] = str(tmp_path / "ca.pem")
         done = await asyncio.to_thread(stack.run, *command, **settings)
     assert json.loads(done.stdout)["counts"]["fetched"] == 1
-    assert relayed[0].startswith(b"PRI * HTTP/2.0")
+    assert sent.startswith(b"PRI * HTTP/2.0")
