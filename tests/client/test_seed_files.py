@@ -30,6 +30,21 @@ def test_any_encoding_and_line_end_gives_the_same_seeds(seeds, encoding, line_en
     assert seeds(CLEAN.replace("\n", line_end).encode(encoding)) == [A, B]
 
 
+NUMBERED = [f"http://127.0.0.1:8080/p/{7**number}" for number in range(30)]
+FEW_LETTERS = {
+    "a list": "\n".join(NUMBERED),
+    "a title in another script": "\n".join(["商品の一覧", *NUMBERED]),
+    "a table of numbers": "".join(f"{n};{url};{n / 7}\n" for n, url in enumerate(NUMBERED)),
+    "a table of empty cells": "".join(url + "\t" * 99 + "\n" for url in NUMBERED),
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("form", FEW_LETTERS)
+def test_the_byte_order_is_found_without_a_mark_or_many_letters(seeds, form, encoding):
+    assert seeds(FEW_LETTERS[form].encode(encoding)) == NUMBERED
+
+
 def test_the_first_accent_may_come_late(seeds):
     for encoding in ("utf-8", "cp1252"):
         assert seeds(("# plain\n" * 20_000 + CLEAN).encode(encoding)) == [A, B]

@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+import string
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -17,6 +18,9 @@ MAX_LINE_CHARACTERS = 1_000_000
 
 _BLOCK_BYTES = 64 * 1024
 _ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# chardet takes the byte order that gives the most letters, and UTF-16 read backwards is all
+# Chinese ones. A list of URLs has few, so its digits and punctuation must count as letters too.
+_AS_LETTERS = bytes.maketrans(string.printable.encode(), b"A" * len(string.printable))
 # Control characters that no editor writes, and the starts of PDF and RTF files.
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]|\A%PDF-|\A\{\\rtf")
 
@@ -62,7 +66,8 @@ def _open(path: Path, name: str) -> BinaryIO:
 
 def _lines(file: BinaryIO, name: str) -> Iterator[str]:
     block = file.read(_BLOCK_BYTES)
-    found = chardet.detect(block, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+    sample = block.translate(_AS_LETTERS)
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
     characters = codecs.getincrementaldecoder(found["encoding"] or "utf-8")("crawlctl.cp1252")
     decoder = io.IncrementalNewlineDecoder(characters, translate=True)
     unfinished = ""
