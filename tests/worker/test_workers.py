@@ -195,6 +195,17 @@ def test_with_temporal_down_status_shows_what_postgresql_knows(stack, site):
     stack.up()
 
 
+def test_a_slow_import_of_the_sdk_is_not_taken_for_an_outage(stack, site):
+    script = (
+        "import sys, time; from crawlctl.__main__ import main\n"
+        "slow = lambda event, at: event == 'import' and at[0] == 'temporalio.client'\n"
+        "sys.addaudithook(lambda *event: slow(*event) and time.sleep(2))\nmain()"
+    )
+    command = [sys.executable, "-c", script, "status", stack.start(site.page("/")).name]
+    settings = stack.environment | stack.own_servers()
+    until(lambda: "No worker" in subprocess.check_output(command, env=settings, text=True))
+
+
 def test_start_killed_while_seeding_leaves_nothing(stack):
     command = [sys.executable, "-m", "crawlctl", "start", "--seeds", "-", "--name", "halfway"]
     with subprocess.Popen(command, env=stack.environment, stdin=subprocess.PIPE) as start:

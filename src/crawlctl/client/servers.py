@@ -85,23 +85,23 @@ class Servers:
             await self._learn(info)
         return True
 
-    async def temporal(self) -> "Temporal":
+    async def temporal(self, patience: float | None = None) -> "Temporal":
         from crawlctl.client import temporal
 
         config = self.temporal_settings()
         if self._temporal is None or self._temporal[0] != config:
-            self._temporal = config, await temporal.connect(config)
+            self._temporal = config, await temporal.connect(config, patience)
         return self._temporal[1]
 
-    async def temporal_to_read(self) -> "Temporal | BareClient":
+    async def temporal_to_read(self, patience: float) -> "Temporal | BareClient":
         """Enough to describe a workflow, and on the local stack much quicker to get."""
         from crawlctl.client import temporal
 
         if self.stack is None:
-            return await self.temporal()
+            return await self.temporal(patience)
         config = self.temporal_settings()
         if self._bare is None or self._bare[0] != config:
-            self._bare = config, await temporal.connect_bare(config)
+            self._bare = config, await temporal.connect_bare(config, patience)
         return self._bare[1]
 
     def temporal_settings(self) -> dict[str, Any]:

@@ -130,8 +130,8 @@ async def _sight(servers: Servers, crawl: CrawlRow) -> "Sighting | ServerUnreach
     from crawlctl.client import temporal
 
     try:
+        client = await servers.temporal_to_read(TEMPORAL_SECONDS)
         async with asyncio.timeout(TEMPORAL_SECONDS):
-            client = await servers.temporal_to_read()
             return await temporal.sight(client, servers.database_id, CrawlRef(crawl.id, crawl.name))
     except ServerUnreachable as error:
         return error

@@ -79,23 +79,24 @@ def settings(local_address: str | None = None) -> dict[str, Any]:
     return {"target_host": "localhost:7233", "namespace": "default", **config}
 
 
-async def connect(config: dict[str, Any], **extras: Any) -> Client:
+async def connect(config: dict[str, Any], patience: float | None = None, **extras: Any) -> Client:
+    """`patience` is in seconds. It begins after the import, which a busy machine makes long."""
     from temporalio.client import Client
 
-    async with _connecting(config["target_host"]):
+    async with _connecting(config["target_host"], patience):
         return await Client.connect(**config, **extras)
 
 
-async def connect_bare(config: dict[str, Any]) -> BareClient:
+async def connect_bare(config: dict[str, Any], patience: float) -> BareClient:
     """Only for the local stack, whose server needs no TLS, key or plugin."""
-    async with _connecting(address := config["target_host"]):
+    async with _connecting(address := config["target_host"], patience):
         return BareClient(await ServiceClient.connect(ConnectConfig(address)), config["namespace"])
 
 
 @asynccontextmanager
-async def _connecting(address: str) -> AsyncIterator[None]:
+async def _connecting(address: str, patience: float | None) -> AsyncIterator[None]:
     try:
-        async with asyncio.timeout(CONNECT_SECONDS):
+        async with asyncio.timeout(patience or CONNECT_SECONDS):
             yield
     except (RuntimeError, ValueError, TimeoutError) as error:
         text = str(error)

@@ -19,6 +19,7 @@ from crawlctl.workflows.messages import CrawlRef
 MIN_PAUSE, MAX_PAUSE = 0.03, 0.5
 CHECK_EVERY = 3.0
 OUTAGE_PATIENCE = 120.0
+NUDGE_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,9 @@ async def nudge(servers: Servers, crawl: CrawlRow) -> None:
     from crawlctl.client import temporal
 
     with suppress(ServerUnreachable, TimeoutError):
-        async with asyncio.timeout(2):
-            await temporal.nudge(await servers.temporal(), CrawlRef(crawl.id, crawl.name))
+        client = await servers.temporal(NUDGE_SECONDS)
+        async with asyncio.timeout(NUDGE_SECONDS):
+            await temporal.nudge(client, CrawlRef(crawl.id, crawl.name))
 
 
 async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Progress]:
