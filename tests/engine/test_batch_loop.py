@@ -28,6 +28,7 @@ class Commits:
         self.flowing = asyncio.Event()
         self.flowing.set()
         self.is_away = False
+        self.answer_seconds = 0
         self._commit = commits.commit
         monkeypatch.setattr(commits, "commit", self)
 
@@ -36,7 +37,9 @@ class Commits:
         if self.is_away:
             raise StorageUnavailable("PostgreSQL is away.")
         self.sizes.append(len(group.visits))
-        return await self._commit(database, token, options, group, *rest, **more)
+        result = await self._commit(database, token, options, group, *rest, **more)
+        await asyncio.sleep(self.answer_seconds)
+        return result
 
 
 @pytest.fixture
@@ -149,6 +152,18 @@ def test_a_spent_budget_waits_for_the_last_request_without_spinning(world, commi
     world.run(test)
     assert world.urls() == {"/": "fetched", "/never": "pending"}
     assert len(committing.sizes) < 6 / POLL + 8
+
+
+def test_slow_commits_do_not_stretch_max_time(world, committing):
+    committing.answer_seconds = 0.7
+
+    async def test():
+        await world.create(*numbered(200), max_time=5, delay=0.05)
+        began_at = time.monotonic()
+        await world.run_batch()
+        assert 4.5 < world.web.log[-1][0] - began_at <= 5
+
+    world.run(test)
 
 
 def test_a_cancellation_breaks_off_a_request_after_its_grace_and_keeps_its_charge(world):

@@ -54,9 +54,10 @@ class BufferBackpressure:
             self._held -= 1
             self._held_bytes -= size
 
-    def note_commit(self, budget: Budget) -> None:
+    def note_commit(self, budget: Budget, began_at: float) -> None:
+        """Time counts from before the commit, so that a slow one cannot put the deadline off."""
         seconds, size = budget.seconds_left, budget.bytes_left
-        self._deadline = math.inf if seconds is None else time.monotonic() + seconds
+        self._deadline = math.inf if seconds is None else began_at + seconds
         self._bytes_left = math.inf if size is None else size
         self._committed.set()
         self._committed = asyncio.Event()

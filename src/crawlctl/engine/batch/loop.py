@@ -165,6 +165,7 @@ class Batch:
 
     async def _commit(self, request: ClaimRequest | RetryRequest | None) -> CommitResult | None:
         """None if a command has come, and the loop is to go round again under it."""
+        began_at = time.monotonic()
         try:
             stored, result = await self._committer.commit(request)
         except CrawlChanged:
@@ -173,7 +174,7 @@ class Batch:
             self._queues.release_all()  # their URLs are claimed anew, under the new options
             return None
         self._storage_failed_at = math.inf
-        self._backpressure.note_commit(result.budget)
+        self._backpressure.note_commit(result.budget, began_at)
         self._sender.cookies.mark_saved(stored.cookies)
         self._sender.cookies.note_last_change(result.cookies_changed_at)
         self.counts.add(stored.visited)
