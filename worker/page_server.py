@@ -7,7 +7,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import Callable, Coroutine, Iterator, Mapping
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
@@ -46,7 +46,7 @@ class _Server(ThreadingTCPServer):
         self.socket.close()
         self.socket = listener
         self._pages = pages
-        self._in_progress: set[Future[Reply]] = set()
+        self._in_progress: set[asyncio.Task[Any]] = set()
         self._loop = asyncio.get_running_loop()
         listener.setblocking(False)
         self._loop.add_reader(listener.fileno(), self.handle_request)
@@ -55,22 +55,25 @@ class _Server(ThreadingTCPServer):
         """Called on a client's thread."""
         if path not in self._pages:
             return Reply(b"not found\n", 404)
-        reply = asyncio.run_coroutine_threadsafe(self._pages[path](), self._loop)
-        self._in_progress.add(reply)
         try:
-            return reply.result()
+            return asyncio.run_coroutine_threadsafe(self._make(path), self._loop).result()
         except CancelledError:
             return Reply(b"stopping\n", 503)
         except Exception:
             log.exception("Could not make the page %s.", path)
             return Reply(b"failed; see the worker's log\n", 500)
-        finally:
-            self._in_progress.discard(reply)
+
+    async def _make(self, path: str) -> Reply:
+        task = asyncio.current_task()
+        assert task
+        self._in_progress.add(task)
+        task.add_done_callback(self._in_progress.discard)
+        return await self._pages[path]()
 
     def server_close(self) -> None:
         self._loop.remove_reader(self.fileno())
-        for reply in self._in_progress.copy():
-            reply.cancel()
+        for task in self._in_progress:
+            task.cancel()
         super().server_close()
 
 
