@@ -6,11 +6,9 @@ from datetime import datetime
 from crawlctl.rules.urls import host_of
 from crawlctl.store.database import Database
 from crawlctl.store.queue import cookies
-from crawlctl.web.http.cookies import Cookie, CookieJar, cookie_domains
+from crawlctl.web.http.cookies import Cookie, CookieJar, CookieKey, cookie_domains
 
 MAX_HOSTS_LOADED = 5000
-
-CookieKey = tuple[str, str, str]
 
 
 class CrawlCookies:
@@ -38,7 +36,7 @@ class CrawlCookies:
     def receive(self, url: str, headers: Iterable[tuple[str, str]]) -> None:
         if values := [value for name, value in headers if name == "set-cookie"]:
             received = self._jar.receive(url, values)
-            self._unsaved.update((_key(cookie), cookie) for cookie in received)
+            self._unsaved.update((cookie.key, cookie) for cookie in received)
             self._new += received
 
     def take_new(self) -> list[Cookie]:
@@ -48,14 +46,10 @@ class CrawlCookies:
 
     def mark_saved(self, saved: Iterable[Cookie]) -> None:
         for cookie in saved:
-            if self._unsaved.get(_key(cookie)) is cookie:  # or else a later one has replaced it
-                del self._unsaved[_key(cookie)]
+            if self._unsaved.get(cookie.key) is cookie:  # or else a later one has replaced it
+                del self._unsaved[cookie.key]
 
     def note_last_change(self, changed_at: datetime | None) -> None:
         """After any worker has stored a cookie, each host's are loaded again."""
         if changed_at != self._changed_at:
             self._changed_at, self._loaded_hosts = changed_at, set()
-
-
-def _key(cookie: Cookie) -> CookieKey:
-    return cookie.domain, cookie.path, cookie.name

@@ -10,6 +10,8 @@ from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.states import Budget, State, StopReason
 
+Hash = bytes  # for rows in which a column named `bytes` hides the type
+
 
 @dataclass(frozen=True)
 class CrawlRow:

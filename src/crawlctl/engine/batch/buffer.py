@@ -36,7 +36,7 @@ class Snapshot(NamedTuple):
         reports: dict[int, OriginReport] = {}
         for queue_id, report in self.reports:
             reports[queue_id] = reports[queue_id].then(report) if queue_id in reports else report
-        cookies = {(c.domain, c.path, c.name): c._asdict() for c in self.cookies}
+        cookies = {cookie.key: cookie._asdict() for cookie in self.cookies}
         return CommitGroup(
             visits=[(visited.record, visited.links.stored) for visited in self.visited],
             discovered=list(discovered.values()),

@@ -10,10 +10,8 @@ from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.database import Connection, Database
 from crawlctl.store.expressions import CRAWL
 from crawlctl.store.query import AnySelect, param, query
-from crawlctl.store.records import StoredHeads
+from crawlctl.store.records import Hash, StoredHeads
 from crawlctl.store.schema.tables import body, page, url
-
-Hash = bytes
 
 
 class EarlierPage(NamedTuple):

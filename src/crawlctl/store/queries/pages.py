@@ -35,13 +35,11 @@ from crawlctl.store.expressions import (
     value_of,
 )
 from crawlctl.store.query import AnySelect, param, query, scalar
-from crawlctl.store.records import StoredHeads
+from crawlctl.store.records import Hash, StoredHeads
 from crawlctl.store.schema.tables import attempt, counts, page, url
 
 ROWS_AT_ONCE = 500
 LONGEST_PATH = 1000
-
-Hash = bytes
 
 _OUTCOMES = param("outcomes", ARRAY(Text))
 
@@ -93,7 +91,7 @@ class PageRow(NamedTuple):
     @property
     def body_hash(self) -> Hash | None:
         """Names what the server sent, if that was kept."""
-        return Hash.fromhex(self.sha256) if self.sha256 and self.has_body else None
+        return bytes.fromhex(self.sha256) if self.sha256 and self.has_body else None
 
 
 def _pages() -> AnySelect:

@@ -42,6 +42,8 @@ ORDER BY set_at + interval '0'
 
 
 class CookieRow(NamedTuple):
+    """The fields of the jar's Cookie, which the store may not import."""
+
     domain: str
     path: str
     name: str

@@ -33,8 +33,11 @@ _DATE_PARTS = {
 }
 
 
+CookieKey = tuple[str, str, str]
+
+
 class Cookie(NamedTuple):
-    """Identified by domain, path and name. A deletion is a cookie that has expired."""
+    """A deletion is a cookie that has expired."""
 
     domain: str
     path: str
@@ -43,6 +46,11 @@ class Cookie(NamedTuple):
     host_only: bool
     secure: bool
     expires: float | None  # seconds since the epoch; None lasts as long as the crawl
+
+    @property
+    def key(self) -> CookieKey:
+        """A later cookie with the same key replaces it."""
+        return self.domain, self.path, self.name
 
 
 class CookieJar:
@@ -83,7 +91,7 @@ class CookieJar:
         A cookie pushed out of a full domain comes back as a deletion, so that a copy kept
         elsewhere stays bounded too.
         """
-        changes: dict[tuple[str, str, str], Cookie] = {}
+        changes: dict[CookieKey, Cookie] = {}
         for number, text in enumerate(set_cookie_values):
             if number >= 2 * MAX_COOKIES_PER_DOMAIN:
                 break
@@ -91,7 +99,7 @@ class CookieJar:
             cookie = _parse(text, url, now)
             if cookie is not None and self._is_news(cookie, now):
                 for change in (cookie, *self._store(cookie, now)):
-                    changes[change[:3]] = change
+                    changes[change.key] = change
         return list(changes.values())
 
     def load(self, cookies: Iterable[Cookie]) -> None:
