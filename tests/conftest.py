@@ -1,6 +1,11 @@
+import signal
+
 from hypothesis import settings
 
 pytest_plugins = ["tests.support.fixtures", "tests.support.crawling"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)

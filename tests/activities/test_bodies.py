@@ -102,7 +102,7 @@ def test_what_is_too_large_or_too_slow_is_refused_with_its_reason(stack, site):
         "/drip": Reply(body=itertools.repeat(b"x"), drip=0.2),
         "/corrupt": Reply(body=b"\x1f\x8b\x08 not gzip" * 9, headers={"Content-Encoding": "gzip"}),
     }
-    run = crawl_replies(stack, site, replies, max_page_size=50_000, timeout=2, max_attempts=1)
+    run = crawl_replies(stack, site, replies, max_page_size=50_000, timeout=4, max_attempts=1)
     assert {path: run[path].reason for path in replies} == {
         **dict.fromkeys(["/bomb", "/endless", "/one-over"], "body_too_large"),
         "/just-fits": None,

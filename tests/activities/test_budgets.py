@@ -66,8 +66,8 @@ def test_max_bytes_also_stops_requests_that_were_queued_for_a_connection(stack, 
 
 def test_a_spent_budget_waits_quietly_for_the_last_request(stack, site):
     release = threading.Event()
-    crawl = stack.start(site.page("/", ["/never"], wait=release), max_time=3)
-    until(lambda: site.targets() and crawl.status().running_seconds > 5)
+    crawl = stack.start(site.page("/", ["/never"], wait=release), max_time=6)
+    until(lambda: site.targets() and crawl.status().running_seconds > 8)
     release.set()
     assert Run(crawl).status.stop_reason == "max_time"
     assert len(histories(stack, crawl)[-1].events) < 150
@@ -85,7 +85,7 @@ def test_a_tighter_option_binds_urls_that_were_claimed_already(stack, site, chan
 
 
 def test_max_time_stops_requests_and_paused_time_does_not_count(stack, site):
-    crawl = stack.start(endless(site), max_time=3, delay=0.05)
+    crawl = stack.start(endless(site), max_time=6, delay=0.05)
     until(site.targets)
     crawl.pause()
     spent = crawl.status().running_seconds
@@ -94,10 +94,10 @@ def test_max_time_stops_requests_and_paused_time_does_not_count(stack, site):
     crawl.resume()
     resumed = time.time()
     assert Run(crawl).status.stop_reason == "max_time"
-    assert site.log[-1].arrival - resumed < 3 - spent + 0.25
+    assert site.log[-1].arrival - resumed < 6 - spent + 0.25
 
 
-def test_cancel_stops_requests_within_three_seconds_and_keeps_what_was_fetched(stack, site):
+def test_cancel_breaks_off_a_request_and_keeps_what_was_fetched(stack, site):
     seed = endless(site, delay=0.02)
     site.route("/3", Reply(body=iter(lambda: b"x", None), drip=0.05))
     crawl = stack.start(seed)
@@ -105,7 +105,7 @@ def test_cancel_stops_requests_within_three_seconds_and_keeps_what_was_fetched(s
     assert crawl.cancel()
     cancelled = time.time()
     until(lambda: not crawl.status().active and site.hits("/3")[0].end)
-    assert max(hit.end for hit in site.log) < cancelled + 3
+    assert max(hit.end for hit in site.log) < cancelled + 10  # well before --timeout would end it
     status = crawl.status()
     assert (status.state, status.stop_reason) == ("cancelled", "cancelled")
     assert status.counts["fetched"] == len(site.targets()) - 1

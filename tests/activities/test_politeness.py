@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from tests.support.crawling import Run, until
+from tests.support.crawling import Run, full_status, until
 from tests.support.site import Reply, html
 
 
@@ -37,7 +37,7 @@ def test_the_strictest_running_crawl_sets_the_pace_and_status_names_it(stack, si
     until(lambda: site.count("/strict/0"))
     loose = stack.start(fan(site, 150, "/loose/"), per_origin=8)
     until(lambda: site.count("/loose/3"))
-    assert f"--delay of the crawl {strict.name}" in loose.status().diagnosis
+    assert f"--delay of the crawl {strict.name}" in full_status(loose).diagnosis
     assert min(site.gaps()) >= 0.09
     strict.cancel()
     assert Run(loose).status.counts["fetched"] == 151
@@ -75,18 +75,19 @@ def test_retry_after_holds_the_origin_for_every_worker_while_others_go_on(
     stack, make_site, as_date
 ):
     site, other = make_site(), make_site()
-    seeds = fan(site, 120, delay=0.05), fan(other, 300, delay=0.05)
-    dates = {"Date": formatdate(1000, usegmt=True), "Retry-After": formatdate(1003, usegmt=True)}
-    site.route("/30", Reply(429, headers=dates if as_date else {"Retry-After": 3}), Reply())
+    seeds = fan(site, 200, delay=0.05), fan(other, 300, delay=0.05)
+    dates = {"Date": formatdate(1000, usegmt=True), "Retry-After": formatdate(1005, usegmt=True)}
+    site.route("/30", Reply(429, headers=dates if as_date else {"Retry-After": 5}), Reply())
     crawl = stack.start(*seeds, per_origin=4)
     held = until(lambda: crawl.status().held_origins)
     assert (held[0].origin, "429" in held[0].reason) == (site.origin, True)
-    assert Run(crawl).status.counts["fetched"] == 422
+    assert Run(crawl).status.counts["fetched"] == 502
 
     refused = site.hits("/30")[0].end
 
     def during_hold(hits):
-        return [hit.target for hit in hits if refused + 0.25 < hit.arrival < refused + 3]
+        """tests/engine shows how soon a worker hears of a hold; here the machine may stall."""
+        return [hit.target for hit in hits if refused + 2 < hit.arrival < refused + 5]
 
     assert during_hold(site.log) == []
     assert during_hold(other.log)

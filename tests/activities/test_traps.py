@@ -1,6 +1,6 @@
 import itertools
 import os
-from datetime import date
+from datetime import UTC, datetime
 
 from tests.support.site import Reply, html
 
@@ -35,7 +35,7 @@ def test_a_new_session_id_on_every_page_makes_no_new_url(stack, site):
 
 def test_a_calendar_is_followed_only_near_today(stack, site):
     everywhere(site, lambda hit: [f"?year={int(hit.target[-4:]) + step}" for step in (-1, 1)])
-    year = date.today().year
+    year = datetime.now(UTC).year
     run = stack.crawl(site.url(f"/calendar?year={year}"), calendar_years=1)
     assert sorted(int(t[-4:]) for t in site.targets()) == list(range(year - 5, year + 2))
     assert run.status.reasons == {"trap_calendar": 2}

@@ -115,10 +115,8 @@ def test_transient_failures_are_retried_with_backoff_and_then_become_dead_letter
     assert (run.status.retries, run.status.dead_letters) == (4, 1)
 
 
-def test_an_origin_that_never_answers_is_given_up_with_all_its_urls(stack, make_site):
-    gone = make_site()
-    gone.__exit__(None, None, None)
-    run = stack.crawl(*(gone.url(f"/{number}") for number in range(30)))
+def test_an_origin_that_never_answers_is_given_up_with_all_its_urls(stack, closed_port):
+    run = stack.crawl(*(f"http://127.0.0.1:{closed_port}/{number}" for number in range(30)))
     assert {(p.outcome, p.reason, p.dead_letter) for p in run.pages.values()} == {
         ("network_error", "origin_given_up", True)
     }

@@ -2,21 +2,13 @@ import json
 import os
 import pty
 import signal
-import socket
 import subprocess
 import sys
-from contextlib import suppress
 
 import pytest
 
 from tests.support.crawling import until
 from tests.support.site import Reply, html, redirect
-
-
-def closed_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def endless(site):
@@ -79,8 +71,8 @@ def test_a_slip_gets_one_sentence_and_exit_status_2(stack, arguments, advice):
     assert advice in message and message.count("\n") == 1 and "secret" not in message
 
 
-def test_an_unreachable_server_gets_one_sentence_and_exit_status_3(stack, site):
-    port, before = closed_port(), len(stack.client.crawls())
+def test_an_unreachable_server_gets_one_sentence_and_exit_status_3(stack, site, closed_port):
+    port, before = closed_port, len(stack.client.crawls())
     for name, setting in [
         ("PostgreSQL", {"CRAWLCTL_DATABASE_URL": f"postgresql://u:secret@127.0.0.1:{port}/d"}),
         ("Temporal", {"TEMPORAL_ADDRESS": f"127.0.0.1:{port}"}),
@@ -93,8 +85,10 @@ def test_an_unreachable_server_gets_one_sentence_and_exit_status_3(stack, site):
     assert len(stack.client.crawls()) == before
 
 
-def test_when_no_seed_can_be_fetched_the_summary_says_why_and_the_status_is_1(stack, site):
-    refused = stack.run("start", f"http://127.0.0.1:{closed_port()}/", "--delay", 0, status=1)
+def test_when_no_seed_can_be_fetched_the_summary_says_why_and_the_status_is_1(
+    stack, site, closed_port
+):
+    refused = stack.run("start", f"http://127.0.0.1:{closed_port}/", "--delay", 0, status=1)
     assert "no seed could be fetched" in refused.stderr and "refused" in refused.stderr
     site.route("/", redirect("http://moved.localhost:1/"))
     moved = stack.run("start", site.url("/"), "--delay", 0, status=1)
@@ -148,7 +142,7 @@ def test_a_crawl_that_is_cancelled_while_followed_gives_exit_status_4(stack, sit
 
 def test_on_a_terminal_progress_is_one_line_that_is_redrawn(stack, site):
     ours, theirs = pty.openpty()
-    command = ["start", endless(site), "--delay", "0.05", "--max-pages", "20"]
+    command = ["start", endless(site), "--name", "drawn", "--delay", "0.05", "--max-time", "1h"]
     process = subprocess.Popen(
         [sys.executable, "-m", "crawlctl", *command],
         env=stack.environment | {"TERM": "xterm"},
@@ -156,12 +150,12 @@ def test_on_a_terminal_progress_is_one_line_that_is_redrawn(stack, site):
     )
     os.close(theirs)
     shown = b""
-    with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
-        while piece := terminal.read(4096):
-            shown += piece
-    assert process.wait() == 0
-    (live,) = [line for line in shown.decode().split("\r\n") if "pages/s" in line]
-    assert live.count("\r") > 2 and "pending" in live and "left" in live
+    with open(ours, "rb", buffering=0) as terminal:
+        while not any(line.count(b" left\x1b[K\r") > 2 for line in shown.split(b"\r\n")):
+            shown += terminal.read(4096)
+        stack.client.crawl("drawn").cancel()
+        assert process.wait() == 4
+    assert b"pending" in shown and b"pages/s" in shown
 
 
 def test_retry_gives_dead_letters_new_attempts_and_failed_lists_them_all(stack, site):

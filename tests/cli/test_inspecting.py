@@ -1,9 +1,10 @@
 import json
+import re
 
 import pytest
 
 from crawlctl.rules.outcomes import Outcome
-from tests.support.crawling import until
+from tests.support.crawling import full_status, until
 from tests.support.site import Reply, Site, html, redirect
 
 
@@ -73,17 +74,18 @@ def test_status_says_what_a_running_crawl_waits_for(stack, make_site):
     slow = stack.start(polite.page("/"), delay=600)
     stuck = stack.start(held.url("/"))
     until(lambda: slow.status().condition == "politeness" and slow.status().active)
-    assert polite.origin in slow.status().diagnosis and "--delay" in slow.status().diagnosis
-    assert slow.status().oldest_pending_seconds > 0
+    status = full_status(slow)
+    assert polite.origin in status.diagnosis and "--delay" in status.diagnosis
+    assert status.oldest_pending_seconds > 0
     until(lambda: stuck.status().condition == "origin_held")
-    text = stack.run("status", stuck.name).stdout
-    assert f"{held.origin} is held until" in text and "429" in text
+    sentence = re.compile(f"{held.origin} is held until .*429")
+    until(lambda: sentence.search(stack.run("status", stuck.name).stdout))
 
 
 def test_status_watch_ends_with_the_crawl(stack, site):
     site.robots("")
     site.fallback(lambda hit: Reply(body=html([f"{hit.path}0"])))
-    crawl = stack.start(site.url("/p"), delay=0.2)
+    crawl = stack.start(site.url("/p"), delay=0.2, max_depth=10_000)
     watch = stack.spawn("status", crawl.name, "--watch", "--json")
     assert json.loads(watch.stdout.readline())["state"] == "running"
     crawl.cancel()

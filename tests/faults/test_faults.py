@@ -43,4 +43,6 @@ def test_a_crawl_ends_as_if_undisturbed(stack, reference, fault):
         assert "PostgreSQL is back." in stack.worker_logs()
     if fault is faults.kill_a_worker:
         assert "of a lost batch" in stack.worker_logs()
-    assert "Traceback" not in stack.worker_logs()
+    # A worker that was frozen within a workflow task looks deadlocked to Temporal's SDK.
+    lines = [line for line in stack.worker_logs().splitlines() if "[TMPRL1101]" not in line]
+    assert [line for line in lines if "Traceback" in line] == []

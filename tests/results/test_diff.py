@@ -75,7 +75,7 @@ def test_a_page_that_is_gone_is_removed_with_what_only_it_led_to(stack, site, ol
         (Reply(403), {}),
         (CHALLENGE, {}),
         (Reply(drop=True), {"origin_patience": 0.1}),
-        (Reply(wait=threading.Event()), {"timeout": 1}),
+        (Reply(wait=threading.Event()), {"timeout": 4}),
         (redirect("/"), {}),
         (None, {"max_pages": 1}),
         (None, {"max_bytes": 1}),

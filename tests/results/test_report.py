@@ -61,9 +61,10 @@ def test_broken_links_are_listed_with_the_pages_that_hold_them(stack, site, tmp_
     assert f"{site.url('/gone')}: 404 Not Found\n    on {site.url('/')} and 1 other page" in summary
 
 
-def test_an_off_site_link_that_turns_crawlers_away_is_not_broken(stack, site, make_site, tmp_path):
-    other, dead = make_site(), make_site()
-    dead.stop()
+def test_an_off_site_link_that_turns_crawlers_away_is_not_broken(
+    stack, make_site, closed_port, tmp_path
+):
+    site, other = make_site(), make_site()
     other.robots("User-agent: *\nDisallow: /private")
     refusals = {
         "/403": Reply(403),
@@ -73,7 +74,7 @@ def test_an_off_site_link_that_turns_crawlers_away_is_not_broken(stack, site, ma
         "/login": redirect("/403"),
     }
     unchecked = [*(other.route(*refusal) for refusal in refusals.items()), other.url("/private")]
-    broken = [other.url("/gone"), dead.url("/")]
+    broken = [other.url("/gone"), f"http://127.0.0.1:{closed_port}/"]
     site.page("/", [other.page("/fine"), *unchecked, *broken])
     run = stack.crawl(site.url("/"), check_links=True, max_attempts=1)
     report = Report(stack, run.name, tmp_path)
@@ -109,8 +110,8 @@ def test_redirects_duplicates_titles_and_slow_pages(stack, site, tmp_path):
     assert report.rows("same-body") == [["Copy", "66 B", "2", "/copy /copy?again"]]
     assert report.rows("same-title") == [["Shared", "2", "/one /two"]]
     assert report.rows("untitled") == [["/untitled", "1", "16 B"]]
-    assert report.rows("slowest")[0][0] == "/slow"
     times = sorted(page.elapsed_ms for page in run.pages.values() if page.outcome == "fetched")
+    assert run[report.rows("slowest")[0][0]].elapsed_ms == times[-1] >= 1000
     assert report.figures == {
         "name": run.name,
         "state": "finished",

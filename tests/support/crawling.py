@@ -30,6 +30,11 @@ def until(condition, seconds=60, every=0.02):
     return value
 
 
+def full_status(crawl):
+    """A status with Temporal's part, which a single call leaves out if the machine stalls."""
+    return until(lambda: (status := crawl.status()).condition != "temporal_unreachable" and status)
+
+
 def clean_environment(**settings):
     ours = ("CRAWLCTL_HOME", "CRAWLCTL_DATABASE_URL", "CRAWLCTL_WEB_UI", "TEMPORAL_")
     return {k: v for k, v in os.environ.items() if not k.startswith(ours)} | settings

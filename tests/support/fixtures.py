@@ -1,5 +1,6 @@
-"""Fixtures for the scriptable site and the proxy."""
+"""Fixtures for the scriptable site, the proxy and a closed port."""
 
+import socket
 from contextlib import ExitStack
 
 import pytest
@@ -18,6 +19,14 @@ def make_site():
 @pytest.fixture
 def site(make_site):
     return make_site()
+
+
+@pytest.fixture
+def closed_port():
+    """It refuses connections, and stays bound so that no other test's server can get it."""
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield bound.getsockname()[1]
 
 
 @pytest.fixture

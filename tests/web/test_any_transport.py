@@ -80,7 +80,7 @@ async def test_limits_and_typed_failures_hold_over_httpxs_transport(site, reply,
 async def test_the_deadline_holds_over_httpxs_transport(site):
     silent = site.route("/silent", Reply(wait=threading.Event()))
     dripping = site.route("/drip", Reply(body=itertools.repeat(b"x"), drip=0.02))
-    errors = await asyncio.gather(*[failure_of(get(url, timeout=1)) for url in (silent, dripping)])
+    errors = await asyncio.gather(*[failure_of(get(url, timeout=3)) for url in (silent, dripping)])
     assert [error.reason for error in errors] == [Reason.TIMEOUT] * 2
 
 

@@ -114,10 +114,12 @@ async def test_shadow_roots_workers_and_a_changed_address_are_captured(browser):
     network = Files({"/w.js": response("postMessage('/from-worker')", "text/javascript")})
     code = """
         history.replaceState(null, "", "/docs/start");
-        new Worker("/w.js").onmessage = ({data}) =>
+        new Worker("/w.js").onmessage = ({data}) => {
             host.attachShadow({mode: "open"}).innerHTML = `<a href="${data}">\\ud800é</a>`;
+            host.className = "done";
+        };
     """
-    capture = await load(browser, code, "<p id=host></p>", network, wait_for="p")
+    capture = await load(browser, code, "<p id=host></p>", network, wait_for="p.done")
     assert '<a href="/from-worker">\ufffdé</a>' in capture.content.decode()
     assert capture.url == f"{ORIGIN}/docs/start"
 

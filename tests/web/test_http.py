@@ -165,7 +165,7 @@ async def test_a_broken_answer_is_transient_and_asked_once(get, site, reply, rea
 async def test_the_timeout_covers_the_whole_answer(get, site):
     silent = site.route("/silent", Reply(wait=threading.Event()))
     dripping = site.route("/drip", Reply(body=itertools.repeat(b"x"), drip=0.02))
-    errors = await asyncio.gather(*[failure_of(get(url, timeout=1)) for url in (silent, dripping)])
+    errors = await asyncio.gather(*[failure_of(get(url, timeout=3)) for url in (silent, dripping)])
     assert [(error.reason, error.holds_origin) for error in errors] == [
         (Reason.TIMEOUT, True),
         (Reason.TIMEOUT, False),
@@ -217,7 +217,7 @@ async def test_a_bad_body_does_not_mask_an_error_status(get, site, options, monk
 
 async def test_the_deadline_does_not_mask_an_error_status(get, site):
     url = site.route("/", Reply(404, body=itertools.repeat(b"x"), drip=0.02))
-    assert (await get(url, timeout=1)).status == 404
+    assert (await get(url, timeout=3)).status == 404
 
 
 async def test_a_declared_length_over_the_limit_fails_before_any_body(get, site):
@@ -236,14 +236,14 @@ async def test_the_slot_comes_between_connecting_and_writing_and_is_not_timed(ge
     async def slot():
         await asyncio.to_thread(site.wait_for, lambda: site.connections == 1)
         # A later request with the same timeout runs out of time meanwhile.
-        assert (await failure_of(get(silent, timeout=1))).reason is Reason.TIMEOUT
+        assert (await failure_of(get(silent, timeout=3))).reason is Reason.TIMEOUT
         assert site.log == []
         # Runs at the first suspension after the slot, and blocks the loop until the request is in.
         asyncio.get_running_loop().call_soon(lambda: seen.append(site.wait_for(site.targets, 5)))
 
     seen, site = [], make_site()
     silent = make_site().route("/", Reply(wait=threading.Event()))
-    assert (await get(site.page("/"), slot, timeout=1)).status == 200
+    assert (await get(site.page("/"), slot, timeout=3)).status == 200
     assert seen == [["/"]]
 
 

@@ -12,8 +12,8 @@ import urllib.request
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from crawlctl.worker.metrics import loopback_address
-from tests.support.crawling import Run, Stack, kill, until
+from crawlctl.local.home import free_port
+from tests.support.crawling import Run, Stack, full_status, kill, until
 from tests.support.site import Reply
 
 # Stands in for a parser's bug, or for a machine whose clock is wrong.
@@ -93,7 +93,7 @@ def test_sigterm_finishes_what_is_in_flight_claims_nothing_new_and_exits_0(
     until(lambda: crawl.status().active == 4)
     release.set()
     assert worker.wait() == 0
-    status = crawl.status()
+    status = full_status(crawl)
     assert (status.counts["fetched"], status.active, len(site.targets())) == (5, 0, 5)
     assert status.condition == "no_worker"
 
@@ -119,7 +119,9 @@ def test_a_big_crawl_does_not_starve_a_small_one(stack, make_site, start_worker)
     start_worker("--connections", 4)
     crawl = stack.start(fan(big, 3000, delay=0.1), per_origin=64)
     until(lambda: len(big.log) > 10)
-    assert stack.crawl(fan(small, 20)).status.counts["fetched"] == 21
+    seeds = [small.page(f"/{number}") for number in range(20)]
+    # One claim takes them all, so that only the worker's connections set their pace.
+    assert stack.crawl(*seeds, per_origin=32, ignore_robots=True).status.counts["fetched"] == 20
     first, last = small.log[0].arrival, small.log[-1].arrival
     assert sum(first < hit.arrival < last for hit in big.log) < 100
     assert (big.most_at_once(), crawl.status().state) == (4, "running")
@@ -144,14 +146,14 @@ def test_a_page_that_kills_or_hangs_its_worker_ends_as_a_dead_letter(stack, site
 
 
 def test_metrics_health_and_logs(stack, site, start_worker):
-    address = loopback_address()
-    worker = start_worker("--metrics-port", address.rpartition(":")[2])
+    port = free_port()
+    worker = start_worker("--metrics-port", port)
     run = stack.crawl(site.page("/", ["/gone"]))
 
     def get(path):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            return opener.open(f"http://{address}{path}").read().decode()
+            return opener.open(f"http://127.0.0.1:{port}{path}").read().decode()
         except urllib.error.HTTPError as error:
             return error.code
 
@@ -177,12 +179,12 @@ def test_metrics_health_and_logs(stack, site, start_worker):
 
 def test_status_tells_a_worker_on_another_database_from_none(stack, site, start_worker):
     crawl = stack.start(site.page("/"))
-    assert "No worker is on the task queue" in crawl.status().diagnosis
+    assert "No worker is on the task queue" in full_status(crawl).diagnosis
     stack.sql("CREATE DATABASE other")
     other = f"{stack.info.database_url.rpartition('/')[0]}/other"
     worker = start_worker(CRAWLCTL_DATABASE_URL=other)
     until(lambda: crawl.status().condition == "wrong_database")
-    assert str(worker.pid) in crawl.status().diagnosis and not site.log
+    assert str(worker.pid) in full_status(crawl).diagnosis and not site.log
 
 
 def test_with_temporal_down_status_shows_what_postgresql_knows(stack, site):
@@ -224,7 +226,7 @@ def test_start_killed_before_its_workflow_began_is_mended_by_resume(stack, site,
     command = [sys.executable, "-c", script, "start", fan(site, 3), "--name", "cut", "--delay", "0"]
     assert subprocess.run(command, env=stack.environment).returncode == -signal.SIGKILL
     start_worker()
-    assert "crawlctl resume cut" in stack.json("status", "cut")["diagnosis"]
+    assert "crawlctl resume cut" in full_status(stack.client.crawl("cut")).diagnosis
     assert "crawlctl resume cut" in stack.run("wait", "cut", status=1).stderr
     assert stack.json("resume", "cut")["counts"]["fetched"] == len(site.targets()) == 4
 
