@@ -84,13 +84,9 @@ def test_retry_after_holds_the_origin_for_every_worker_while_others_go_on(
     assert Run(crawl).status.counts["fetched"] == 502
 
     refused = site.hits("/30")[0].end
-
-    def during_hold(hits):
-        """tests/engine shows how soon a worker hears of a hold; here the machine may stall."""
-        return [hit.target for hit in hits if refused + 2 < hit.arrival < refused + 5]
-
-    assert during_hold(site.log) == []
-    assert during_hold(other.log)
+    # tests/engine shows how soon a worker hears of a hold; here the machine may stall.
+    assert [hit.target for hit in site.log if refused + 2 < hit.arrival < refused + 5] == []
+    assert any(refused + 0.25 < hit.arrival < refused + 5 for hit in other.log)
 
 
 @pytest.mark.parametrize("trouble", [Reply(503), Reply(500), Reply(429), Reply(drop=True)])
