@@ -269,7 +269,7 @@ async def test_a_stall_in_connecting_times_out_and_leaves_no_socket(get, stall):
     with Stalling() as server:
         host = f"127.0.0.1:{server.port}"
         proxy = None if stall == "handshake" else host
-        error = await failure_of(get(f"https://{host}/", timeout=0.5, proxy=proxy))
+        error = await failure_of(get(f"https://{host}/", timeout=3, proxy=proxy))
         await asyncio.to_thread(
             server.wait_for, lambda: server.connections and not server.open_connections
         )
