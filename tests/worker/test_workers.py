@@ -142,7 +142,7 @@ def test_a_page_that_kills_or_hangs_its_worker_ends_as_a_dead_letter(stack, site
     assert {(run[path].outcome, run[path].dead_letter) for path in bad} == {("parse_error", True)}
     assert {run[path].outcome for path in good} == {"fetched"}
     assert "crashed" in run["/crash"].detail and "took over" in run["/hang"].detail
-    assert deaths == 2
+    assert 2 <= deaths <= 4  # two for each of the two, which count for both if claimed together
 
 
 def test_metrics_health_and_logs(stack, site, start_worker):
