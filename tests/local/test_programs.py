@@ -1,5 +1,3 @@
-import socket
-
 import pytest
 
 from crawlctl.local import programs
@@ -7,16 +5,13 @@ from crawlctl.rules.errors import ServerUnreachable
 
 
 @pytest.fixture
-def find(tmp_path, monkeypatch):
+def find(tmp_path, monkeypatch, closed_port):
     """Looks for PostgreSQL on a machine that has only tmp_path, and no network."""
     monkeypatch.setenv("PATH", "")
     monkeypatch.setenv("CRAWLCTL_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(programs, "POSTGRES_FOLDERS", (f"{tmp_path}/*/bin",))
-    with socket.socket() as refusing:
-        refusing.bind(("127.0.0.1", 0))
-        channel = f"http://127.0.0.1:{refusing.getsockname()[1]}/channel"
-        monkeypatch.setenv("CRAWLCTL_CONDA_CHANNEL", channel)
-        yield lambda major: programs.find_postgres(major, tmp_path / "install.log", print)
+    monkeypatch.setenv("CRAWLCTL_CONDA_CHANNEL", f"http://127.0.0.1:{closed_port}/channel")
+    return lambda major: programs.find_postgres(major, tmp_path / "install.log", print)
 
 
 def pretend_postgres(folder, version):

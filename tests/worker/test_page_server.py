@@ -4,14 +4,15 @@ import socket
 import httpx
 import pytest
 
+from crawlctl.local.home import free_port
 from crawlctl.rules.errors import UsageError
-from crawlctl.worker.metrics import loopback_address, serving
+from crawlctl.worker.metrics import serving
 from crawlctl.worker.page_server import Reply, serving_pages
 
 
 @pytest.fixture
 def port():
-    return int(loopback_address().rpartition(":")[2])
+    return free_port()
 
 
 @pytest.fixture
