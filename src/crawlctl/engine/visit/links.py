@@ -1,8 +1,9 @@
 """Link admission: from the links on a page to the URLs that the frontier should hear of."""
 
 import asyncio
+import sys
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from crawlctl.engine.context import CrawlContext
@@ -18,9 +19,14 @@ from crawlctl.store.records import Claim, DiscoveredUrl, Step, StoredLinks
 MAX_SEEN = 200_000  # having seen a URL only saves work, so all are forgotten when there are more
 LINKS_BETWEEN_BREAKS = 1000  # other tasks run in the breaks
 
+# What Python takes for one of each, besides the characters.
+_LINK_BYTES = 180
+_DISCOVERED_BYTES = 280
+
 _STEP_BYTES = {step: bytes([step]) for step in Step}
 _KINDS = {kind: UrlKind(kind) for kind in LinkKind}
 _text_and_rel = attrgetter("text", "rel")
+_href, _text = itemgetter(0), itemgetter(1)
 
 
 class FoundLinks(NamedTuple):
@@ -40,6 +46,7 @@ class AdmittedLinks(NamedTuple):
     discovered: Sequence[DiscoveredUrl]  # those that the batch has not passed on already
     found: FoundLinks  # kept, so that they can be admitted again under other options
     admission: "LinkAdmission"
+    size: int  # roughly the bytes that all this takes in memory
 
     def mark_seen(self) -> None:
         self.admission.mark_seen(self.discovered)
@@ -64,12 +71,19 @@ class LinkAdmission:
         if found.redirect:
             kind = UrlKind.PAGE if claim.kind is UrlKind.LINK_CHECK else claim.kind
             packed = page.add_at_same_depth(found.redirect, kind, claim.hops + 1, by_redirect=True)
-            return AdmittedLinks(StoredLinks(packed), list(page.discovered.values()), found, self)
+            return self._admitted(StoredLinks(packed), page, found)
         for start in range(0, len(found.links), LINKS_BETWEEN_BREAKS):
             if start:
                 await asyncio.sleep(0)
             page.add(found.links[start : start + LINKS_BETWEEN_BREAKS])
-        return AdmittedLinks(page.finish(), list(page.discovered.values()), found, self)
+        return self._admitted(page.finish(), page, found)
+
+    def _admitted(
+        self, stored: StoredLinks, page: "_PageLinks", found: FoundLinks
+    ) -> AdmittedLinks:
+        discovered = list(page.discovered.values())
+        size = _size(stored, discovered, found.links)
+        return AdmittedLinks(stored, discovered, found, self, size)
 
     async def admit_again(self, claim: Claim, found: FoundLinks) -> AdmittedLinks:
         """Leaves out nothing for having been seen: the page may be ahead of those that saw it."""
@@ -85,6 +99,16 @@ class LinkAdmission:
                 depths[url.key] = min(url.depth, depths.get(url.key, url.depth))
             else:
                 refused.add(url.key)
+
+
+def _size(stored: StoredLinks, discovered: Sequence[DiscoveredUrl], links: Sequence[Link]) -> int:
+    size = len(stored.packed) + sys.getsizeof(stored.anchors)
+    size += _LINK_BYTES * len(links) + sum(map(len, map(_href, links)))
+    size += sum(map(len, map(_text, links)))
+    for url in discovered:
+        size += _DISCOVERED_BYTES + len(url.url) + len(url.original_url or "")
+        size += len(url.detail or "") + len(url.query_path or "")
+    return size
 
 
 class _Seen(NamedTuple):
