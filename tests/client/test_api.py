@@ -1,9 +1,14 @@
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
+from temporalio.service import ServiceClient
 
 import crawlctl
+from crawlctl.client import status
+from tests.support.relay import Relay
 from tests.support.site import Reply, html
 
 
@@ -87,3 +92,67 @@ def test_a_page_gives_its_body_and_its_main_content(stack, site):
         crawl.content("/", "pdf")
     with pytest.raises(crawlctl.UsageError, match="kept no bodies"):
         stack.crawl(site.url("/"), keep="metadata").crawl.content("/")
+
+
+async def test_many_first_calls_at_once_share_four_connections(stack, site):
+    name = (await asyncio.to_thread(stack.crawl, site.url("/"))).name
+    with Relay(stack.info.database_url) as link:
+        async with crawlctl.connect(link.url) as client:
+            crawls = await asyncio.gather(*(client.crawl(name) for _ in range(250)))
+        assert {crawl.name for crawl in crawls} == {name}
+        assert link.connections <= 4
+
+
+def test_threads_of_a_blocking_client_share_four_connections(stack):
+    with (
+        Relay(stack.info.database_url, latency=0.005) as link,
+        crawlctl.connect_blocking(link.url) as client,
+        ThreadPoolExecutor(20) as threads,
+    ):
+        assert len(set(threads.map(lambda _: client.task_queue(), range(20)))) == 1
+        assert link.connections <= 4
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+async def test_many_calls_at_once_share_one_connection_to_temporal(
+    stack, site, monkeypatch, is_local
+):
+    name = stack.start(site.page("/", wait=threading.Event())).name
+    for variable, value in stack.own_servers().items():
+        monkeypatch.setenv(variable, value)
+    calls, connect = [], ServiceClient.connect
+
+    async def connect_when_all_want_to(config):
+        calls.append(config)
+        while sight.call_count < 20:
+            await asyncio.sleep(0.01)
+        return await connect(config)
+
+    monkeypatch.setattr(status, "_sight", sight := mock.Mock(wraps=status._sight))
+    monkeypatch.setattr(status, "TEMPORAL_SECONDS", 60)
+    monkeypatch.setattr(ServiceClient, "connect", connect_when_all_want_to)
+    async with crawlctl.connect(home=stack.home if is_local else None) as client:
+        crawl = await client.crawl(name)
+        await asyncio.gather(*(crawl.status() for _ in range(20)))
+    assert len(calls) == 1
+
+
+async def test_calls_that_wait_behind_a_failed_connection_share_its_error(stack):
+    with Relay(stack.info.database_url + "_absent") as link:
+        async with crawlctl.connect(link.url) as client:
+            calls = (client.crawls() for _ in range(50))
+            errors = await asyncio.gather(*calls, return_exceptions=True)
+            assert all(isinstance(error, crawlctl.ServerUnreachable) for error in errors)
+            assert link.connections == 1
+            with pytest.raises(crawlctl.ServerUnreachable):
+                await client.crawls()
+            assert link.connections == 2
+
+
+async def test_resumes_at_the_same_time_all_hold(stack, site):
+    name = (await asyncio.to_thread(stack.crawl, site.url("/"))).name
+    globs = [f"*/part-{number}/*" for number in range(4)]
+    async with crawlctl.connect(home=stack.home) as client:
+        crawl = await client.crawl(name)
+        await asyncio.gather(*(crawl.resume(exclude=[glob]) for glob in globs))
+        assert sorted((await crawl.wait()).options["exclude"]) == globs

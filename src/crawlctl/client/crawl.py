@@ -20,8 +20,6 @@ from crawlctl.store.queue import revivals
 from crawlctl.store.records import CrawlRow
 from crawlctl.workflows.messages import CrawlRef
 
-_RESUMABLE = [state for state in State if state is not State.DELETING]
-
 
 class Crawl:
     """Get one from `Client.start` or `Client.crawl`. A command goes to PostgreSQL first.
@@ -57,10 +55,12 @@ class Crawl:
 
     async def resume(self, /, **changes: Any) -> None:
         """Go on, or change a running crawl. None lifts a budget, and `exclude` adds to the list."""
-        old = (await self._row()).options
-        new = _adjusted(old, changes)
-        stored = {name: getattr(new, name) for name in changes}
-        await self._run(stored, revivals.after_change(self._id, old, new))
+        while True:
+            row = await self._row()
+            new = _adjusted(row.options, changes)
+            stored = {name: getattr(new, name) for name in changes}
+            if await self._run(row, stored, revivals.after_change(self._id, row.options, new)):
+                return
 
     async def retry(self, *urls: str) -> int:
         """Try these failed URLs again, or every dead letter. Returns how many that is."""
@@ -73,19 +73,23 @@ class Crawl:
                 now = f"is {found.outcome}" if found else "is not in the crawl"
                 raise UsageError(f"{url} {now}, so there is nothing to retry; see `crawlctl why`.")
             keys.append(key)
-        if count := await revivals.retriable(database, self._id, keys or None):
-            await self._run({}, revivals.retrying(self._id, keys or None))
+        while count := await revivals.retriable(database, self._id, keys or None):
+            if await self._run(row, {}, revivals.retrying(self._id, keys or None)):
+                break
+            row = await self._row()
         return count
 
     async def delete(self) -> None:
         """Stop it and remove all that it stored."""
         database = await self._servers.database()
-        if await runs.schedule_of(database, self._id):
-            raise UsageError(
-                f"A schedule takes its seeds and options from {self.name}; "
-                f"`crawlctl schedule delete {self.name}` first."
-            )
-        await self._stop(State.DELETING, list(State), None)
+        while not await self._stop(State.DELETING, list(State), None):
+            if await crawls.by_id(database, self._id) is None:
+                return
+            if await runs.schedule_of(database, self._id):
+                raise UsageError(
+                    f"A schedule takes its seeds and options from {self.name}; "
+                    f"`crawlctl schedule delete {self.name}` first."
+                )
         await deletion.delete_crawl(database, self._id)
         await deletion.free_space(database)
 
@@ -147,15 +151,24 @@ class Crawl:
         async for letter in explaining.dead_letters(await self._servers.database(), self._id):
             yield letter
 
-    async def _run(self, changes: dict[str, Any], also: Sequence[Statement]) -> None:
-        await self._servers.start(browser=bool((await self._row()).options.render))
-        await self._servers.temporal()
-        database = await self._servers.database()
-        if not await crawls.set_state(
-            database, self._id, State.RUNNING, only_from=_RESUMABLE, changes=changes, also=also
-        ):
+    async def _run(self, row: CrawlRow, changes: dict[str, Any], also: Sequence[Statement]) -> bool:
+        """False, with nothing written, if another command has come since `row` was read."""
+        if row.state is State.DELETING:
             raise UsageError(f"{self.name} is half deleted; `crawlctl delete` finishes that.")
+        await self._servers.start(browser=bool(row.options.render))
+        await self._servers.temporal()
+        if not await crawls.set_state(
+            await self._servers.database(),
+            self._id,
+            State.RUNNING,
+            only_from=[row.state],
+            revision=row.revision,
+            changes=changes,
+            also=also,
+        ):
+            return False
         await self._wake()
+        return True
 
     async def _wake(self) -> None:
         from crawlctl.client import temporal

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
 
+from crawlctl.client.connect_lock import ConnectLock
 from crawlctl.local.stack import LocalStack, StackInfo
 from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.store.database import Database
@@ -42,19 +43,14 @@ class Servers:
         self._database: Database | None = None
         self._temporal: tuple[dict[str, Any], Temporal] | None = None
         self._bare: tuple[dict[str, Any], BareClient] | None = None
+        self._database_lock = ConnectLock()
+        self._temporal_lock = ConnectLock()
 
     async def database(self) -> Database:
-        if self._database is None:
-            if self.stack and not (self.info and self.info.postgres_pid):
-                self.info = await _in_thread(self.stack.up_database)
-            database = Database(self.info.database_url if self.info else self._url or "")
-            try:
-                self.database_id = await ensure_schema(database)
-            except BaseException:
-                await database.close()
-                raise
-            self._database = database
-        return self._database
+        async with self._database_lock.held():
+            if self._database is None:
+                self._database = await self._open_database()
+            return self._database
 
     async def start(self, worker_count: int | None = None, *, browser: bool = False) -> None:
         """Start all that a crawl needs, where that is ours to start, and wait for new workers."""
@@ -89,20 +85,22 @@ class Servers:
         from crawlctl.client import temporal
 
         config = self.temporal_settings()
-        if self._temporal is None or self._temporal[0] != config:
-            self._temporal = config, await temporal.connect(config, patience)
-        return self._temporal[1]
+        async with self._temporal_lock.held(patience):
+            if self._temporal is None or self._temporal[0] != config:
+                self._temporal = config, await temporal.connect(config, patience)
+            return self._temporal[1]
 
     async def temporal_to_read(self, patience: float) -> "Temporal | BareClient":
         """Enough to describe a workflow, and on the local stack much quicker to get."""
         from crawlctl.client import temporal
 
-        if self.stack is None:
+        if self.stack is None or self._temporal:
             return await self.temporal(patience)
         config = self.temporal_settings()
-        if self._bare is None or self._bare[0] != config:
-            self._bare = config, await temporal.connect_bare(config, patience)
-        return self._bare[1]
+        async with self._temporal_lock.held(patience):
+            if self._bare is None or self._bare[0] != config:
+                self._bare = config, await temporal.connect_bare(config, patience)
+            return self._bare[1]
 
     def temporal_settings(self) -> dict[str, Any]:
         from crawlctl.client import temporal
@@ -121,9 +119,20 @@ class Servers:
         return base.rstrip("/") + path if base else None
 
     async def close(self) -> None:
-        if self._database:
-            await self._database.close()
-            self._database = None
+        database, self._database = self._database, None
+        if database:
+            await database.close()
+
+    async def _open_database(self) -> Database:
+        if self.stack and not (self.info and self.info.postgres_pid):
+            self.info = await _in_thread(self.stack.up_database)
+        database = Database(self.info.database_url if self.info else self._url or "")
+        try:
+            self.database_id = await ensure_schema(database)
+        except BaseException:
+            await database.close()
+            raise
+        return database
 
     async def _learn(self, info: StackInfo) -> None:
         self.info = info

@@ -16,6 +16,8 @@ from sqlalchemy import (
     any_,
     case,
     func,
+    null,
+    or_,
     select,
     update,
 )
@@ -26,13 +28,12 @@ from crawlctl.rules.options import CrawlOptions, stored_options
 from crawlctl.rules.scope import Seeds, folder_of, site_of
 from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of
-from crawlctl.store.database import Connection, Database, Statement, as_json
-from crawlctl.store.expressions import AFTER, CLOCK, CRAWL, running_seconds
+from crawlctl.store.database import Connection, CrawlChanged, Database, Statement, as_json
+from crawlctl.store.expressions import AFTER, CLOCK, CRAWL, has_row, running_seconds
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.queue import frontier
-from crawlctl.store.queue.batches import locking
 from crawlctl.store.records import CrawlRow, DiscoveredUrl
-from crawlctl.store.schema.tables import crawl, seed
+from crawlctl.store.schema.tables import crawl, schedule, seed
 
 SEEDS_AT_ONCE = 10_000
 
@@ -229,6 +230,12 @@ async def first_seed(database: Database, crawl_id: int) -> str:
     return first
 
 
+@statement
+def _lock_unchanged() -> AnySelect:
+    """Raises CrawlChanged, unless the revision is the crawl's or NULL."""
+    return select(func.enter_crawl(CRAWL, null(), param("revision", Integer)))
+
+
 @query(_StoredCrawl)
 def _set_state() -> Update:
     state = param("state", Text)
@@ -237,7 +244,7 @@ def _set_state() -> Update:
         .where(
             crawl.c.id == CRAWL,
             crawl.c.state == any_(param("only_from", ARRAY(Text))),
-            crawl.c.revision == func.coalesce(param("revision", Integer), crawl.c.revision),
+            or_(state != State.DELETING, ~has_row(schedule, crawl_id=crawl.c.id)),
         )
         .values(
             state=state,
@@ -265,15 +272,21 @@ async def set_state(
     changes: dict[str, Any] | None = None,
     also: Sequence[Statement] = (),
 ) -> CrawlRow | None:
-    """None if the crawl was in another state, or has changed since `revision`."""
+    """None if the crawl was in another state, or has changed since `revision`.
+
+    None too for `deleting`, if it has a schedule. `also` runs only on that same `revision`.
+    """
     setting = _set_state.bound(
         crawl=crawl_id,
         state=str(state),
         only_from=list(map(str, only_from)),
         stop_reason=stop_reason and str(stop_reason),
         error=error,
-        revision=revision,
         changes=as_json(changes or {}),
     )
-    _, rows, *_ = await database.atomically(locking(crawl_id), setting, *also)
+    locking = _lock_unchanged.bound(crawl=crawl_id, revision=revision)
+    try:
+        _, rows, *_ = await database.atomically(locking, setting, *also)
+    except CrawlChanged:
+        return None
     return _StoredCrawl(*rows[0]).parsed() if rows else None
