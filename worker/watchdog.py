@@ -4,6 +4,7 @@ It never goes by the wall clock: a worker that was frozen, or whose machine slep
 """
 
 import asyncio
+import ctypes
 import faulthandler
 import os
 import signal
@@ -14,6 +15,11 @@ PATIENCE = 30  # seconds
 
 
 async def keep_watch() -> None:
+    if os.getpid() == 1:
+        # A container's first process ignores a signal that it has no handler for, and a handler in
+        # Python would wait for the stuck interpreter. So the handler is the C library's _exit.
+        libc = ctypes.CDLL(None)
+        libc.signal(signal.SIGPROF, libc["_exit"])
     # A loop that spins may never let a thread run, so the kernel counts its CPU time.
     faulthandler.register(signal.SIGPROF, chain=True)
     beat = threading.Event()
@@ -33,4 +39,5 @@ def _watch_for_blocking(beat: threading.Event) -> None:
         time.sleep(1)
         missed = 0 if beat.is_set() else missed + 1
         beat.clear()
-    os.kill(os.getpid(), signal.SIGPROF)
+    # To this thread, which would otherwise end while its stack is being printed.
+    signal.raise_signal(signal.SIGPROF)

@@ -1,3 +1,4 @@
+import shutil
 import signal
 import subprocess
 import sys
@@ -27,20 +28,34 @@ async def culprit():
 
 asyncio.run(culprit())
 """
+STUCK = ["time.sleep(60)", "re.match('(a+)+b', 'a' * 60)"]
+AS_PID_1 = ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child"]
 
 
-def start(statement):
-    command = [sys.executable, "-c", PROGRAM % statement]
+def start(statement, prefix=()):
+    command = [*prefix, sys.executable, "-c", PROGRAM % statement]
     process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True)
     assert process.stdout.readline() == "watched\n"
     return process
 
 
-@pytest.mark.parametrize("statement", ["time.sleep(60)", "re.match('(a+)+b', 'a' * 60)"])
+@pytest.mark.parametrize("statement", STUCK)
 def test_a_stuck_loop_ends_the_process_and_says_where(statement):
     process = start(statement)
     assert "in culprit" in process.communicate()[1]
     assert process.returncode == -signal.SIGPROF
+
+
+@pytest.mark.parametrize("statement", STUCK)
+def test_a_containers_first_process_is_ended_too(statement):
+    if not shutil.which("unshare") or subprocess.run([*AS_PID_1, "true"]).returncode:
+        pytest.skip("this system allows no PID namespace")
+    process = start(statement, AS_PID_1)
+    try:
+        assert "in culprit" in process.communicate(timeout=50)[1]
+    finally:
+        process.kill()
+    assert process.returncode == signal.SIGPROF
 
 
 def test_a_process_that_was_frozen_carries_on():
