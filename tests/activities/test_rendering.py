@@ -16,7 +16,7 @@ from tests.support.browsing import (
     script,
     serve_app,
 )
-from tests.support.crawling import Run, kill, until
+from tests.support.crawling import Run, kill, supervisor_of, until
 from tests.support.site import Reply
 
 pytestmark = needs_browser
@@ -126,7 +126,7 @@ def test_a_killed_worker_loses_nothing_and_its_successor_needs_no_browser_for_st
     until(lambda: site.count("/api/a"))
     (worker,) = stack.info.browser_worker_pids
     family = descendants(worker)
-    kill(worker)
+    kill(supervisor_of(stack).pid, worker)
     until(lambda: are_gone(family))
     until(lambda: crawl.status().condition == "no_browser_worker")
 

@@ -15,6 +15,7 @@ import pytest
 from psycopg.rows import namedtuple_row
 
 import crawlctl
+from crawlctl.local.processes import PidFile
 from crawlctl.local.stack import LocalStack
 from crawlctl.rules.outcomes import Outcome
 
@@ -170,6 +171,11 @@ class Stack:
         for row in self.sql("SELECT name FROM crawl WHERE state IN ('running', 'paused')"):
             self.client.crawl(row.name).cancel()
         self.sql("DELETE FROM robots; DELETE FROM origin")
+
+
+def supervisor_of(stack):
+    """Kill it to keep dead workers dead, until the next command that starts the stack."""
+    return PidFile(stack.home / "run/supervisor.json").alive()
 
 
 def kill(*pids):

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.support.browsing import WHY_NO_BROWSER, are_gone, serve_app
-from tests.support.crawling import Stack, until
+from tests.support.crawling import Stack, supervisor_of, until
 from tests.support.site import Site
 from tests.upgrade.comparing import breaks
 from tests.upgrade.outputs import read_outputs
@@ -116,6 +116,7 @@ def test_the_workers_are_replaced(upgraded, release):
     old, new = upgraded.old_workers, workers_of(upgraded.stack)
     assert are_gone(old)
     assert [worker.cmdline()[0] for worker in new] == [sys.executable] * len(old)
+    assert psutil.Process(supervisor_of(upgraded.stack).pid).cmdline()[0] == sys.executable
 
 
 @pytest.mark.parametrize(("name", "fetched"), [("finished", 8), ("rendered", 3)])

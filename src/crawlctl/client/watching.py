@@ -47,7 +47,7 @@ async def nudge(servers: Servers, crawl: CrawlRow) -> None:
 
 
 async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Progress]:
-    """Nothing supervises the local stack, so whoever watches a crawl also mends the stack."""
+    """Whoever watches a crawl also mends the local stack, whose supervisor may be gone too."""
     began = checked_at = reached_at = time.monotonic()
     condition, diagnosis, done = "working", "", 0
     while True:

@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,11 +11,13 @@ from pathlib import Path
 from crawlctl.local import logs
 from crawlctl.local.home import Home, Say, Settings, default_home, free_port
 from crawlctl.local.postgres import Postgres
+from crawlctl.local.supervisor import Supervisor
 from crawlctl.local.temporal import Temporal
 from crawlctl.local.workers import BROWSER, MAX_WORKERS, PLAIN, Workers, default_count
 from crawlctl.rules.errors import ServerUnreachable, UsageError
 
 WORKER_COMMAND = (sys.executable, "-m", "crawlctl", "worker")
+SERVERS = ("postgres", "temporal")
 LOCK_QUIET_SECONDS = 1
 LOCK_SECONDS = 1800  # longer than the holder's own limits for installing and starting
 
@@ -50,6 +52,7 @@ class LocalStack:
         self._postgres = Postgres(self._home, say)
         self._temporal = Temporal(self._home, say)
         self._workers = Workers(self._home, say, worker_command)
+        self._supervisor = Supervisor(self._home, worker_command)
 
     def up(self, workers: int | None = None, *, browser: bool = False) -> StackInfo:
         """Start whatever is not running.
@@ -70,12 +73,16 @@ class LocalStack:
                 return self._bring_up(_wanted(self._settings(), workers, browser))
 
     def mend(self) -> StackInfo | None:
-        """`up` if the stack is wanted, in one step, so that it never undoes a `down`."""
+        """`up` if the stack is wanted, in one step, so that it never undoes a `down`.
+
+        Dead workers are left to a running supervisor, so that its backoff holds.
+        """
         with self._own_errors():
             known = self._home.load()
             if not known or not known.wanted:
                 return None
-            if self._is_whole(known):
+            is_supervised = self._supervisor.is_running(known) and not self._dead_servers(known)
+            if is_supervised or self._is_whole(known):
                 return self._describe(known)
             with self._locked():
                 settings = self._settings()
@@ -105,31 +112,71 @@ class LocalStack:
             return settings is not None and settings.wanted
 
     def down(self) -> bool:
-        """Stop the workers, then Temporal, then PostgreSQL. True if anything ran."""
+        """Stop the supervisor, the workers, Temporal and PostgreSQL. True if anything ran."""
         with self._own_errors():
             if not self._home.lock.exists() and not self._home.load():
                 return False
             with self._locked():
                 if settings := self._home.load():
                     self._home.save(replace(settings, wanted=False, workers=None))
-                return any([self._workers.stop(), self._temporal.stop(), self._postgres.stop()])
+                parts = (self._supervisor, self._workers, self._temporal, self._postgres)
+                ran = [part.stop() for part in parts]
+                return any(ran)
+
+    def is_supervised_by_this_process(self) -> bool:
+        """False once the stack is down, has another supervisor, or has lost its home."""
+        with self._own_errors():
+            return self.is_wanted() and self._supervisor.is_this_process()
+
+    def dead_parts(self) -> list[str]:
+        """The names of what the supervisor is to restart. Workers wait for the servers."""
+        with self._own_errors():
+            settings = self._home.load()
+            # Only a command replaces a missing database with an empty one.
+            if not (settings and settings.wanted and self._home.postgres.exists()):
+                return []
+            return self._dead_servers(settings) or self._workers.dead(settings)
+
+    def restart(self, names: Collection[str]) -> None:
+        """For the supervisor: start those of these parts that are still dead, and rotate logs."""
+        with self._own_errors():
+            if not names and not logs.oversized(self._home.logs):
+                return
+            with self._locked():
+                self._rotate_logs()
+                if not (dead := [name for name in self.dead_parts() if name in names]):
+                    return
+                self._say(f"Restarting {', '.join(dead)}.")
+                settings = self._settings()
+                if dead[0] in SERVERS:
+                    self._start_servers(settings, with_temporal=True)
+                    self._workers.adjust(settings)  # a port may have changed
+                else:
+                    self._workers.start(dead, settings)
 
     def _settings(self) -> Settings:
         return self._home.load() or Settings.fresh()
 
     def _is_whole(self, settings: Settings) -> bool:
         return (
-            self._postgres.pid(settings) is not None
-            and self._temporal.pid(settings) is not None
+            not self._dead_servers(settings)
             and self._workers.are_as_wanted(settings)
+            and self._supervisor.is_as_wanted(settings)
             and not logs.oversized(self._home.logs)
         )
+
+    def _dead_servers(self, settings: Settings) -> list[str]:
+        pids = self._postgres.pid(settings), self._temporal.pid(settings)
+        return [name for name, pid in zip(SERVERS, pids, strict=True) if pid is None]
 
     def _bring_up(self, settings: Settings) -> StackInfo:
         if not self._home.postgres.exists():
             self._workers.stop()  # they migrate only as they start, so cannot serve a new database
         self._start_servers(settings, with_temporal=True)
         self._workers.adjust(settings)
+        # A new one each time, so that a worker is restarted with this release and environment.
+        self._supervisor.stop()
+        self._supervisor.start(settings)
         return self._describe(settings)
 
     def _start_servers(self, settings: Settings, *, with_temporal: bool) -> None:
@@ -145,9 +192,12 @@ class LocalStack:
             settings.ui_port = free_port(settings.ui_port, settings.ports)
             servers.append(self._temporal)
         self._home.save(settings)
+        self._rotate_logs()
+        _start_together(servers, settings)
+
+    def _rotate_logs(self) -> None:
         for log in logs.oversized(self._home.logs):
             logs.rotate(log)
-        _start_together(servers, settings)
 
     def _describe(self, settings: Settings) -> StackInfo:
         temporal_pid = self._temporal.pid(settings)

@@ -1,8 +1,8 @@
-"""The stack's worker processes. Nothing supervises them: `up` replaces those that died."""
+"""The stack's worker processes."""
 
 import os
 import signal
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from crawlctl.local import processes
 from crawlctl.local.home import Home, Say, Settings
@@ -39,21 +39,27 @@ class Workers:
     def are_as_wanted(self, settings: Settings) -> bool:
         return not self._unwanted(settings) and not self._missing(settings)
 
+    def dead(self, settings: Settings) -> list[str]:
+        """The names, like worker-1, of those that should run and do not."""
+        return [file.path.stem for file in self._missing(settings)]
+
     def adjust(self, settings: Settings) -> None:
         """Stop those that are surplus, or of old addresses or an old release. Start the missing."""
         self._stop(self._unwanted(settings))
-        missing = self._missing(settings)
-        if missing:
+        if missing := self._missing(settings):
             self._say(f"Starting {_count(missing)}.")
-        for file in missing:
-            name = file.path.stem
+            self.start([file.path.stem for file in missing], settings)
+
+    def start(self, names: Collection[str], settings: Settings) -> None:
+        for name in names:
+            file = self._pid_file(name)
             process = file.spawn(
                 [*self._command, *(["--browser"] if name.startswith(BROWSER) else [])],
                 cwd=self._home.path,
                 env=_environment(settings),
                 log=self._home.logs / f"{name}.log",
             )
-            file.mark_ready(process, _setup(settings))
+            file.mark_ready(process, setup_digest(settings))
 
     def stop(self) -> bool:
         """True if any ran."""
@@ -72,7 +78,10 @@ class Workers:
         names = [f"{PLAIN}-{number}" for number in range(1, count + 1)]
         if settings.browser:
             names.append(f"{BROWSER}-1")
-        return [PidFile(self._home.run / f"{name}.json") for name in names]
+        return [self._pid_file(name) for name in names]
+
+    def _pid_file(self, name: str) -> PidFile:
+        return PidFile(self._home.run / f"{name}.json")
 
     def _missing(self, settings: Settings) -> list[PidFile]:
         return [file for file in self._wanted(settings) if not file.alive()]
@@ -82,11 +91,12 @@ class Workers:
         return [
             file
             for file in self._recorded(PLAIN) + self._recorded(BROWSER)
-            if file.path not in wanted or not file.serving(_setup(settings))
+            if file.path not in wanted or not file.serving(setup_digest(settings))
         ]
 
 
-def _setup(settings: Settings) -> str:
+def setup_digest(settings: Settings) -> str:
+    """Stands for the addresses and the release that a process was started with."""
     return digest(settings.database_url, settings.temporal_address, VERSION, latest_revision())
 
 
