@@ -14,6 +14,7 @@ from crawlctl.store.queue import workers
 
 MARGIN = 1.0  # seconds by which a session ends before other workers may take over its work
 RENEW_EVERY = 1.0
+SLOW_RENEWAL = 2.0  # after one that took so long, a session has time for nothing but the next
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ class Session:
         self._syncing.add_done_callback(self._end_if_failed)
         self._timer: asyncio.TimerHandle | None = None
         self._ends_at = 0.0
+        self._failure: BaseException | None = None
         self.extend(began_at)
 
     @property
@@ -42,7 +44,10 @@ class Session:
 
     @contextmanager
     def renewing(self, batch_id: int, abort: Callable[[], None]) -> Iterator[None]:
-        """Keep a batch's row from expiring. `abort` is called if the session ends first."""
+        """Keep a batch's row from expiring. `abort` is called if the session ends first.
+
+        If a fault of ours ended it, that is raised at the end of the block, and fails the crawl.
+        """
         self._batches[batch_id] = abort
         try:
             if not self.is_alive:
@@ -50,6 +55,8 @@ class Session:
             yield
         finally:
             del self._batches[batch_id]
+            if self._failure:
+                raise self._failure
 
     def extend(self, asked_at: float) -> None:
         """Counted from before the renewal was sent, so it ends here before it does in the row."""
@@ -68,7 +75,8 @@ class Session:
 
     def _end_if_failed(self, syncing: asyncio.Task[None]) -> None:
         if not syncing.cancelled():
-            log.error("Origin leases failed; starting afresh.", exc_info=syncing.exception())
+            self._failure = syncing.exception()
+            log.error("Origin leases failed.", exc_info=self._failure)
             self.end()
 
 
@@ -83,6 +91,7 @@ class Heartbeat:
         self._role = role
         self._session: Session | None = None
         self._renewing = asyncio.Lock()
+        self._is_link_slow = False
         self._storage_error: StorageUnavailable | None = None
 
     @property
@@ -101,8 +110,10 @@ class Heartbeat:
         return self._session
 
     async def run(self) -> None:
+        began_at = time.monotonic()
         while True:
-            await asyncio.sleep(RENEW_EVERY)
+            await asyncio.sleep(began_at + RENEW_EVERY - time.monotonic())
+            began_at = time.monotonic()
             try:
                 await self.renew()
             except StorageUnavailable as error:
@@ -117,7 +128,8 @@ class Heartbeat:
 
     async def renew(self) -> None:
         async with self._renewing:
-            await workers.end_stalled_transactions(self._database)
+            if not self._is_link_slow:
+                await workers.end_stalled_transactions(self._database)
             if self._session and not await self._extend(self._session):
                 log.warning("The worker was out of touch for too long, and gives up its claims.")
                 self._session.end()
@@ -140,6 +152,7 @@ class Heartbeat:
         renewed = session.is_alive and await workers.renew(
             self._database, session.worker_id, session.batch_ids, leaving=self.is_leaving
         )
+        self._is_link_slow = time.monotonic() - asked_at > SLOW_RENEWAL
         if renewed and session.is_alive:  # it may have ended while the answer was on its way
             session.extend(asked_at)
             return True

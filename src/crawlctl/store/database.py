@@ -1,10 +1,12 @@
 """Connections to PostgreSQL, and the one place where the driver's errors become ours."""
 
 import asyncio
+import functools
+import random
 import select
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any, ParamSpec, TypeVar
 
 import orjson
 import psycopg
@@ -13,14 +15,30 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 from psycopg.rows import namedtuple_row
 
-from crawlctl.rules.errors import StorageUnavailable, UsageError
+from crawlctl.rules.errors import StorageUnavailable, TransactionConflict, UsageError
+from crawlctl.store import pooler, uploads
+from crawlctl.store.outages import POOLED, cause_of, outage_of
+from crawlctl.store.uploads import Params
+from crawlctl.store.uploads import Statement as Statement
 
 Connection = psycopg.AsyncConnection[Any]
-Params = Mapping[str, Any] | None
-Statement = tuple[str, Params]
+P = ParamSpec("P")
+T = TypeVar("T")
+
+MAX_TRIES = 8  # of a transaction that PostgreSQL undoes in favour of another
+CONFLICT_PAUSE = 0.05  # seconds at most, times the tries so far
 
 WORKER_APPLICATION = "crawlctl worker"
+# Workers of 0.1.0 and 0.2.0 end any upload that takes over 4 s under the plain name.
+_UPLOADING = (f"SET LOCAL application_name = '{WORKER_APPLICATION}, uploading'", None)
+_UPLOADED = (f"SET LOCAL application_name = '{WORKER_APPLICATION}'", None)
+# All of one worker's connections share an advisory lock of this class, which shows whose they are.
+WORKER_LOCKS = 4
+_SHOW_OWNER = f"SELECT pg_advisory_lock_shared({WORKER_LOCKS}, {random.getrandbits(31)});"
+
 _CONNECT_DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 20_000}
+# Connecting takes five round trips, and a worker's own uploads can make each of them long.
+_WORKER_CONNECT_DEFAULTS = _CONNECT_DEFAULTS | {"connect_timeout": 15}
 _SESSION = (
     "SET search_path = crawlctl; SET jit = off; SET timezone = 'UTC';"
     "SET default_transaction_isolation = 'read committed'; SET client_encoding = 'UTF8';"
@@ -31,6 +49,9 @@ _INDEXES_ONLY = (
     "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;"
     "SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan;"
 )
+# What one odd value can cause: too long, out of range, a bad character, or too large to index.
+# With None, it was the driver that refused.
+_BAD_VALUE = {None, "22001", "22003", "22008", "22021", "22P02", "22P05", "54000", "54001"}
 
 
 class ClaimLost(Exception):
@@ -42,7 +63,7 @@ class CrawlChanged(Exception):
 
 
 class UnstorableData(Exception):
-    """PostgreSQL refused a value."""
+    """PostgreSQL refused a value. It is a page's only if the commit works without that page."""
 
 
 def as_json(value: object) -> str:
@@ -56,7 +77,7 @@ def _bytea(value: bytes) -> str:
     return "\\x" + value.hex()
 
 
-def _settings(url: str) -> dict[str, Any]:
+def _settings(url: str, defaults: dict[str, int] = _CONNECT_DEFAULTS) -> dict[str, Any]:
     try:
         given = conninfo_to_dict(url.replace("postgresql+psycopg://", "postgresql://", 1))
     except psycopg.Error:
@@ -64,7 +85,7 @@ def _settings(url: str) -> dict[str, Any]:
             "The database URL is not valid; set CRAWLCTL_DATABASE_URL to one like "
             "postgresql://user:password@host:5432/name."
         ) from None
-    return _CONNECT_DEFAULTS | given
+    return defaults | given
 
 
 def connect_blocking(url: str) -> psycopg.Connection[Any]:
@@ -73,27 +94,43 @@ def connect_blocking(url: str) -> psycopg.Connection[Any]:
 
 @contextmanager
 def translated_errors(url: str) -> Iterator[None]:
+    """A fault of ours, such as a misspelt column, stays the driver's error."""
     try:
         yield
     except psycopg.Error as error:
-        cause = error.diag.message_primary or str(error).strip().partition("\n")[0]
         if error.sqlstate == "CC001":
             raise ClaimLost from None
         if error.sqlstate == "CC002":
             raise CrawlChanged from None
-        if isinstance(error, psycopg.DataError | errors.ProgramLimitExceeded):
-            raise UnstorableData(cause) from None
-        is_our_bug = isinstance(error, psycopg.ProgrammingError | psycopg.IntegrityError)
-        if is_our_bug and not isinstance(
-            error, errors.InsufficientPrivilege | errors.RaiseException
-        ):
-            raise
-        settings = _settings(url)
-        where = f"{settings.get('host', 'localhost')}:{settings.get('port', 5432)}"
-        cause = cause.rpartition("failed: ")[2].removeprefix("FATAL:").strip()
-        raise StorageUnavailable(
-            f"PostgreSQL at {where} is unavailable ({cause}); check that it runs and takes writes."
-        ) from None
+        if isinstance(error, errors.DeadlockDetected | errors.SerializationFailure):
+            raise TransactionConflict(
+                f"PostgreSQL undid the change in favour of another ({cause_of(error)}); try again."
+            ) from None
+        if outage := outage_of(error):
+            raise _unavailable(url, outage) from None
+        raise
+
+
+def _unavailable(url: str, outage: str) -> StorageUnavailable:
+    settings = _settings(url)
+    where = f"{settings.get('host', 'localhost')}:{settings.get('port', 5432)}"
+    return StorageUnavailable(f"PostgreSQL at {where} {outage}")
+
+
+def repeated_on_conflict(
+    transaction: Callable[P, Awaitable[T]],
+) -> Callable[P, Coroutine[Any, Any, T]]:
+    """For a function that changes nothing unless its transaction commits."""
+
+    @functools.wraps(transaction)
+    async def repeating(*args: P.args, **kwargs: P.kwargs) -> T:
+        for tries in range(1, MAX_TRIES):
+            with suppress(TransactionConflict):
+                return await transaction(*args, **kwargs)
+            await asyncio.sleep(random.uniform(0, CONFLICT_PAUSE * tries))
+        return await transaction(*args, **kwargs)
+
+    return repeating
 
 
 class Database:
@@ -105,9 +142,11 @@ class Database:
 
     def __init__(self, url: str, size: int = 4, *, for_worker: bool = False) -> None:
         self.url = url
-        self._settings = _settings(url)
+        self._for_worker = for_worker
+        self._settings = _settings(url, _WORKER_CONNECT_DEFAULTS) if for_worker else _settings(url)
         self._settings["application_name"] = WORKER_APPLICATION if for_worker else "crawlctl"
-        self._session = _SESSION + (_INDEXES_ONLY if for_worker else "")
+        self._session = _SESSION + (_INDEXES_ONLY + _SHOW_OWNER if for_worker else "")
+        self._is_pooler_checked = False
         self._room = asyncio.Semaphore(size)
         self._idle: list[Connection] = []
 
@@ -132,13 +171,26 @@ class Database:
         async with self.connection() as connection, connection.transaction():
             yield connection
 
-    async def atomically(self, *statements: Statement) -> list[list[Any]]:
-        """Run one transaction in one round trip, so no lock waits on a busy event loop."""
-        async with self.connection() as connection:
-            return (await pipelined(connection, ("BEGIN", None), *statements, ("COMMIT", None)))[
-                1:-1
-            ]
+    @repeated_on_conflict
+    async def atomically(self, first: Statement, *others: Statement) -> list[list[Any]]:
+        """Run one transaction in one round trip, so no lock waits on a busy event loop.
 
+        Nor does one wait on a slow link: the others' large values are sent before `first`.
+        That costs the server a copy, so the bulk belongs in `first`.
+        """
+        ahead, readers = uploads.sent_ahead(others)
+        opening, uploaded = [("BEGIN", None), *ahead], []
+        if self._for_worker and (ahead or uploads.is_large(first)):
+            opening.insert(1, _UPLOADING)
+            uploaded.append(_UPLOADED)
+        async with self.connection() as connection:
+            with _refused_values():
+                rows = await pipelined(
+                    connection, *opening, first, *uploaded, *readers, ("COMMIT", None)
+                )
+        return [rows[len(opening)], *rows[len(opening) + 1 + len(uploaded) : -1]]
+
+    @repeated_on_conflict
     async def rows(self, query: str, params: Params = None) -> list[Any]:
         async with self.connection() as connection:
             return await _rows_of(await connection.execute(query, params))
@@ -157,11 +209,32 @@ class Database:
             if not _has_hung_up(connection):
                 return connection
             await connection.close()
-        connection = await psycopg.AsyncConnection.connect(
+        connection = await self._connect()
+        try:
+            # First, since the settings would stay behind for the pooler's other clients.
+            if not self._is_pooler_checked and await pooler.is_shared(connection, self._connect):
+                raise _unavailable(self.url, POOLED)
+            self._is_pooler_checked = True
+            await connection.execute(self._session, prepare=False)
+        except BaseException:
+            await connection.close()
+            raise
+        return connection
+
+    async def _connect(self) -> Connection:
+        return await psycopg.AsyncConnection.connect(
             **self._settings, autocommit=True, row_factory=namedtuple_row, prepare_threshold=1
         )
-        await connection.execute(self._session, prepare=False)
-        return connection
+
+
+@contextmanager
+def _refused_values() -> Iterator[None]:
+    try:
+        yield
+    except (psycopg.DataError, errors.ProgramLimitExceeded, errors.StatementTooComplex) as error:
+        if error.sqlstate in _BAD_VALUE:
+            raise UnstorableData(cause_of(error)) from None
+        raise
 
 
 async def pipelined(connection: Connection, *statements: Statement) -> list[list[Any]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging
 import time
 
 from crawlctl.engine.politeness.limiter import OriginLimiter
@@ -13,6 +14,8 @@ from crawlctl.store.politeness import leases
 POLL = 0.1  # seconds within which a worker hears of another's hold, or that another is waiting
 RETRY_AFTER = 0.25  # seconds, while PostgreSQL is away
 ORIGINS_AT_ONCE = 200  # each takes an advisory lock, from a table of limited size
+
+log = logging.getLogger(__name__)
 
 
 class LeaseSync:
@@ -35,7 +38,7 @@ class LeaseSync:
         return limiter.next_slot_in if limiter else 0.0
 
     async def run(self) -> None:
-        poll_at = 0.0
+        poll_at, is_failing = 0.0, False
         while True:
             await wait_for(self._has_work, poll_at - time.monotonic() if self._limiters else None)
             try:
@@ -43,7 +46,11 @@ class LeaseSync:
                     poll_at = time.monotonic() + POLL
                     await self._poll()
                 await self.exchange()
-            except StorageUnavailable:  # the heartbeat reports it
+                is_failing = False
+            except StorageUnavailable as error:
+                if not is_failing:  # the heartbeat may work, as when only this waits for a lock
+                    log.warning("Origin leases cannot be changed. %s", error)
+                is_failing = True
                 await asyncio.sleep(RETRY_AFTER)
 
     async def exchange(self) -> None:

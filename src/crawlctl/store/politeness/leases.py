@@ -13,7 +13,7 @@ from crawlctl.rules.pace import (
     strictest,
 )
 from crawlctl.rules.robots import MAX_CRAWL_DELAY
-from crawlctl.store.database import Database, as_json, pipelined
+from crawlctl.store.database import Database, as_json, pipelined, repeated_on_conflict
 
 # Sorted, so that two workers who want the same origins cannot deadlock.
 _LOCK = """
@@ -112,6 +112,7 @@ class Changes(NamedTuple):
     crawls_version: str  # differs after any command on a running crawl
 
 
+@repeated_on_conflict
 async def exchange(
     database: Database, worker_id: int, requests: Mapping[str, LeaseRequest]
 ) -> dict[str, LeaseGrant]:

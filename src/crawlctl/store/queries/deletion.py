@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ARRAY, Delete, LargeBinary, any_, delete, exists, func, select, union
 
-from crawlctl.store.database import Database
+from crawlctl.store.database import Database, repeated_on_conflict
 from crawlctl.store.expressions import CRAWL, among, array_of
 from crawlctl.store.query import AnySelect, param, query, statement
 from crawlctl.store.queue.batches import locking
@@ -95,12 +95,18 @@ async def delete_crawl(database: Database, crawl_id: int) -> None:
     await database.atomically(locking(crawl_id), _delete_batches.bound(crawl=crawl_id))
     after: bytes | None = b""
     while after is not None:
-        async with database.transaction() as connection:
-            after, hashes = await _delete_urls.one(connection, crawl=crawl_id, after=after)
-            # No commit may be between "this body is stored already" and its page's row.
-            await connection.execute(f"SELECT pg_advisory_xact_lock({BODIES_LOCK})")
-            await _delete_unused_bodies.run(connection, hashes=hashes)
-    await _delete_rest.run(database, crawl=crawl_id)
+        after = await _delete_piece(database, crawl_id, after)
+    await database.atomically(_delete_rest.bound(crawl=crawl_id))
+
+
+@repeated_on_conflict
+async def _delete_piece(database: Database, crawl_id: int, after: bytes) -> bytes | None:
+    async with database.transaction() as connection:
+        last_key, hashes = await _delete_urls.one(connection, crawl=crawl_id, after=after)
+        # No commit may be between "this body is stored already" and its page's row.
+        await connection.execute(f"SELECT pg_advisory_xact_lock({BODIES_LOCK})")
+        await _delete_unused_bodies.run(connection, hashes=hashes)
+    return last_key
 
 
 async def free_space(database: Database) -> None:

@@ -17,7 +17,7 @@ from sqlalchemy import (
     update,
 )
 
-from crawlctl.store.database import WORKER_APPLICATION, Database
+from crawlctl.store.database import WORKER_APPLICATION, WORKER_LOCKS, Database, repeated_on_conflict
 from crawlctl.store.expressions import CLOCK
 from crawlctl.store.query import AnySelect, param, scalar, statement
 from crawlctl.store.schema.tables import worker
@@ -26,6 +26,8 @@ PLAIN, BROWSER = "fetch", "browser"  # roles
 TIME_TO_LIVE = 8.0
 EXPIRY = f"clock_timestamp() + interval '{TIME_TO_LIVE} s'"
 FORGOTTEN_AFTER = timedelta(hours=2)
+STALLED_AFTER = 4.0  # seconds for which a transaction has waited for its worker to send more
+MAX_BLOCKING = 15.0  # the same for a worker that is alive, as when only one connection is cut
 
 # Rows that others have locked are passed over: a renewal must never wait.
 _RENEW = f"""
@@ -49,12 +51,29 @@ SELECT EXISTS (SELECT FROM renewed)
 """
 
 # A worker frozen halfway through a transaction would keep its locks. No server timeout covers a
-# pipeline that stops before its end.
+# pipeline that stops before its end. A slow upload looks the same, but that worker's other
+# connections show that it is alive: its heartbeat runs a statement each second. `silent` is NULL
+# for workers of 0.1.0 and 0.2.0. OFFSET 0 keeps pg_locks unread unless something has stalled.
 _END_STALLED = f"""
-SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
-WHERE application_name = '{WORKER_APPLICATION}' AND datname = current_database()
-  AND usename = current_user AND xact_start IS NOT NULL AND wait_event_type = 'Client'
-  AND state_change < clock_timestamp() - interval '4 s'
+SELECT count(pg_terminate_backend(pid)) FROM (
+    SELECT pid, extract(epoch FROM clock_timestamp() - state_change) AS stalled, (
+        SELECT extract(epoch FROM statement_timestamp() - max(other.state_change))
+        FROM pg_locks own
+        JOIN pg_locks shared USING (locktype, database, classid, objid, objsubid)
+        JOIN pg_stat_activity other ON other.pid = shared.pid
+        WHERE own.pid = a.pid AND locktype = 'advisory' AND classid = {WORKER_LOCKS}
+    ) AS silent
+    FROM pg_stat_activity a
+    WHERE starts_with(application_name, '{WORKER_APPLICATION}') AND datname = current_database()
+      AND usename = current_user AND xact_start IS NOT NULL AND wait_event_type = 'Client'
+      AND state_change < clock_timestamp() - make_interval(secs => %(stalled_after)s)
+    OFFSET 0
+) suspect
+WHERE silent > %(time_to_live)s
+   OR (coalesce(silent > %(stalled_after)s, true) OR stalled > %(max_blocking)s) AND EXISTS (
+       SELECT FROM pg_locks waiting
+       WHERE NOT granted AND suspect.pid = ANY (pg_blocking_pids(waiting.pid))
+   )
 """
 
 
@@ -70,6 +89,7 @@ def _register() -> Insert:
     )
 
 
+@repeated_on_conflict
 async def register(database: Database, name: str, role: str) -> int:
     return await _register.one(database, name=name, role=role)
 
@@ -83,7 +103,13 @@ async def renew(
 
 
 async def end_stalled_transactions(database: Database) -> int:
-    return int(await database.value(_END_STALLED))
+    """Those of workers that have expired, and those that keep another session waiting."""
+    limits = {
+        "stalled_after": STALLED_AFTER,
+        "max_blocking": MAX_BLOCKING,
+        "time_to_live": TIME_TO_LIVE,
+    }
+    return int(await database.value(_END_STALLED, limits))
 
 
 @statement

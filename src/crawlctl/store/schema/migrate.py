@@ -6,7 +6,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from crawlctl.rules.errors import CrawlctlError
-from crawlctl.store.database import Database, connect_blocking, translated_errors
+from crawlctl.store.database import (
+    Database,
+    connect_blocking,
+    repeated_on_conflict,
+    translated_errors,
+)
 from crawlctl.store.schema.revisions import VERSIONS, latest_revision
 
 if TYPE_CHECKING:
@@ -15,6 +20,7 @@ if TYPE_CHECKING:
 MIGRATION_LOCK = "SELECT pg_advisory_xact_lock(2, 0)"
 
 
+@repeated_on_conflict  # a migration can deadlock with the workers that are running
 async def ensure_schema(database: Database) -> str:
     """Migrate if need be, and return the database's id."""
     revision = None
