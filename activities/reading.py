@@ -4,13 +4,11 @@ That worker starts its child by this module's name, and they exchange pickles of
 """
 
 import operator
-import pickle
 import pkgutil
-import signal
-import sys
 from typing import Any
 
-from crawlctl.reading.body import DEADLINE_SECONDS, Body, read  # its pickles name Body here
+from crawlctl.reading import body as current
+from crawlctl.reading.body import Body  # its pickles name Body here
 
 
 class _InWorker:
@@ -30,25 +28,11 @@ _LINK_KIND = _InWorker(pkgutil.resolve_name, "crawlctl.web.links:LinkKind")
 
 
 def serve() -> None:
-    """Answer each pickled Body until the worker goes. The alarm ends a reading that hangs."""
-    while True:
-        try:
-            body = pickle.load(sys.stdin.buffer)
-        except (EOFError, pickle.UnpicklingError):
-            return
-        signal.alarm(DEADLINE_SECONDS)
-        answer = _answer(body)
-        signal.alarm(0)
-        message = pickle.dumps(answer)
-        sys.stdout.buffer.write(len(message).to_bytes(8) + message)
-        sys.stdout.buffer.flush()
+    current.serve(_read)
 
 
-def _answer(body: Body) -> _InWorker | Exception:
-    try:
-        reading = read(body)
-    except Exception as error:
-        return error
+def _read(body: Body) -> _InWorker:
+    reading = current.read(body)
     found = reading.document
     links = [
         _InWorker(_LINK, link.href, link.text, link.rel, _InWorker(_LINK_KIND, link.kind.value))

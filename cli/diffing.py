@@ -1,7 +1,6 @@
 """The diff command."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -37,7 +36,9 @@ async def diff(
     never removed.
     """
     from crawlctl.client.explaining import find
+    from crawlctl.reading.pool.pool import Pool
     from crawlctl.results.diff import Comparison
+    from crawlctl.results.unread import UnreadPages
     from crawlctl.store.queries.pages import snapshot
 
     rows = [await (await client.crawl(name))._row() for name in (old, new)]
@@ -53,12 +54,14 @@ async def diff(
         found = [await find(database, row, url) for row in reversed(rows)]
         if (url := next((normal for normal, page in found if page), None)) is None:
             raise UsageError(f"Neither crawl has {found[0][0]}; `crawlctl why` says why.")
-    async with snapshot(database) as connection:
-        comparison = Comparison(connection, *rows, markup=markup)
+    unread = UnreadPages(say)
+    async with snapshot(database) as connection, Pool() as pool:
+        comparison = Comparison(connection, rows[0], rows[1], pool, unread, markup=markup)
         if url is None:
             await _list(comparison, as_json)
         else:
-            await _show_page(comparison, url, old, new, as_json)
+            await _show_page(comparison, url, as_json)
+    unread.sum_up()
 
 
 async def _list(comparison: "Comparison", as_json: bool) -> None:
@@ -71,18 +74,14 @@ async def _list(comparison: "Comparison", as_json: bool) -> None:
     say(", ".join(f"{count:,} {change}" for change, count in counts.items()) + ".")
 
 
-async def _show_page(comparison: "Comparison", url: str, old: str, new: str, as_json: bool) -> None:
+async def _show_page(comparison: "Comparison", url: str, as_json: bool) -> None:
     from crawlctl.results.diff import Change
 
-    (before,), (after,) = await comparison.in_old([url]), await comparison.in_new([url])
-    found = await comparison.difference(before, after)
+    found = await comparison.difference(url)
     text = None
-    if found and found.change is not Change.UNKNOWN:
-        was, now = await comparison.lines(before), await comparison.lines(after)
-        if was is None or now is None:
-            say("There is no text to compare: it is not text, or its body was not kept.")
-        else:
-            text = "\n".join(_unified(was, now, old, new))
+    is_known = found and found.change is not Change.UNKNOWN
+    if is_known and (text := await comparison.text_diff(url)) is None:
+        say("There is no text to compare: it is not text, was not kept or could not be read.")
     if as_json:
         change, detail = (found.change, found.detail) if found else (None, None)
         show_json({"url": url, "change": change, "detail": detail, "diff": text})
@@ -94,9 +93,3 @@ async def _show_page(comparison: "Comparison", url: str, old: str, new: str, as_
 
 def _line(found: "Difference") -> str:
     return f"{found.change:8} {found.url}  {found.detail or ''}".rstrip()
-
-
-def _unified(was: list[str], now: list[str], old: str, new: str) -> Iterator[str]:
-    import difflib
-
-    return difflib.unified_diff(was, now, old, new, lineterm="")

@@ -12,7 +12,7 @@ from crawlctl.cli.connecting import with_client
 from crawlctl.cli.export_progress import ExportProgress
 from crawlctl.cli.parameters import Json, Name
 from crawlctl.results.formats import FORMATS
-from crawlctl.rules.errors import UsageError
+from crawlctl.rules.errors import CrawlctlError, UsageError
 from crawlctl.rules.states import State
 
 if TYPE_CHECKING:
@@ -129,6 +129,7 @@ async def show(
     """Print one stored page's main content. A redirect is followed."""
     from crawlctl.client.explaining import find
     from crawlctl.reading.content import decode
+    from crawlctl.reading.pool.pool import Pool
     from crawlctl.results.export_request import form_of
     from crawlctl.results.pages import Page
     from crawlctl.results.stored_page import content_of, stored_body
@@ -145,12 +146,20 @@ async def show(
     body = await stored_body(database, crawl, url, row)
     assert row  # it has a body
 
-    if as_json:
-        printing.show_json(Page.from_row(row).exported() | {"content": content_of(row, body, form)})
-    elif raw and not sys.stdout.isatty():
+    if raw and not sys.stdout.isatty():
         sys.stdout.buffer.write(body)
-    elif (source := decode(row, body)) is None:
+        return
+    if (source := decode(row, body)) is None and not as_json:
         raise UsageError(f"{url} is {row.content_type}, not text; save it with --raw > FILE.")
+    fields = Page.from_row(row).exported()
+    try:
+        async with Pool() as pool:
+            text = source.text if raw and source else await content_of(pool, row, body, form)
+    except CrawlctlError:
+        if as_json:
+            printing.show_json(fields | {"content": None})
+        raise
+    if as_json:
+        printing.show_json(fields | {"content": text})
     else:
-        text = source.text if raw else content_of(row, body, form) or ""
-        printing.show(text.replace("\r\n", "\n").removesuffix("\n"))
+        printing.show((text or "").replace("\r\n", "\n").removesuffix("\n"))

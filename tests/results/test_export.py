@@ -12,7 +12,6 @@ import pytest
 from lxml import etree
 from warcio.archiveiterator import ArchiveIterator
 
-from crawlctl.results import export_records
 from crawlctl.results.export import export
 from crawlctl.results.export_request import ExportRequest, format_of
 from crawlctl.results.formats import sitemap
@@ -106,13 +105,6 @@ def test_content_and_fields_come_from_the_stored_bodies(stack, shop, tmp_path):
     }
     assert rows[shop.cafe]["fields"] == {"h": "Café", "tags": [], "first": shop.url()}
     assert rows[shop.url("/s.css")]["content"] is rows[shop.url("/gone")]["content"] is None
-
-
-async def test_a_page_that_cannot_be_read_costs_only_itself(write, shop, monkeypatch, capsys):
-    monkeypatch.setattr(export_records, "main_content", lambda html, url, _: {shop.cafe: "x"}[url])
-    rows = by_url((await write(shop.name, "a.jsonl", content="text")).read_text())
-    assert (rows[shop.url()]["content"], rows[shop.cafe]["content"]) == (None, "x")
-    assert f"{shop.url()} could not be read" in capsys.readouterr().out
 
 
 async def test_csv_opens_in_a_spreadsheet(write, shop):

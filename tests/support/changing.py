@@ -3,7 +3,9 @@
 import asyncio
 import hashlib
 
+from crawlctl.reading.pool.pool import Pool
 from crawlctl.results.diff import Comparison
+from crawlctl.results.unread import UnreadPages
 from crawlctl.store.database import Database
 from crawlctl.store.queries import crawls, pages
 from tests.support.crawling import Run
@@ -31,8 +33,9 @@ def changes(stack, old, new, **options):
     async def compare():
         database = Database(stack.info.database_url)
         rows = [await crawls.by_name(database, crawl.name) for crawl in (old, new)]
-        async with pages.snapshot(database) as connection:
-            found = [d async for d in Comparison(connection, *rows, **options).differences()]
+        async with pages.snapshot(database) as connection, Pool() as pool:
+            comparison = Comparison(connection, *rows, pool, UnreadPages(print), **options)
+            found = [d async for d in comparison.differences()]
         await database.close()
         return {d.url[d.url.index("/", 8) :]: d.change for d in found}
 

@@ -26,8 +26,10 @@ if skew := float(os.environ.get("CLOCK_SKEW", 0)):
 
 if os.environ.get("POISON"):
     from crawlctl.reading import body as reading
+    from crawlctl.reading.pool import child
     from crawlctl.worker import watchdog
     reading.DEADLINE_SECONDS = watchdog.PATIENCE = 4
+    child.WAITING_FACTOR = 2
     read_document = reading.read_document
 
     def poisoned(url, *args, **kwargs):

@@ -1,16 +1,19 @@
 """Reading one page's stored body, for the Python API."""
 
-import asyncio
+import weakref
 from typing import get_args
 
 from crawlctl.client import explaining
 from crawlctl.reading import content
+from crawlctl.reading.pool.pool import Pool
 from crawlctl.results.stored_page import content_of
 from crawlctl.rules.errors import UsageError
 from crawlctl.store.database import Database
 from crawlctl.store.queries import bodies
 from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.records import CrawlRow
+
+_pools: weakref.WeakKeyDictionary[Database, Pool] = weakref.WeakKeyDictionary()
 
 
 async def body(database: Database, crawl: CrawlRow, url: str) -> bytes | None:
@@ -25,7 +28,15 @@ async def main_content(
         raise UsageError(f"{form!r} is not a form of content; choose from {', '.join(forms)}.")
     row = await _find(database, crawl, url)
     stored = await _load(database, content.source_hash(row))
-    return await asyncio.to_thread(content_of, row, stored, form) if stored is not None else None
+    return None if stored is None else await content_of(_pool_of(database), row, stored, form)
+
+
+def _pool_of(database: Database) -> Pool:
+    """A client's calls share its children, which end when idle, or with its database."""
+    if database not in _pools:
+        _pools[database] = Pool()
+        weakref.finalize(database, _pools[database].end_idle)
+    return _pools[database]
 
 
 async def _find(database: Database, crawl: CrawlRow, typed: str) -> PageRow:

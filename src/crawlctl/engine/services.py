@@ -7,7 +7,7 @@ from crawlctl.engine.heartbeat import Heartbeat, Session
 from crawlctl.engine.politeness.connections import ConnectionLimit
 from crawlctl.engine.sender import Backpressure, Sender
 from crawlctl.engine.visit.visit import VisitTools
-from crawlctl.reading.pool import Reader
+from crawlctl.reading.reader import Reader
 from crawlctl.store.database import Database
 from crawlctl.web.http.client import HttpClient
 

@@ -4,16 +4,19 @@ import hashlib
 import pickle
 import signal
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import zstandard
 
 from crawlctl.reading.document import Document, read_document
 from crawlctl.reading.encoding import decode_as
+from crawlctl.reading.pool.jobs import TRIVIAL_PAGE, TRIVIAL_URL
 from crawlctl.rules.options import CrawlOptions
 
 DEADLINE_SECONDS = 30
 
+_TRIVIAL_SITEMAP = f"<urlset><url><loc>{TRIVIAL_URL}</loc></url></urlset>".encode()
 _compressor = zstandard.ZstdCompressor(level=1)
 
 
@@ -53,15 +56,23 @@ def read(body: Body) -> Reading:
     return Reading(document, hashlib.sha256(body.content).digest(), zstd, fields)
 
 
-def serve() -> None:
-    """Answer each pickled Body until the worker goes. The alarm ends a reading that hangs."""
+def read_trivial(options: CrawlOptions) -> None:
+    """If this fails too, a page that could not be read is not to blame."""
+    for content in (TRIVIAL_PAGE, _TRIVIAL_SITEMAP):
+        read(Body(TRIVIAL_URL, [("content-type", "text/html")], content, True, options))
+
+
+def serve(read: Callable[[Body], object] = read) -> None:
+    """The child process of a worker of 0.2.0 or earlier, whose files were upgraded under it.
+
+    It answers each pickled Body until the worker goes. The alarm ends a reading that hangs.
+    """
     while True:
         try:
             body = pickle.load(sys.stdin.buffer)
         except (EOFError, pickle.UnpicklingError):
             return
         signal.alarm(DEADLINE_SECONDS)
-        answer: Reading | Exception
         try:
             answer = read(body)
         except Exception as error:

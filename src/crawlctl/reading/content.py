@@ -32,8 +32,13 @@ _STAND_INS = {mark: chr(0xFDD0 + number) for number, mark in enumerate("`*[]\\<&
 
 
 class Source(NamedTuple):
-    text: str
+    body: bytes
+    encoding: str
     is_html: bool
+
+    @property
+    def text(self) -> str:
+        return decode_as(self.body, self.encoding)
 
 
 class StoredPage(Protocol):
@@ -61,9 +66,9 @@ def source_hash(row: StoredPage) -> bytes | None:
 def decode(row: StoredPage, body: bytes) -> Source | None:
     """The body that `source_hash` names. None if it is not text."""
     if row.rendered_sha256:
-        return Source(body.decode(errors="replace"), True)
+        return Source(body, "utf-8", True)
     if (html := is_html(row.content_type, body)) or _TEXTUAL.search(row.content_type or ""):
-        return Source(decode_as(body, row.encoding or "utf-8"), html)
+        return Source(body, row.encoding or "utf-8", html)
     return None
 
 

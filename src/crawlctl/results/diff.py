@@ -1,14 +1,16 @@
 """What changed between two crawls. People delete on `removed`, so any doubt is `unknown`."""
 
-import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeGuard
 
-from crawlctl.reading.encoding import decode_as
+from crawlctl.reading.content import Source
 from crawlctl.reading.media import is_html
-from crawlctl.reading.page_text import text_lines
+from crawlctl.reading.pool.jobs import Job, PageUnreadable
+from crawlctl.reading.pool.pool import Pool
+from crawlctl.reading.stored import Version, diff_job, same_text_job
+from crawlctl.results.unread import UnreadPages
 from crawlctl.rules.admission import identity_of
 from crawlctl.rules.options import flag_of
 from crawlctl.rules.outcomes import Outcome
@@ -21,6 +23,9 @@ from crawlctl.store.records import CrawlRow
 _TEXT_TYPES = ("text/", "json", "xml", "javascript")
 # Without one of these, a crawl misses URLs and keeps no record of having missed them.
 _WIDENING_OPTIONS = ("sitemaps", "assets", "header", "render")
+_NO_PAGE = Version(Source(b"", "utf-8", is_html=False), {})
+
+Pair = tuple[Copy | None, Copy | None]  # the old crawl's copy of a URL, and the new one's
 
 
 class Change(StrEnum):
@@ -37,90 +42,110 @@ class Difference:
     detail: str | None = None
 
 
-async def only_changed(
-    connection: Connection,
-    old: CrawlRow,
-    new: CrawlRow,
-    rows: list[PageRow],
-    *,
-    markup: bool = False,
-) -> list[PageRow]:
-    """Of some of the new crawl's rows, those that are added or changed."""
-    comparison = Comparison(connection, old, new, markup=markup)
-    urls = [row.url for row in rows]
-    pairs = zip(rows, await comparison.in_old(urls), await comparison.in_new(urls), strict=True)
-    return [
-        row
-        for row, before, after in pairs
-        if _is_page(after) and await comparison.difference(before, after)
-    ]
-
-
 class Comparison:
     """Give it a snapshot, so that a running crawl stands still."""
 
     def __init__(
-        self, connection: Connection, old: CrawlRow, new: CrawlRow, *, markup: bool = False
+        self,
+        connection: Connection,
+        old: CrawlRow,
+        new: CrawlRow,
+        pool: Pool,
+        unread: UnreadPages,
+        *,
+        markup: bool = False,
     ) -> None:
         self._connection = connection
         self._old = old
         self._new = new
+        self._pool = pool
+        self._unread = unread
         self._markup = markup
         self._absence: tuple[Change, str] | None = None
 
     async def differences(self) -> AsyncIterator[Difference]:
         """The added and changed pages, then those that the new crawl lacks."""
         async for pages in comparing.fetched(self._connection, self._new.id):
-            earlier = await self.in_old([page.url for page in pages])
-            for before, after in zip(earlier, pages, strict=True):
-                if found := await self.difference(before, after):
+            earlier = await self._copies(self._old, [page.url for page in pages])
+            async for found in self._compare(zip(earlier, pages, strict=True)):
+                if found:
                     yield found
         async for pages in comparing.fetched(self._connection, self._old.id):
-            later = await self.in_new([page.url for page in pages])
+            later = await self._copies(self._new, [page.url for page in pages])
             for page, copy in zip(pages, later, strict=True):
                 if not _is_page(copy):
                     yield await self._loss(page, copy)
 
-    async def in_old(self, urls: Sequence[str]) -> list[Copy | None]:
-        return await self._copies(self._old, urls)
+    async def only_changed(self, rows: list[PageRow]) -> list[PageRow]:
+        """Of some of the new crawl's rows, those that are added or changed."""
+        pairs = await self._pairs([row.url for row in rows])
+        pages = [(row, pair) for row, pair in zip(rows, pairs, strict=True) if _is_page(pair[1])]
+        found = [each async for each in self._compare(pair for _, pair in pages)]
+        return [row for (row, _), difference in zip(pages, found, strict=True) if difference]
 
-    async def in_new(self, urls: Sequence[str]) -> list[Copy | None]:
-        return await self._copies(self._new, urls)
+    async def difference(self, url: str) -> Difference | None:
+        (found,) = [each async for each in self._compare(await self._pairs([url]))]
+        return found
 
-    async def difference(self, before: Copy | None, after: Copy | None) -> Difference | None:
-        """Between the two crawls' copies of one URL."""
-        if not _is_page(after):
-            return await self._loss(before, after) if _is_page(before) else None
-        if not _is_page(before):
-            return Difference(after.url, Change.ADDED)
-        if before.sha256 == after.sha256:
+    async def text_diff(self, url: str) -> str | None:
+        """A unified diff. None if a copy is not text, was not kept or cannot be read."""
+        ((before, after),) = await self._pairs([url])
+        was, now = await self._version(before), await self._version(after)
+        if was is None or now is None:
             return None
-        if not self._markup and _is_markup(before) and _is_markup(after):
-            was, now = await self.lines(before), await self.lines(after)
-            if was is None or now is None:
-                return Difference(after.url, Change.CHANGED, "Its bytes differ; no body was kept.")
-            # Where the lines break is a matter of markup.
-            if " ".join(was) == " ".join(now):
-                return None
-        return Difference(after.url, Change.CHANGED)
+        try:
+            return await self._pool.run(diff_job(was, now, (self._old.name, self._new.name)))
+        except PageUnreadable as error:
+            self._unread.add(url, "its diff is left out", error)
+            return None
 
-    async def lines(self, copy: Copy | None) -> list[str] | None:
-        """What is compared of a copy. None if its body was not kept, or is not text."""
+    async def _compare(self, pairs: Iterable[Pair]) -> AsyncIterator[Difference | None]:
+        async for found, is_same in self._pool.map(self._by_bytes(pairs)):
+            match is_same:
+                case [True]:
+                    yield None
+                case [PageUnreadable() as error] if found:
+                    self._unread.add(found.url, "it counts as changed", error)
+                    yield Difference(found.url, Change.CHANGED, f"Its bytes differ; {error}.")
+                case _:
+                    yield found
+
+    async def _by_bytes(
+        self, pairs: Iterable[Pair]
+    ) -> AsyncIterable[tuple[Difference | None, list[Job[bool]]]]:
+        """Each pair's difference, with a job if that may be in the markup alone."""
+        for before, after in pairs:
+            if not _is_page(after):
+                yield await self._loss(before, after) if _is_page(before) else None, []
+            elif not _is_page(before):
+                yield Difference(after.url, Change.ADDED), []
+            elif before.sha256 == after.sha256:
+                yield None, []
+            elif self._markup or not (_is_markup(before) and _is_markup(after)):
+                yield Difference(after.url, Change.CHANGED), []
+            elif (was := await self._version(before)) and (now := await self._version(after)):
+                yield Difference(after.url, Change.CHANGED), [same_text_job(was, now)]
+            else:
+                detail = "Its bytes differ; no body was kept."
+                yield Difference(after.url, Change.CHANGED, detail), []
+
+    async def _version(self, copy: Copy | None) -> Version | None:
+        """None if its body was not kept, or is not text."""
         if not _is_page(copy):
-            return []
+            return _NO_PAGE
         is_text = any(kind in (copy.content_type or "") for kind in _TEXT_TYPES)
         if not (is_text and copy.has_body and copy.sha256):
             return None
         if (body := await bodies.load_one(self._connection, copy.sha256)) is None:
             return None
-        text = decode_as(body, copy.encoding or "utf-8")
-        if self._markup or not is_html(copy.content_type, body):
-            return text.splitlines()
+        as_html = not self._markup and is_html(copy.content_type, body)
         same_fields = self._old.options.extract == self._new.options.extract
         fields = (copy.fields or {}) if same_fields else {}
-        return text_lines(text) + [
-            f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()
-        ]
+        return Version(Source(body, copy.encoding or "utf-8", as_html), fields)
+
+    async def _pairs(self, urls: Sequence[str]) -> list[Pair]:
+        old, new = await self._copies(self._old, urls), await self._copies(self._new, urls)
+        return list(zip(old, new, strict=True))
 
     async def _copies(self, crawl: CrawlRow, urls: Sequence[str]) -> list[Copy | None]:
         key = identity_of(crawl.options).key

@@ -4,8 +4,10 @@ import importlib
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from crawlctl.results.diff import only_changed
+from crawlctl.reading.pool.pool import Pool
+from crawlctl.results.diff import Comparison
 from crawlctl.results.export_request import ExportRequest, require_bodies
+from crawlctl.results.unread import UnreadPages
 from crawlctl.store.database import Connection, Database
 from crawlctl.store.queries import pages
 from crawlctl.store.queries.pages import PageRow
@@ -22,7 +24,9 @@ class Export:
     connection: Connection
     crawl: CrawlRow
     request: ExportRequest
-    changed_since: CrawlRow | None
+    comparison: Comparison | None  # with --changed-since
+    pool: Pool
+    unread: UnreadPages
     on_progress: Callable[[int, int], None]  # URLs passed, and their total
     on_message: Callable[[str], None]
 
@@ -31,12 +35,12 @@ class Export:
         connection, crawl, request = self.connection, self.crawl, self.request
         passed, total = 0, await pages.count(connection, crawl.id, request.outcomes)
         async for rows in pages.every(connection, crawl.id, request.outcomes):
-            for group in _by_size(rows) if request.needs_bodies else [rows]:
-                passed += len(group)
-                if old := self.changed_since:
-                    group = await only_changed(connection, old, crawl, group, markup=request.markup)
+            chosen = await self.comparison.only_changed(rows) if self.comparison else rows
+            passed += len(rows) - len(chosen)
+            for group in _by_size(chosen) if request.needs_bodies else [chosen]:
                 if group:
                     yield group
+                passed += len(group)
                 self.on_progress(passed, total)
 
 
@@ -53,9 +57,14 @@ async def export(
     if request.needs_bodies:
         require_bodies(crawl)
     writer = importlib.import_module(f"crawlctl.results.formats.{request.format}")
-    async with pages.snapshot(database) as connection:
-        job = Export(connection, crawl, request, changed_since, on_progress, on_message)
+    unread = UnreadPages(on_message)
+    async with pages.snapshot(database) as connection, Pool() as pool:
+        comparison = None
+        if old := changed_since:
+            comparison = Comparison(connection, old, crawl, pool, unread, markup=request.markup)
+        job = Export(connection, crawl, request, comparison, pool, unread, on_progress, on_message)
         written: str = await writer.write(job)
+    unread.sum_up()
     return written
 
 

@@ -1,21 +1,20 @@
 """The rows of jsonl, csv, parquet and markdown: a page's fields, and what its body adds."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from typing import Any
 
-from crawlctl.reading.content import Form, Source, decode, main_content, source_hash
-from crawlctl.reading.document import MAX_DECLARED_URL
-from crawlctl.reading.fields import extract_fields, field_shapes
-from crawlctl.reading.html import read_html
+from crawlctl.reading.content import Form, decode, source_hash
+from crawlctl.reading.fields import field_shapes
+from crawlctl.reading.pool.jobs import Job, PageUnreadable
+from crawlctl.reading.stored import content_job, fields_job
 from crawlctl.results.export import Export
 from crawlctl.results.pages import Page
-from crawlctl.rules.urls import resolve
 from crawlctl.store.queries import bodies
-from crawlctl.store.queries.pages import PageRow
 
 Record = dict[str, Any]
 
 _PROSE_TYPES = ("text/plain", "text/markdown")
+_LACKS = {"fields": "the fields of --extract are left empty", "content": "its content is left out"}
 
 
 def fields_of(export: Export) -> dict[str, bool]:
@@ -24,7 +23,24 @@ def fields_of(export: Export) -> dict[str, bool]:
 
 
 async def records(export: Export, form: Form | None) -> AsyncIterator[Record]:
-    """With a `form`, each has `content`."""
+    """With a `form`, each has `content`. What cannot be read of a page is None."""
+    async for (record, parts), results in export.pool.map(_to_read(export, form)):
+        for part, result in zip(parts, results, strict=True):
+            if isinstance(result, PageUnreadable):
+                export.unread.add(record["url"], _LACKS[part], result)
+                if part == "fields":
+                    record["fields"] |= dict.fromkeys(field_shapes(export.request.extract))
+            elif part == "fields":
+                record["fields"] |= result
+            else:
+                record["content"] = result
+        yield record
+
+
+async def _to_read(
+    export: Export, form: Form | None
+) -> AsyncIterator[tuple[tuple[Record, list[str]], list[Job[Any]]]]:
+    """Each record with the names of the parts that its body is to add, and a job for each."""
     specs = export.request.extract
     async for rows in export.groups():
         hashes = [source_hash(row) if form or specs else None for row in rows]
@@ -32,29 +48,13 @@ async def records(export: Export, form: Form | None) -> AsyncIterator[Record]:
         stored = await bodies.load(export.connection, wanted) if wanted else {}
         for row, sha256 in zip(rows, hashes, strict=True):
             record = Page.from_row(row).exported() | ({"content": None} if form else {})
-            if sha256 in stored and (source := decode(row, stored[sha256])):
-                try:
-                    record |= _read(row, source, form, specs)
-                except Exception as error:  # one bad page must not cost all the others
-                    export.on_message(f"{row.url} could not be read ({type(error).__name__}).")
-                    record["fields"] = (row.fields or {}) | dict.fromkeys(field_shapes(specs))
-            yield record
-
-
-def _read(row: PageRow, source: Source, form: Form | None, specs: Sequence[str]) -> Record:
-    if not source.is_html:
-        is_prose = form == "text" and row.content_type in _PROSE_TYPES
-        return {"content": source.text} if is_prose else {}
-    found: Record = {}
-    url = row.final_url or row.url
-    if specs:
-        extracted = extract_fields(specs, source.text, _base(source.text, url))
-        found["fields"] = (row.fields or {}) | extracted
-    if form:
-        found["content"] = main_content(source.text, url, form)
-    return found
-
-
-def _base(html: str, url: str) -> str:
-    href = read_html(html, token="", assets=False, max_links=0).base or ""
-    return (len(href) <= MAX_DECLARED_URL and resolve(href, url)) or url
+            source = decode(row, stored[sha256]) if sha256 in stored else None
+            jobs: dict[str, Job[Any]] = {}
+            if source and source.is_html:
+                if specs:
+                    jobs["fields"] = fields_job(source, row.final_url or row.url, specs)
+                if form:
+                    jobs["content"] = content_job(source, row.final_url or row.url, form)
+            elif source and form == "text" and row.content_type in _PROSE_TYPES:
+                record["content"] = source.text
+            yield (record, list(jobs)), list(jobs.values())

@@ -1,8 +1,11 @@
 """One stored page, for `show`."""
 
-from crawlctl.reading.content import Form, decode, main_content, source_hash
+from crawlctl.reading.content import Form, decode, source_hash
+from crawlctl.reading.pool.jobs import PageUnreadable
+from crawlctl.reading.pool.pool import Pool
+from crawlctl.reading.stored import content_job
 from crawlctl.results.export_request import require_bodies
-from crawlctl.rules.errors import UsageError
+from crawlctl.rules.errors import CrawlctlError, UsageError
 from crawlctl.store.database import Database
 from crawlctl.store.queries import bodies
 from crawlctl.store.queries.pages import PageRow
@@ -19,10 +22,16 @@ async def stored_body(database: Database, crawl: CrawlRow, url: str, row: PageRo
     raise UsageError(f"{url} {state}; `crawlctl why {crawl.name} URL` explains it.")
 
 
-def content_of(row: PageRow, body: bytes, form: Form) -> str | None:
+async def content_of(pool: Pool, row: PageRow, body: bytes, form: Form) -> str | None:
     """A page's main content, or any other text whole. None if it is not text."""
     if (source := decode(row, body)) is None:
         return None
     if not source.is_html:
         return source.text
-    return main_content(source.text, row.final_url or row.url, form)
+    try:
+        return await pool.run(content_job(source, row.final_url or row.url, form))
+    except PageUnreadable as error:
+        raise CrawlctlError(
+            f"{row.url} could not be read ({error}); "
+            "`crawlctl show NAME URL --raw` prints it as it is stored."
+        ) from None

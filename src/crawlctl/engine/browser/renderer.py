@@ -12,7 +12,7 @@ from crawlctl.engine.sender import Sender
 from crawlctl.reading.body import Body, Reading
 from crawlctl.reading.document import Document
 from crawlctl.reading.media import HTML
-from crawlctl.reading.pool import Reader
+from crawlctl.reading.reader import Reader
 from crawlctl.reading.shells import looks_like_shell
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.states import State

@@ -16,7 +16,7 @@ from crawlctl.engine.visit.links import FoundLinks, LinkAdmission
 from crawlctl.engine.visit.result import Visited, VisitResult
 from crawlctl.reading.body import Body
 from crawlctl.reading.challenge import challenge_vendor
-from crawlctl.reading.pool import Reader
+from crawlctl.reading.reader import Reader
 from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind, second_thoughts
 from crawlctl.rules.errors import (
     AttemptsExhausted,

@@ -1,0 +1,135 @@
+"""Runs jobs in children, which start when they are needed and go when they are idle."""
+
+import asyncio
+import os
+from collections import deque
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Hashable, Sequence
+from typing import Any, Self, TypeVar
+
+from crawlctl.reading.pool.child import Child, ChildLost
+from crawlctl.reading.pool.jobs import Job, Limits, PageUnreadable, ReadingBroken
+from crawlctl.reading.pool.turns import Turns
+
+IDLE_SECONDS = 10.0
+# For each child, how far `map` reads ahead of the item that it gives next.
+ITEMS_AHEAD = 16
+BYTES_AHEAD = 4_000_000
+
+T = TypeVar("T")
+Item = TypeVar("Item")
+
+
+def usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+class Pool:
+    """Use it in `async with`, or `close` it."""
+
+    def __init__(self, size: int | None = None) -> None:
+        self._size = size or usable_cores()
+        self._turns = Turns(self._size)
+        self._idle: dict[Child, asyncio.TimerHandle] = {}
+        self._ahead: set[asyncio.Task[Any]] = set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.close()
+
+    async def run(self, job: Job[T], turn: Hashable = None) -> T:
+        """Raises PageUnreadable, ReadingBroken, or the VisitError that the call raised.
+
+        Jobs with different values of `turn` take turns.
+        """
+        async with self._turns.take(turn):
+            try:
+                return await self._call(job.call, job.limits)
+            except PageUnreadable:
+                await self._check(job.control)
+                raise
+
+    async def map(
+        self, work: AsyncIterable[tuple[Item, Sequence[Job[T]]]]
+    ) -> AsyncIterator[tuple[Item, list[T | PageUnreadable]]]:
+        """Each item with what came of its jobs, in order, while the next ones are being read."""
+        window: deque[tuple[Item, list[asyncio.Task[T | PageUnreadable]], int]] = deque()
+        held = 0
+
+        async def oldest() -> tuple[Item, list[T | PageUnreadable]]:
+            nonlocal held
+            item, tasks, size = window.popleft()
+            results = [await task for task in tasks]
+            self._ahead.difference_update(tasks)
+            held -= size
+            return item, results
+
+        async for item, jobs in work:
+            tasks = [asyncio.create_task(self._outcome(job)) for job in jobs]
+            self._ahead.update(tasks)
+            size = sum(job.size for job in jobs)
+            window.append((item, tasks, size))
+            held += size
+            while window and (not window[0][1] or self._is_full(len(window), held)):
+                yield await oldest()
+        while window:
+            yield await oldest()
+
+    async def close(self) -> None:
+        """Ends the idle children, and what a `map` that was left early has begun."""
+        ahead, self._ahead = self._ahead, set()
+        for task in ahead:
+            task.cancel()
+        self.end_idle()
+        await asyncio.gather(*ahead, return_exceptions=True)
+
+    def end_idle(self) -> None:
+        for child in list(self._idle):
+            self._dismiss(child)
+
+    def _is_full(self, items: int, size: int) -> bool:
+        is_heavy = items > self._size and size > BYTES_AHEAD * self._size
+        return is_heavy or items > ITEMS_AHEAD * self._size
+
+    async def _outcome(self, job: Job[T]) -> T | PageUnreadable:
+        try:
+            return await self.run(job)
+        except PageUnreadable as error:
+            return PageUnreadable(error.cause, error.trace)  # the first one's frames hold the page
+
+    async def _check(self, control: Callable[[], object]) -> None:
+        try:
+            await self._call(control, Limits())
+        except PageUnreadable as error:
+            last_words = error.trace.strip().rpartition("\n")[2]
+            raise ReadingBroken(last_words or f"a trivial page {error.cause}") from error
+
+    async def _call(self, call: Callable[[], T], limits: Limits) -> T:
+        try:
+            return await self._call_in(self._take(), call, limits)
+        except ChildLost:
+            return await self._call_in(Child(), call, limits)
+
+    async def _call_in(self, child: Child, call: Callable[[], T], limits: Limits) -> T:
+        try:
+            return await child.run(call, limits)
+        finally:
+            if child.is_reusable:
+                loop = asyncio.get_running_loop()
+                self._idle[child] = loop.call_later(IDLE_SECONDS, self._dismiss, child)
+            else:
+                child.end()
+
+    def _take(self) -> Child:
+        """The one that was used last, so that those that are not needed stay idle."""
+        if not self._idle:
+            return Child()
+        child, timer = self._idle.popitem()
+        timer.cancel()
+        return child
+
+    def _dismiss(self, child: Child) -> None:
+        self._idle.pop(child).cancel()
+        child.end()
