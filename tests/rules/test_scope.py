@@ -1,11 +1,9 @@
-import re
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from crawlctl.rules.options import CrawlOptions
-from crawlctl.rules.scope import Scope, Seeds, folder_of, matches, site_of
+from crawlctl.rules.scope import FEW_FOLDERS, Scope, Seeds, folder_of, site_of
 from crawlctl.rules.urls import resolve, without_fragment
 
 labels = st.lists(st.sampled_from(["a", "h", "test", "evil", "xh", "a_b"]), min_size=1, max_size=4)
@@ -29,10 +27,19 @@ def test_a_seed_on_another_port_allows_that_port_alone():
     assert [scope.covers(site) for site in ("h.test:8080", "h.test", "h.test:81")] == [1, 0, 0]
 
 
-@given(st.text("ab/*.?", max_size=6), st.text("ab/.?", max_size=8))
-def test_a_glob_matches_as_its_regular_expression_would(glob, path):
-    pattern = ".*".join(map(re.escape, f"/{glob}".split("*")))
-    assert matches(f"/{glob}", f"http://h/{path}") == bool(re.fullmatch(pattern, f"/{path}"))
+@pytest.mark.parametrize("others", [0, FEW_FOLDERS])
+def test_same_path_keeps_to_the_folders_of_few_or_many_seeds(others):
+    folders = ["/docs/", "/a/b/", *(f"/{number}/" for number in range(others))]
+    scope = Scope(CrawlOptions(), Seeds({"h.test": folders}, ()))
+    inside, outside = (
+        ["/docs", "/docs/x/y", "/a/b/?q"],
+        ["/", "/docsx", "/a/", "/a?/b/", "/x/docs/"],
+    )
+    for site in ("h.test", "www.h.test"):
+        assert [
+            p for p in inside + outside if scope.within_seed_folder(f"http://{site}{p}")
+        ] == inside
+    assert scope.within_seed_folder("http://other.test/x")
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from crawlctl.client.diagnosis import BROWSER_WORKER
 from crawlctl.client.servers import Servers
 from crawlctl.client.watching import CHECK_EVERY, OUTAGE_PATIENCE
 from crawlctl.rules.errors import CrawlctlError, ServerUnreachable
+from crawlctl.rules.globs import globs_of
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.pictures import Style
-from crawlctl.rules.scope import matches
 from crawlctl.store.queries import screenshots
 from crawlctl.store.queue import workers
 from crawlctl.workflows.messages import CrawlRef
@@ -37,7 +37,7 @@ class ScreenshotOrder:
         self._globs = CrawlOptions(include=tuple(include)).include
 
     def is_chosen(self, url: str) -> bool:
-        return not self._globs or any(matches(glob, url) for glob in self._globs)
+        return not self._globs or bool(globs_of(self._globs).first_match(url))
 
     async def place(self) -> tuple[int, int]:
         """Returns how many pages are chosen, and how many of them have no picture yet."""

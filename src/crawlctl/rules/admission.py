@@ -1,11 +1,13 @@
 """The one checklist that decides whether a URL enters the crawl."""
 
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
+from crawlctl.rules.globs import Globs, globs_of
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Reason
-from crawlctl.rules.scope import Scope, matches, site_of
+from crawlctl.rules.scope import Scope, site_of
 from crawlctl.rules.traps import trap
 from crawlctl.rules.urls import Identity
 
@@ -19,6 +21,10 @@ class UrlKind(StrEnum):
     ASSET = "asset"
     SITEMAP = "sitemap"
     LINK_CHECK = "link_check"
+
+
+# Reading a member from its enum takes several times as long as from the module.
+_PAGE, _LINK_CHECK = UrlKind.PAGE, UrlKind.LINK_CHECK
 
 
 class Refusal(NamedTuple):
@@ -52,32 +58,30 @@ def identity_of(options: CrawlOptions) -> Identity:
 
 def refusal(found: Candidate, options: CrawlOptions, scope: Scope, year: int) -> Refusal | None:
     """Why a URL is left out, or None. Depth comes last: only that refusal can be outgrown."""
-    url, kind = found.url, found.kind
+    url = found.url
+    is_page, is_link_check = found.kind is _PAGE, found.kind is _LINK_CHECK
     # A seed is exempt from the path rules, and so is the page that it redirects to.
-    is_seed = found.depth == 0 and kind is UrlKind.PAGE
+    is_seed = found.depth == 0 and is_page
     if len(url) > options.max_url_length:
         return Refusal(Reason.URL_TOO_LONG, f"It is over {options.max_url_length:,} characters.")
-    if len(site_of(url)) > MAX_SITE_LENGTH:
+    if len(site := site_of(url)) > MAX_SITE_LENGTH:
         return Refusal(Reason.URL_TOO_LONG, "Its host name is longer than DNS allows.")
     if found.nofollow:
         return Refusal(Reason.NOFOLLOW, "The page that links to it is marked nofollow.")
     if not found.by_redirect and found.hops > MAX_NESTING:
         return Refusal(Reason.NESTED_TOO_DEEP, f"It is nested more than {MAX_NESTING} deep.")
-    if kind is not UrlKind.LINK_CHECK and not _is_on_site(found, scope):
-        site = site_of(url)
-        return Refusal(
-            Reason.OUT_OF_SCOPE, f"{site} is out of scope; --allow-host {site} would add it."
-        )
+    if not is_link_check and not _is_on_site(found, site, scope):
+        return _out_of_scope(site)
     if is_seed:
         return None
-    if options.exclude and (excluded := _exclusion(url, options)):
+    if options.exclude and (excluded := _exclusion(url, scope.excluded)):
         return excluded
-    if kind is UrlKind.LINK_CHECK:
+    if is_link_check:
         return None
-    if kind is UrlKind.PAGE:
+    if is_page:
         if options.same_path and not scope.within_seed_folder(url):
             return Refusal(Reason.OUTSIDE_PATH, "It is outside the seed's folder (--same-path).")
-        if options.include and not any(matches(glob, url) for glob in options.include):
+        if options.include and not scope.included.first_match(url):
             return Refusal(Reason.NOT_INCLUDED, "It matches no --include.")
     if reason := trap(
         url, max_repeats=options.max_repeats, calendar_years=options.calendar_years, this_year=year
@@ -90,19 +94,26 @@ def second_thoughts(url: str, kind: UrlKind, depth: int, options: CrawlOptions) 
     """The part of the checklist that `resume` can tighten, for a URL that was admitted before."""
     if depth == 0 and kind is UrlKind.PAGE:
         return None
+    if options.exclude and (excluded := _exclusion(url, globs_of(options.exclude))):
+        return excluded
     too_deep = depth > options.max_depth and kind is not UrlKind.LINK_CHECK
-    return _exclusion(url, options) or (_TOO_DEEP if too_deep else None)
+    return _TOO_DEEP if too_deep else None
 
 
-def _exclusion(url: str, options: CrawlOptions) -> Refusal | None:
-    for glob in options.exclude:
-        if matches(glob, url):
-            return Refusal(Reason.EXCLUDED, f"It matches --exclude '{glob}'.")
-    return None
+@lru_cache(maxsize=1024)
+def _out_of_scope(site: str) -> Refusal:
+    """Cached, so that a page's many links to one site share the sentence."""
+    return Refusal(
+        Reason.OUT_OF_SCOPE, f"{site} is out of scope; --allow-host {site} would add it."
+    )
 
 
-def _is_on_site(found: Candidate, scope: Scope) -> bool:
-    site = site_of(found.url)
+def _exclusion(url: str, excluded: Globs) -> Refusal | None:
+    glob = excluded.first_match(url)
+    return Refusal(Reason.EXCLUDED, f"It matches --exclude '{glob}'.") if glob else None
+
+
+def _is_on_site(found: Candidate, site: str, scope: Scope) -> bool:
     if scope.covers(site):
         return True
     # Only a seed's redirect leads onto its www twin; from there the twin's own links go on.

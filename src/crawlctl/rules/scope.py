@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from urllib.parse import unquote
+from dataclasses import dataclass, field
+from functools import cached_property
 
+from crawlctl.rules.globs import Globs, globs_of
 from crawlctl.rules.options import CrawlOptions
-from crawlctl.rules.urls import host_of, origin_of, target_of
+from crawlctl.rules.urls import host_of, target_of
+
+FEW_FOLDERS = 100  # so many are tried one by one
 
 
 def site_of(url: str) -> str:
     """The host, with its port unless that is a default one. It stands for http and https."""
-    return origin_of(url).partition("://")[2]
+    return url.split("/", 3)[2]
 
 
 def folder_of(url: str) -> str:
@@ -24,41 +27,42 @@ def www_twin(site: str) -> str:
     return site.removeprefix("www.") if site.startswith("www.") else f"www.{site}"
 
 
-def matches(glob: str, url: str) -> bool:
-    """Match the whole path and query, escaped or not. `*` is the only wildcard. Linear time."""
-    target = target_of(url)
-    return _matches(glob, target) or ("%" in target and _matches(glob, unquote(target)))
-
-
-def _matches(glob: str, text: str) -> bool:
-    first, *rest = glob.split("*")
-    if not rest:
-        return text == first
-    if not text.startswith(first):
-        return False
-    position = len(first)
-    for part in rest[:-1]:
-        if (found := text.find(part, position)) < 0:
-            return False
-        position = found + len(part)
-    return text.endswith(rest[-1], position)
-
-
 @dataclass(frozen=True)
 class Seeds:
     """What the scope needs to know of a crawl's seeds."""
 
     folders: Mapping[str, Sequence[str]]  # by site
     named_origins: Sequence[str]  # of the seeds that were arguments, not lines of a file
+    _folder_sets: dict[str, frozenset[str]] = field(default_factory=dict, init=False, compare=False)
+
+    def has_folder_of(self, site: str, path: str) -> bool:
+        """Whether the path lies in a folder of the site, which may have a million."""
+        folders = self.folders[site]
+        if len(folders) <= FEW_FOLDERS:
+            return path.startswith(tuple(folders))
+        if site not in self._folder_sets:
+            self._folder_sets[site] = frozenset(folders)
+        known = self._folder_sets[site]
+        return any(path[: slash.end()] in known for slash in re.finditer("/", path))
 
 
 class Scope:
     def __init__(self, options: CrawlOptions, seeds: Seeds) -> None:
         self._options = options
+        self._seeds = seeds
         self._folders = seeds.folders
         self._allowed = frozenset(options.allow_host)
+        self._header_hosts = frozenset(options.header_host)
         self._named_origins = frozenset(seeds.named_origins)
         self._trusted_hosts = _hosts(options.allow_host) | set(map(host_of, seeds.named_origins))
+
+    @cached_property
+    def included(self) -> Globs:
+        return globs_of(self._options.include)
+
+    @cached_property
+    def excluded(self) -> Globs:
+        return globs_of(self._options.exclude)
 
     def covers(self, site: str) -> bool:
         if self._options.any_host or self._is_listed(site):
@@ -72,9 +76,10 @@ class Scope:
 
     def within_seed_folder(self, url: str) -> bool:
         site = site_of(url)
-        folders = self._folders.get(site) or self._folders.get(www_twin(site))
+        if site not in self._folders:
+            site = www_twin(site)
         path = target_of(url).partition("?")[0] + "/"
-        return not folders or path.startswith(tuple(folders))
+        return site not in self._folders or self._seeds.has_folder_of(site, path)
 
     def may_be_private(self, url: str) -> bool:
         return self._options.allow_private or host_of(url) in self._trusted_hosts
@@ -86,7 +91,7 @@ class Scope:
             return True
         if f"https://{site}" in self._named_origins:
             return url.startswith("https:")
-        if site not in self._options.header_host:
+        if site not in self._header_hosts:
             return False
         all_secure = bool(self._named_origins) and all(
             origin.startswith("https:") for origin in self._named_origins

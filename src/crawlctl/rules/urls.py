@@ -2,14 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import blake2b
 from string import ascii_letters, digits
+from urllib.parse import quote
 
 import ada_url
 import webencodings
 
 from crawlctl.rules.errors import UsageError
+from crawlctl.rules.pattern_index import PatternIndex
 
 # Names that only tell an analytics service where a visitor came from. Any letter case.
 TRACKING_PARAMS = (
@@ -28,11 +30,13 @@ _SESSION_PARAM = re.compile(
 )
 _SESSION_PATH_PARAM = re.compile(r";(?:jsessionid|phpsessid)=[^/;]*", re.IGNORECASE | re.ASCII)
 _SESSION_SEGMENT = re.compile(
-    r"/\((?:[A-Z]\([\w-]+\))*S\([a-z0-9]{24}\)(?:[A-Z]\([\w-]+\))*\)(?=/)"
+    r"/\((?:[A-Z]\([\w-]+\)){0,25}S\([a-z0-9]{24}\)(?:[A-Z]\([\w-]+\)){0,25}\)(?=/)"
 )
 
 _UNRESERVED = frozenset(ascii_letters + digits + "-._~")
-_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
+_UNRESERVED_ESCAPE = re.compile(r"%(?:2[DdEe]|3[0-9]|[46][1-9A-Fa-f]|[57][0-9Aa]|5[Ff]|7[Ee])")
+_LOWERCASE_ESCAPES = re.compile(r"%(?:[a-f][0-9A-Fa-f]|[0-9A-F][a-f])(?:%[0-9A-Fa-f]{2})*+")
+_PUNCTUATION = re.compile(r"[^\w.~\x80-\U0010ffff-]", re.ASCII)
 _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -145,16 +149,11 @@ def without_fragment(resolved: str) -> str:
 
 def decode_unreserved(text: str) -> str:
     """Undo the escapes that mean nothing: those of letters, digits and `-._~`."""
-    return _ESCAPE.sub(_plain_if_unreserved, text)
-
-
-def _plain_if_unreserved(escape: re.Match[str]) -> str:
-    character = chr(int(escape[0][1:], 16))
-    return character if character in _UNRESERVED else escape[0]
+    return _UNRESERVED_ESCAPE.sub(lambda escape: chr(int(escape[0][1:], 16)), text)
 
 
 def uppercase_escapes(text: str) -> str:
-    return _ESCAPE.sub(lambda escape: escape[0].upper(), text)
+    return _LOWERCASE_ESCAPES.sub(lambda run: run[0].upper(), text)
 
 
 @dataclass(frozen=True)
@@ -197,14 +196,43 @@ class Identity:
         return self.normalize(resolve(origin_of(url) + bare) or url[: -len(path)] + "/")
 
     def _drops(self, param: str) -> bool:
-        if self._dropped_name.fullmatch(param.partition("=")[0]):
+        name = param.partition("=")[0]
+        if self._tracking.fullmatch(name) or (self.drop_params and self._dropped.has(name)):
             return True
         return not self.keep_session_ids and _SESSION_PARAM.match(param) is not None
 
     @cached_property
-    def _dropped_name(self) -> re.Pattern[str]:
-        patterns = (_name_pattern(name) for name in (*TRACKING_PARAMS, *self.drop_params))
-        return re.compile("|".join(patterns), re.IGNORECASE)
+    def _tracking(self) -> re.Pattern[str]:
+        return _any_name(*TRACKING_PARAMS)
+
+    @cached_property
+    def _dropped(self) -> "_ParamNames":
+        return _param_names(self.drop_params)
+
+
+class _ParamNames:
+    """The names of --drop-param, of which there may be thousands."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self._names = names
+        # To the index, punctuation is a wildcard, since a URL may escape it or not.
+        self._index = PatternIndex([quote(_PUNCTUATION.sub("*", n), "*").lower() for n in names])
+        self._patterns: dict[int, re.Pattern[str]] = {}  # compiled when first needed
+
+    def has(self, name: str) -> bool:
+        for number in self._index.candidates(name.lower()):
+            if number not in self._patterns:
+                self._patterns[number] = _any_name(self._names[number])
+            if self._patterns[number].fullmatch(name):
+                return True
+        return False
+
+
+_param_names = lru_cache(maxsize=64)(_ParamNames)
+
+
+def _any_name(*names: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(_name_pattern, names)), re.IGNORECASE)
 
 
 def _name_pattern(name: str) -> str:

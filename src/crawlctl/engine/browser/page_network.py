@@ -14,7 +14,7 @@ from crawlctl.engine.sender import Headers, Sender
 from crawlctl.rules.errors import TransientFailure, VisitError
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.robots import MAX_ROBOTS_BYTES
-from crawlctl.rules.scope import matches, site_of
+from crawlctl.rules.scope import site_of
 from crawlctl.rules.statuses import failure_for
 from crawlctl.rules.urls import origin_of
 from crawlctl.web.browser.interception import PageRequest, Unanswered
@@ -55,7 +55,7 @@ class PageNetwork:
                 raise Postponed
 
     async def get(self, request: PageRequest) -> Response:
-        if any(matches(glob, request.url) for glob in self._sender.crawl.options.exclude):
+        if self._sender.crawl.scope.excluded.first_match(request.url):
             raise Unanswered("It matches an --exclude.")
         try:
             return await self.fetch(request)
