@@ -30,6 +30,18 @@ class Clock:
         self.now += seconds
         self._on_jump(self.now)
 
+    def charge(self, monkeypatch, owner, name, seconds):
+        """Make each call of a function take so long. Returns a list that gets their arguments."""
+        calls, function = [], getattr(owner, name)
+
+        def slow(*arguments):
+            calls.append(arguments)
+            self.jump(seconds)
+            return function(*arguments)
+
+        monkeypatch.setattr(owner, name, slow)
+        return calls
+
 
 class _Selector(selectors.DefaultSelector):
     def __init__(self, clock):
@@ -47,6 +59,17 @@ class _Selector(selectors.DefaultSelector):
             return events
         self._clock.jump(timeout)
         return []
+
+
+async def longest_stall(coroutine):
+    """Run it, and return the most seconds that another task was woken late meanwhile."""
+    task, longest = asyncio.create_task(coroutine), 0
+    while not task.done():
+        due = time.monotonic() + 0.001
+        await asyncio.sleep(0.001)
+        longest = max(longest, time.monotonic() - due)
+    await task
+    return longest
 
 
 async def until(condition):

@@ -1,29 +1,69 @@
 import asyncio
-import threading
+import gc
+import tracemalloc
+from contextlib import suppress
 
 import pytest
+from protego import Protego
 
 from crawlctl.engine.politeness.robots import RobotsFile
+from crawlctl.rules import robots_rules
 from crawlctl.rules.errors import PolicyDenied
-from crawlctl.rules.robots import Robots
+from tests.engine.clock import Clock, longest_stall
 
 
-async def test_other_tasks_run_while_a_large_file_is_parsed_and_asked(monkeypatch):
-    loop = asyncio.get_running_loop()
+def crafted(rules):
+    return "User-agent: *\n" + "".join(f"Disallow: /*shared*{n}$\n" for n in range(rules))
 
-    def only_once_the_loop_has_turned(method):
-        def patched(*arguments):
-            turned = threading.Event()
-            loop.call_soon_threadsafe(turned.set)
-            assert turned.wait(30), "the event loop is blocked"
-            return method(*arguments)
 
-        return patched
+def test_other_tasks_run_while_a_large_file_is_parsed_and_asked(monkeypatch):
+    clock = Clock()
+    clock.charge(monkeypatch, robots_rules, "_pattern", 0.001)
+    clock.charge(monkeypatch, Protego, "can_fetch", 0.001)
 
-    for name in ("__init__", "denial"):
-        monkeypatch.setattr(Robots, name, only_once_the_loop_has_turned(getattr(Robots, name)))
-    rules = "".join(f"Disallow: /*a*{number}$\n" for number in range(5000))
-    robots = await RobotsFile.parse(f"User-agent: *\n{rules}", "crawlctl")
-    await robots.enforce("http://h/b4999")
-    with pytest.raises(PolicyDenied, match=r"line 5001: Disallow: /\*a\*4999"):
-        await robots.enforce("http://h/a4999")
+    async def use():
+        robots = await RobotsFile.parse(crafted(5000), "crawlctl", 1)
+        await robots.enforce("http://h/shared/x")
+        with pytest.raises(PolicyDenied, match=r"line 5001: Disallow: /\*shared\*4999"):
+            await robots.enforce("http://h/shared/4999")
+
+    assert clock.run(longest_stall(use())) < 0.005
+
+
+@pytest.mark.parametrize("path", ["/shared/x", "/shared/x7"], ids=["allowed", "denied"])
+def test_several_crafted_files_together_take_a_quarter_of_the_time(monkeypatch, path):
+    clock = Clock()
+    calls = clock.charge(monkeypatch, Protego, "can_fetch", 0.001)
+
+    async def origin():
+        robots = await RobotsFile.parse(crafted(1000), "crawlctl", 1)
+        for _ in range(3):
+            with suppress(PolicyDenied):
+                await robots.enforce(f"http://h{path}")
+
+    async def test():
+        began_at = clock.now
+        await asyncio.gather(*(origin() for _ in range(8)))
+        return len(calls) * 0.001 / (clock.now - began_at)
+
+    assert clock.run(test()) == pytest.approx(1 / 4, rel=0.05)
+
+
+def test_a_crafted_file_takes_a_few_times_its_size_in_memory():
+    text = crafted(3000)
+
+    async def use():
+        robots = await RobotsFile.parse(text, "crawlctl", 1)
+        await robots.enforce("http://h/shared/x")
+        return robots
+
+    tracemalloc.start()
+    try:
+        robots = Clock().run(use())
+        robots_rules._parse_once.cache_clear()  # which is bounded, and shared by all files
+        gc.collect()
+        taken, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert robots
+    assert taken < 6 * len(text)

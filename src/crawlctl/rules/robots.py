@@ -7,13 +7,15 @@ and `crawlctl/1.0` does not, and any line between two User-agent lines parts the
 """
 
 import codecs
+import io
 import re
-from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from protego import Protego
 
-from crawlctl.rules.robots_rules import Line, RuleSet
+from crawlctl.rules.robots_rules import Line, RuleSet, reading_rules
+from crawlctl.rules.steps import Steps, without_pause
 from crawlctl.rules.urls import target_of
 
 MAX_ROBOTS_BYTES = 500 * 1024
@@ -35,7 +37,6 @@ _FIELDS = {
 _RECORD = re.compile(
     rf"({'|'.join(_FIELDS)})(?:[ \t]*:|[ \t]+(?=\S+\Z))(.*)", re.IGNORECASE | re.ASCII
 )
-_LINE_BREAK = re.compile(r"\r\n?|\n")
 _TOKEN = re.compile(r"[\w.-]+")
 _AGENT = re.compile(r"\*(?!\S)|[\w.-]+")
 _BAD_BYTE = re.compile("[\x00\udc80-\udcff]")  # NUL, or a byte that surrogateescape has kept
@@ -72,33 +73,53 @@ def product_token(user_agent: str) -> str:
     return first[0] if first else ""
 
 
-class Robots:
+class Group(NamedTuple):
     """What one robots.txt asks of one crawler."""
 
-    def __init__(self, text: str, user_agent: str) -> None:
-        lines = list(_lines(text))
-        group = _group_for(product_token(user_agent), lines)
-        self._rules = RuleSet(line for line in group if line.field != "crawl-delay")
-        self.crawl_delay: float | None = _longest_delay(_values("crawl-delay", group))
-        self.sitemaps: list[str] = _values("sitemap", lines)[:MAX_SITEMAPS]
+    rules: RuleSet
+    crawl_delay: float | None
+    sitemaps: list[str]
 
-    def denial(self, url: str) -> str | None:
+    def finding_denial(self, url: str) -> Steps[str | None]:
         """The line that forbids this resolved URL, or None if it is allowed."""
-        line = self._rules.denying_line(target_of(url))
+        line = yield from self.rules.finding_denial(target_of(url))
         if line is None:
             return None
         shown = "".join(filter(str.isprintable, line.value[:MAX_QUOTED_RULE]))
         return f"line {line.number}: Disallow: {shown}"
 
 
-def _lines(text: str) -> Iterator[Line]:
+class Robots:
+    """A group, for a caller that has nothing else to do while it is read or asked."""
+
+    def __init__(self, text: str, user_agent: str) -> None:
+        self._group = without_pause(reading_group(text, user_agent))
+        self.crawl_delay = self._group.crawl_delay
+        self.sitemaps = self._group.sitemaps
+
+    def denial(self, url: str) -> str | None:
+        return without_pause(self._group.finding_denial(url))
+
+
+def reading_group(text: str, user_agent: str) -> Steps[Group]:
+    lines = yield from _reading_lines(text)
+    ours = yield from _picking_lines_for(product_token(user_agent), lines)
+    rules = yield from reading_rules(line for line in ours if line.field != "crawl-delay")
+    delay = _longest_delay(_values("crawl-delay", ours))
+    return Group(rules, delay, _values("sitemap", lines)[:MAX_SITEMAPS])
+
+
+def _reading_lines(text: str) -> Steps[list[Line]]:
     """The lines that mean something."""
-    for number, line in enumerate(_LINE_BREAK.split(text.removeprefix("\ufeff")), start=1):
+    lines = []
+    for number, line in enumerate(io.StringIO(text.removeprefix("\ufeff"), newline=None), start=1):
         if record := _RECORD.match(line.partition("#")[0].strip()):
-            yield Line(number, _FIELDS[record[1].lower()], record[2].strip())
+            lines.append(Line(number, _FIELDS[record[1].lower()], record[2].strip()))
+        yield
+    return lines
 
 
-def _group_for(token: str, lines: list[Line]) -> list[Line]:
+def _picking_lines_for(token: str, lines: list[Line]) -> Steps[list[Line]]:
     """The rules and delays of the groups that name `token`, merged, or else of those for `*`."""
     groups: dict[str, list[Line]] = {}
     addressed: dict[str, list[Line]] = {}
@@ -113,6 +134,7 @@ def _group_for(token: str, lines: list[Line]) -> list[Line]:
             after_rule = after_rule or line.field != "crawl-delay"
             for group in addressed.values():
                 group.append(line)
+        yield
     return groups.get(token, groups.get("*", []))
 
 

@@ -1,23 +1,26 @@
 """A group's Allow and Disallow lines, put to protego so that it decides as RFC 9309 does.
 
 protego tries every wildcard rule on every URL, and a file may hold 40,000. So it is handed only
-the rules that could match, a block at a time; nearly every real file is one block. It gives a
-verdict and no line, so after a denial it is asked about single rules.
+the rules that could match, a small block at a time. It gives a verdict and no line, so after a
+denial it is asked about single rules.
 """
 
 import re
-from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
 from protego import Protego
 
+from crawlctl.rules.steps import Steps
 from crawlctl.rules.urls import decode_unreserved, uppercase_escapes
 
-BLOCK_RULES = 256
-# Rules of up to this many characters in all are quick to parse, and small enough to cache.
-SHORT_TEXT = 1000
+# A block is small, since nothing else runs while protego reads it. A longer rule is one by itself.
+BLOCK_RULES = 32
+BLOCK_CHARACTERS = 1000
+PARSED_BLOCKS_KEPT = 512  # over all origins
 
 _RESERVED = "/?&=:@!()+,;"  # Each means something other than its escape does.
 _NOT_CANONICAL = re.compile(rf"[^\w.~{_RESERVED}-]", re.ASCII)
@@ -32,81 +35,109 @@ class Line(NamedTuple):
 
 class _Rule(NamedTuple):
     line: Line
-    allows: bool
-    length: int
-    clue: str  # Its longest part between wildcards. A URL that lacks it cannot match.
-    text: str  # The line as protego gets it.
+    pattern: str  # canonical
+
+    @property
+    def allows(self) -> bool:
+        return self.line.field == "allow"
 
 
-class RuleSet:
-    def __init__(self, lines: Iterable[Line]) -> None:
-        rules = [_rule(line) for line in lines if line.value]
-        # The longest rule prevails, and of two equally long the Allow. In this order, no rule
-        # prevails over one in an earlier block.
-        rules.sort(key=lambda rule: (-rule.length, not rule.allows))
-        starts = range(0, len(rules), BLOCK_RULES)
-        self._blocks = [_Block(rules[start : start + BLOCK_RULES]) for start in starts]
+class _Block(NamedTuple):
+    """Rules as text, which takes a fifth of the memory that objects would."""
 
-    def denying_line(self, target: str) -> Line | None:
+    clues: tuple[str, ...]  # Of each, its longest part between wildcards, which a match must have.
+    packed: str  # a line for each
+
+    def near(self, target: str) -> list[_Rule]:
+        """Those that could match."""
+        places = [place for place, clue in enumerate(self.clues) if clue in target]
+        if not places:
+            return []
+        longest = 2 * len(target)  # a wildcard before each character
+        lines = self.packed.split("\n")
+        return [
+            _Rule(Line(int(number), field, value), pattern)
+            for number, field, pattern, value in (lines[place].split(" ", 3) for place in places)
+            if len(pattern) <= longest
+        ]
+
+
+class RuleSet(NamedTuple):
+    blocks: list[_Block]  # no rule prevails over one in an earlier block
+
+    def finding_denial(self, target: str) -> Steps[Line | None]:
         """The Disallow line that decides on this path and query, or None if it is allowed."""
-        if not self._blocks or (target := _canonical(target)) == "/robots.txt":
+        if not self.blocks or (target := _canonical(target)) == "/robots.txt":
             return None
         target += "$"  # for the `$` that ends a rule to match
-        for index, block in enumerate(self._blocks):
-            if line := block.denying_line(target):
-                overruled = any(earlier.has_allow_for(target) for earlier in self._blocks[:index])
-                return None if overruled else line
+        for block in self.blocks:
+            near = block.near(target)
+            is_allowed = not near or _can_fetch(near, target)
+            yield
+            if not is_allowed:
+                disallows = [rule for rule in near if not rule.allows]
+                for rule in disallows[:-1]:
+                    if not _can_fetch([rule], target):
+                        return rule.line
+                    yield
+                return disallows[-1].line
+            # It is allowed either because an Allow has matched, or because nothing has.
+            allows = [rule for rule in near if rule.allows]
+            if allows and _can_fetch([*allows, _DISALLOW_ALL], target):
+                return None
         return None
 
 
-class _Block:
-    def __init__(self, rules: list[_Rule]) -> None:
-        self._rules = rules
-
-    def denying_line(self, target: str) -> Line | None:
-        longest = 2 * len(target)  # a wildcard before each character
-        near = [rule for rule in self._rules if rule.clue in target and rule.length <= longest]
-        disallows = [rule for rule in near if not rule.allows]
-        if not disallows:
-            return None
-        spelt, text = _spell(target), "".join([rule.text for rule in near])
-        protego = _parse_short(text) if len(text) <= SHORT_TEXT else self._whole
-        if protego.can_fetch(spelt, "*"):
-            return None
-        for rule in disallows[:-1]:
-            parse = _parse_short if len(rule.text) <= SHORT_TEXT else _parse
-            if not parse(rule.text).can_fetch(spelt, "*"):
-                return rule.line
-        return disallows[-1].line
-
-    def has_allow_for(self, target: str) -> bool:
-        is_near = any(rule.allows and rule.clue in target for rule in self._rules)
-        return is_near and self._allow_list.can_fetch(_spell(target), "*")
-
-    @cached_property
-    def _whole(self) -> Protego:
-        return _parse("".join(rule.text for rule in self._rules))
-
-    @cached_property
-    def _allow_list(self) -> Protego:
-        """Denies all that no Allow of this block matches."""
-        return _parse("disallow: /\n" + "".join(rule.text for rule in self._rules if rule.allows))
+_DISALLOW_ALL = _Rule(Line(0, "disallow", ""), "")  # shorter than any other, so it yields to all
 
 
-def _parse(rules: str) -> Protego:
-    return Protego.parse(f"user-agent: *\n{rules}")
+def reading_rules(lines: Iterable[Line]) -> Steps[RuleSet]:
+    # The longest rule prevails, and of two equally long the Allow.
+    by_rank: defaultdict[tuple[int, bool], list[_Rule]] = defaultdict(list)
+    for line in lines:
+        if line.value:
+            rule = _Rule(line, _pattern(line.value))
+            by_rank[-len(rule.pattern), not rule.allows].append(rule)
+        yield
+    blocks = []
+    for rules in _in_blocks(rule for rank in sorted(by_rank) for rule in by_rank[rank]):
+        clues = tuple(max(rule.pattern.split("*"), key=len) for rule in rules)
+        packed = (f"{line.number} {line.field} {pattern} {line.value}" for line, pattern in rules)
+        blocks.append(_Block(clues, "\n".join(packed)))
+        yield
+    return RuleSet(blocks)
 
 
-_parse_short = lru_cache(maxsize=512)(_parse)
+def _in_blocks(rules: Iterable[_Rule]) -> Iterator[list[_Rule]]:
+    block: list[_Rule] = []
+    characters = 0
+    for rule in rules:
+        characters += len(rule.pattern)
+        if block and (len(block) == BLOCK_RULES or characters > BLOCK_CHARACTERS):
+            yield block
+            block, characters = [], len(rule.pattern)
+        block.append(rule)
+    if block:
+        yield block
 
 
-def _rule(line: Line) -> _Rule:
-    pattern = _canonical(_WILDCARDS.sub("*", line.value.removesuffix("$")), also_kept="*")
-    if line.value.endswith("$"):
-        pattern += "$"
-    clue = max(pattern.split("*"), key=len)
-    text = f"{line.field}: {_spell(pattern)}\n"
-    return _Rule(line, line.field == "allow", len(pattern), clue, text)
+def _can_fetch(rules: list[_Rule], target: str) -> bool:
+    text = tuple([(rule.line.field, rule.pattern) for rule in rules])
+    parse = _parse if len(rules[0].pattern) > BLOCK_CHARACTERS else _parse_once
+    return parse(text).can_fetch(_spell(target), "*")
+
+
+def _parse(rules: tuple[tuple[str, str], ...]) -> Protego:
+    lines = (f"{field}: {_spell(pattern)}\n" for field, pattern in rules)
+    return Protego.parse(f"user-agent: *\n{''.join(lines)}")
+
+
+_parse_once = lru_cache(maxsize=PARSED_BLOCKS_KEPT)(_parse)
+
+
+def _pattern(value: str) -> str:
+    pattern = _canonical(_WILDCARDS.sub("*", value.removesuffix("$")), also_kept="*")
+    return f"{pattern}$" if value.endswith("$") else pattern
 
 
 def _canonical(text: str, also_kept: str = "") -> str:

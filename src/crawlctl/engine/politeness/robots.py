@@ -4,14 +4,14 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Self, TypeVar
+from typing import Self
 
 from crawlctl.engine.context import CrawlContext
+from crawlctl.engine.time_share import TimeShare
 from crawlctl.rules.errors import PolicyDenied, StorageUnavailable, TransientFailure, VisitError
 from crawlctl.rules.outcomes import Reason
-from crawlctl.rules.robots import Robots, decode_robots
+from crawlctl.rules.robots import Group, decode_robots, reading_group
 from crawlctl.rules.statuses import REDIRECT_STATUSES, failure_for
 from crawlctl.rules.urls import resolve, without_fragment
 from crawlctl.store.database import Database
@@ -19,15 +19,13 @@ from crawlctl.store.politeness import robots as stored
 from crawlctl.web.http.client import Response
 
 MAX_REDIRECTS = 5
-MAX_CHARACTERS_IN_LOOP = 32_000
 REFUSAL_KEPT_SECONDS = 60
 PATIENCE = 3.0  # seconds beyond --timeout that we wait for another batch to fetch the file
 
 Download = Callable[[str], Awaitable[Response]]
-T = TypeVar("T")
 
-# Few, since each busy one takes a share of the interpreter from the event loop.
-_threads = ThreadPoolExecutor(4, thread_name_prefix="robots")
+# The slice is short because a denied URL is not requested, so no pace keeps the next one back.
+_time_share = TimeShare(slice_seconds=0.0005, share=1 / 4)
 
 
 class RobotsUnreachable(Exception):
@@ -38,34 +36,22 @@ class RobotsUnreachable(Exception):
 
 
 class RobotsFile:
-    """A large file is read on a thread: a hostile one can take half a second over one URL."""
+    """It is read and asked in slices of time: a hostile one can take seconds over one URL."""
 
-    def __init__(self, robots: Robots, *, is_large: bool) -> None:
-        self.crawl_delay = robots.crawl_delay or 0.0
-        self.sitemaps = robots.sitemaps
-        self._robots = robots
-        self._is_large = is_large
-        self._one_thread = asyncio.Lock()  # leaves the others to other origins
+    def __init__(self, group: Group, crawl_id: int) -> None:
+        self.crawl_delay = group.crawl_delay or 0.0
+        self.sitemaps = group.sitemaps
+        self._group = group
+        self._crawl_id = crawl_id
 
     @classmethod
-    async def parse(cls, text: str, user_agent: str) -> Self:
-        if len(text) <= MAX_CHARACTERS_IN_LOOP:
-            return cls(Robots(text, user_agent), is_large=False)
-        return cls(await _on_thread(lambda: Robots(text, user_agent)), is_large=True)
+    async def parse(cls, text: str, user_agent: str, crawl_id: int) -> Self:
+        return cls(await _time_share.run(crawl_id, reading_group(text, user_agent)), crawl_id)
 
     async def enforce(self, url: str) -> None:
         """Raises PolicyDenied if it forbids the URL."""
-        if self._is_large:
-            async with self._one_thread:
-                denial = await _on_thread(lambda: self._robots.denial(url))
-        else:
-            denial = self._robots.denial(url)
-        if denial:
+        if denial := await _time_share.run(self._crawl_id, self._group.finding_denial(url)):
             raise PolicyDenied(Reason.ROBOTS, f"robots.txt forbids it, at {denial}")
-
-
-async def _on_thread(work: Callable[[], T]) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_threads, work)
 
 
 class RobotsCache:
@@ -112,7 +98,7 @@ class RobotsCache:
             finally:
                 with suppress(StorageUnavailable):
                     await stored.save(*place, text)
-        self._known = await RobotsFile.parse(text, self._crawl.options.user_agent)
+        self._known = await RobotsFile.parse(text, self._crawl.options.user_agent, self._crawl.id)
         self._good_until = time.monotonic() + good_for
 
     async def _fetch(self, download: Download) -> str:
