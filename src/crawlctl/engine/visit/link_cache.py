@@ -4,10 +4,13 @@ import re
 import sys
 from dataclasses import dataclass
 
-from crawlctl.rules.urls import Identity, origin_of, resolve
+from crawlctl.rules.urls import Identity, origin_of, resolve, without_fragment
 
-MAX_LINKS = 60_000  # then all are forgotten
-MAX_LINK_LENGTH = 400
+MAX_BYTES = 24_000_000  # then all are forgotten
+ENTRY_BYTES = 300  # besides its characters
+MAX_CACHED_LENGTH = 800  # of a link and its URL together
+# A longer link is not read to its end, which could take seconds. No --max-url-length admits it.
+MAX_LINK_LENGTH = 100_000
 
 # Links that lead to the same URL from any page of an origin, and from any page of a folder.
 _SAME_IN_ORIGIN = re.compile(r"/[^/\\\s]|https?://[^/\\]")
@@ -21,57 +24,75 @@ _PLAIN_PATH = re.compile(r"/?(?:[\w-][\w.-]*+/?)++", re.ASCII)
 class Resolved:
     url: str  # normal
     key: bytes
+    length: int  # before it was made normal, less its fragment
     seen_at_depth: int = sys.maxsize  # admission's note, which saves it a look-up in a large table
 
 
+Table = dict[str, Resolved]  # by the link as written, less its fragment
+
+
 class LinkCache:
-    """Links are looked up without their fragment."""
-
     def __init__(self, identity: Identity) -> None:
-        self.of_origin: dict[str, Resolved] = {}
-        self.of_folder: dict[str, Resolved] = {}
-        self._identity = identity
-        self._of_page: dict[str, Resolved | None] = {}
-        self._tables: dict[tuple[str, str], dict[str, Resolved]] = {}
-        self._size = 0
-        self._base = self._origin = self._folder = self._encoding = ""
+        self.identity = identity
+        self._tables: dict[tuple[str, str], Table] = {}
+        self._bytes = 0
 
-    def turn_to(self, base: str, encoding: str) -> None:
-        """Make the tables those of a page."""
-        if self._size > MAX_LINKS:
-            self._tables, self._size = {}, 0
-        self._base, self._encoding, self._of_page = base, encoding, {}
-        self._origin = origin_of(base)
-        self._folder = base.partition("#")[0].partition("?")[0].rpartition("/")[0] + "/"
-        self.of_origin, self.of_folder = self._table(self._origin), self._table(self._folder)
-
-    def resolve(self, href: str, bare: str) -> Resolved | None:
-        """For a link that is in neither table."""
-        if bare and bare[-1] <= " ":  # it is trimmed only if no fragment follows
-            return self._resolve(href)
-        if bare in self._of_page:
-            return self._of_page[bare]
-        found = self._of_page[bare] = self._resolve(href)
-        if found and len(found.url) + len(bare) <= 2 * MAX_LINK_LENGTH:
-            if _SAME_IN_ORIGIN.match(bare):
-                self.of_origin[bare] = found
-                self._size += 1
-            elif _SAME_IN_FOLDER.match(bare):
-                self.of_folder[bare] = found
-                self._size += 1
-        return found
-
-    def _table(self, place: str) -> dict[str, Resolved]:
-        if (table := self._tables.get((place, self._encoding))) is None:
-            table = self._tables[place, self._encoding] = {}
-            self._size += 1 + len(place) // MAX_LINK_LENGTH
+    def table(self, place: str, encoding: str) -> Table:
+        """That of an origin or a folder."""
+        if self._bytes > MAX_BYTES:
+            self._tables, self._bytes = {}, 0
+        if (table := self._tables.get((place, encoding))) is None:
+            table = self._tables[place, encoding] = {}
+            self._bytes += ENTRY_BYTES + len(place)
         return table
 
-    def _resolve(self, href: str) -> Resolved | None:
-        resolved: str | None
+    def add(self, table: Table, bare: str, resolved: Resolved) -> None:
+        length = len(bare) + resolved.length
+        if length <= MAX_CACHED_LENGTH and self._bytes <= MAX_BYTES:
+            table[bare] = resolved
+            self._bytes += ENTRY_BYTES + length
+
+
+class PageResolver:
+    """Resolves the links of one page. Its user looks in the tables first, to save a call."""
+
+    def __init__(self, cache: LinkCache, base: str, encoding: str) -> None:
+        self._cache = cache
+        self._base = base
+        self._encoding = encoding
+        self._origin = origin_of(base)
+        self._folder = base.partition("#")[0].partition("?")[0].rpartition("/")[0] + "/"
+        self.of_origin = cache.table(self._origin, encoding)
+        self.of_folder = cache.table(self._folder, encoding)
+        self.of_page: dict[str, Resolved | None] = {}
+
+    def resolve(self, href: str, bare: str) -> Resolved | None:
+        """`bare` is the link less its fragment."""
+        if bare and bare[-1] <= " ":  # it is trimmed only if no fragment follows
+            return self._resolve(href, bare)
+        if bare in self.of_page:
+            return self.of_page[bare]
+        if found := self._resolve(bare, bare):
+            if _SAME_IN_ORIGIN.match(bare):
+                self._cache.add(self.of_origin, bare, found)
+            elif _SAME_IN_FOLDER.match(bare):
+                self._cache.add(self.of_folder, bare, found)
+        self.of_page[bare] = found
+        return found
+
+    def spelling(self, href: str) -> str | None:
+        """The URL as a browser resolves it, before it is made normal."""
+        href = href[: MAX_LINK_LENGTH + 1]
         if _PLAIN_PATH.fullmatch(href):
-            resolved = (self._origin if href[0] == "/" else self._folder) + href
-        elif (resolved := resolve(href, self._base, self._encoding)) is None:
+            return (self._origin if href[0] == "/" else self._folder) + href
+        return resolve(href, self._base, self._encoding)
+
+    def _resolve(self, href: str, bare: str) -> Resolved | None:
+        if (spelling := self.spelling(href)) is None:
             return None
-        url = self._identity.normalize(resolved)
-        return Resolved(url, self._identity.key(url))
+        identity, spelling = self._cache.identity, spelling.partition("#")[0]
+        if len(spelling) <= MAX_LINK_LENGTH and len(bare) <= MAX_LINK_LENGTH:
+            url = identity.normalize(spelling)
+        elif len(url := without_fragment(spelling)) <= MAX_LINK_LENGTH:
+            return None  # mostly padding, and the part that was not read says where it leads
+        return Resolved(url, identity.key(url), len(spelling))

@@ -1,32 +1,42 @@
 """Link admission: from the links on a page to the URLs that the frontier should hear of."""
 
-import asyncio
-import sys
 from collections.abc import Iterable, Sequence
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 from crawlctl.engine.context import CrawlContext
-from crawlctl.engine.visit.link_cache import LinkCache
+from crawlctl.engine.time_share import TimeShare
+from crawlctl.engine.visit.link_cache import LinkCache, PageResolver
 from crawlctl.reading.links import Link, LinkKind
 from crawlctl.rules.admission import Candidate, UrlKind, refusal
+from crawlctl.rules.options import DEFAULTS
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.scope import site_of
-from crawlctl.rules.urls import resolve
+from crawlctl.rules.steps import Steps
 from crawlctl.store.database import as_json
 from crawlctl.store.records import Claim, DiscoveredUrl, Step, StoredLinks
 
 MAX_SEEN = 200_000  # having seen a URL only saves work, so all are forgotten when there are more
-LINKS_BETWEEN_BREAKS = 1000  # other tasks run in the breaks
+MAX_FRAGMENT = 256  # characters of it that are kept in `original_url`
+CACHED_LINKS_IN_STEP = 1000
+
+# A long <base> makes a long URL of every short link. So a page's links may come to this many
+# characters for each that --max-links allows, or that its default would.
+CHARACTERS_PER_LINK = 200
+CHARACTERS_PER_SITEMAP_LINK = 400
 
 # What Python takes for one of each, besides the characters.
 _LINK_BYTES = 180
 _DISCOVERED_BYTES = 280
 
+_DEFAULT_MAX_LINKS: int = DEFAULTS["max_links"]
 _STEP_BYTES = {step: bytes([step]) for step in Step}
+# Reading a member from its enum takes several times as long as from the module.
+_DEEPER, _SAME_DEPTH, _NOT_FOLLOWED = Step.DEEPER, Step.SAME_DEPTH, Step.NOT_FOLLOWED
+_PAGE_LINK, _MAX_DEPTH = LinkKind.PAGE, Reason.MAX_DEPTH
 _KINDS = {kind: UrlKind(kind) for kind in LinkKind}
 _text_and_rel = attrgetter("text", "rel")
-_href, _text = itemgetter(0), itemgetter(1)
+_time_share = TimeShare(slice_seconds=0.005, share=1 / 2)
 
 
 class FoundLinks(NamedTuple):
@@ -47,6 +57,7 @@ class AdmittedLinks(NamedTuple):
     found: FoundLinks  # kept, so that they can be admitted again under other options
     admission: "LinkAdmission"
     size: int  # roughly the bytes that all this takes in memory
+    truncation: str | None  # a sentence, if its later links were left out
 
     def mark_seen(self) -> None:
         self.admission.mark_seen(self.discovered)
@@ -65,25 +76,11 @@ class LinkAdmission:
         self._seen = _Seen({}, set())
 
     async def admit(self, claim: Claim, found: FoundLinks) -> AdmittedLinks:
-        page = _PageLinks(self.crawl, self._cache, self._seen, claim, found)
-        for sitemap in found.sitemaps:
-            page.add_at_same_depth(sitemap, UrlKind.SITEMAP, 0, by_redirect=False)
-        if found.redirect:
-            kind = UrlKind.PAGE if claim.kind is UrlKind.LINK_CHECK else claim.kind
-            packed = page.add_at_same_depth(found.redirect, kind, claim.hops + 1, by_redirect=True)
-            return self._admitted(StoredLinks(packed), page, found)
-        for start in range(0, len(found.links), LINKS_BETWEEN_BREAKS):
-            if start:
-                await asyncio.sleep(0)
-            page.add(found.links[start : start + LINKS_BETWEEN_BREAKS])
-        return self._admitted(page.finish(), page, found)
-
-    def _admitted(
-        self, stored: StoredLinks, page: "_PageLinks", found: FoundLinks
-    ) -> AdmittedLinks:
+        page = _PageLinks(self.crawl, self._seen, claim, found)
+        stored = await _time_share.run(self.crawl.id, page.admitting(self._cache))
         discovered = list(page.discovered.values())
-        size = _size(stored, discovered, found.links)
-        return AdmittedLinks(stored, discovered, found, self, size)
+        size = _size(stored, discovered, page.found.links)
+        return AdmittedLinks(stored, discovered, page.found, self, size, page.truncation)
 
     async def admit_again(self, claim: Claim, found: FoundLinks) -> AdmittedLinks:
         """Leaves out nothing for having been seen: the page may be ahead of those that saw it."""
@@ -102,9 +99,9 @@ class LinkAdmission:
 
 
 def _size(stored: StoredLinks, discovered: Sequence[DiscoveredUrl], links: Sequence[Link]) -> int:
-    size = len(stored.packed) + sys.getsizeof(stored.anchors)
-    size += _LINK_BYTES * len(links) + sum(map(len, map(_href, links)))
-    size += sum(map(len, map(_text, links)))
+    # The anchors count twice, for the links' own texts, which would be slow to measure.
+    size = len(stored.packed) + 2 * len(stored.anchors)
+    size += _LINK_BYTES * len(links) + len("".join([link.href for link in links]))
     for url in discovered:
         size += _DISCOVERED_BYTES + len(url.url) + len(url.original_url or "")
         size += len(url.detail or "") + len(url.query_path or "")
@@ -119,59 +116,100 @@ class _Seen(NamedTuple):
 class _PageLinks:
     """The admission of one page's links."""
 
-    def __init__(
-        self, crawl: CrawlContext, cache: LinkCache, seen: _Seen, claim: Claim, found: FoundLinks
-    ) -> None:
+    def __init__(self, crawl: CrawlContext, seen: _Seen, claim: Claim, found: FoundLinks) -> None:
         self.discovered: dict[bytes, DiscoveredUrl] = {}
+        self.found = found
+        self.truncation: str | None = None
         self._crawl = crawl
-        self._cache = cache
         self._seen = seen
         self._claim = claim
-        self._found = found
         self._links: dict[bytes, Link] = {}  # by key, the first of those with the least step
         self._odd_steps: dict[bytes, Step] = {}  # of the few links that are not DEEPER
 
-    def finish(self) -> StoredLinks:
+    def admitting(self, cache: LinkCache) -> Steps[StoredLinks]:
+        claim, found = self._claim, self.found
+        for sitemap in found.sitemaps:
+            self._add_at_same_depth(sitemap, UrlKind.SITEMAP, 0, by_redirect=False)
+            yield
+        if target := found.redirect:
+            kind = UrlKind.PAGE if claim.kind is UrlKind.LINK_CHECK else claim.kind
+            return StoredLinks(
+                self._add_at_same_depth(target, kind, claim.hops + 1, by_redirect=True)
+            )
+        if found.links:
+            yield from self._adding_links(PageResolver(cache, found.base, found.encoding))
+        return self._pack()
+
+    def _pack(self) -> StoredLinks:
         links, steps = self._links, self._odd_steps
         links.pop(self._claim.key, None)
         if steps:
-            packed = b"".join([_STEP_BYTES[steps.get(key, Step.DEEPER)] + key for key in links])
+            deeper = _STEP_BYTES[_DEEPER]
+            packed = b"".join(
+                [(_STEP_BYTES[steps[k]] if k in steps else deeper) + k for k in links]
+            )
         else:
-            packed = _STEP_BYTES[Step.DEEPER].join([b"", *links])
+            packed = _STEP_BYTES[_DEEPER].join([b"", *links])
         if self._crawl.options.keep == "status" or not links:
             return StoredLinks(packed)
         return StoredLinks(packed, as_json(list(map(_text_and_rel, links.values()))))
 
-    def add(self, links: Sequence[Link]) -> None:
+    def _adding_links(self, resolver: PageResolver) -> Steps[None]:
         """The hottest loop of a crawl. Most links are in the cache, and seen already."""
-        cache, found, kept, depths = self._cache, self._found, self._links, self._seen.depths
-        cache.turn_to(found.base, found.encoding)
-        of_origin, of_folder = cache.of_origin, cache.of_folder
-        plain_kind, depth = None if found.nofollow else LinkKind.PAGE, self._claim.depth + 1
-        for link in links:
-            href, _, _, kind = link
-            bare = href.partition("#")[0] if "#" in href else href
-            resolved = of_origin.get(bare) or of_folder.get(bare) or cache.resolve(href, bare)
-            if resolved is None:
-                continue
-            key = resolved.key
-            if kind is plain_kind:
-                if key in kept:
-                    continue
-                if resolved.seen_at_depth > depth:
-                    resolved.seen_at_depth = depths.get(key, resolved.seen_at_depth)
-                if resolved.seen_at_depth <= depth:
-                    kept[key] = link
-                    continue
-            self._keep(key, link, self._add_link(link, resolved.url, key))
+        found, kept, depths = self.found, self._links, self._seen.depths
+        of_origin, of_folder, of_page = resolver.of_origin, resolver.of_folder, resolver.of_page
+        plain_kind, depth = None if found.nofollow else _PAGE_LINK, self._claim.depth + 1
+        room = self._max_characters
+        for start in range(0, len(found.links), CACHED_LINKS_IN_STEP):
+            if start:
+                yield
+            for link in (rest := iter(found.links[start : start + CACHED_LINKS_IN_STEP])):
+                href = link.href
+                if "#" in href:  # most such links stay within the page
+                    bare = href.partition("#")[0]
+                    resolved = of_page.get(bare) or of_folder.get(bare) or of_origin.get(bare)
+                else:
+                    bare = href
+                    resolved = of_origin.get(bare) or of_folder.get(bare)
+                if resolved is None:
+                    resolved = resolver.resolve(href, bare)
+                    yield
+                    if resolved is None:
+                        continue
+                if (room := room - resolved.length) < 0:
+                    end = min(start + CACHED_LINKS_IN_STEP, len(found.links))
+                    return self._truncate(end - len([link, *rest]))
+                key = resolved.key
+                if link.kind is plain_kind:
+                    if key in kept:
+                        continue
+                    if resolved.seen_at_depth > depth:
+                        resolved.seen_at_depth = depths.get(key, resolved.seen_at_depth)
+                    if resolved.seen_at_depth <= depth:
+                        kept[key] = link
+                        continue
+                self._keep(key, link, self._add_link(link, resolved.url, key, resolver))
+                yield
+
+    @property
+    def _max_characters(self) -> int:
+        each = CHARACTERS_PER_SITEMAP_LINK if self.found.is_sitemap else CHARACTERS_PER_LINK
+        return each * max(self._crawl.options.max_links, _DEFAULT_MAX_LINKS)
+
+    def _truncate(self, taken: int) -> None:
+        self.found = self.found._replace(links=self.found.links[:taken])
+        self.truncation = (
+            f"Only its first {taken:,} links were taken: as full URLs, its links are over "
+            f"{self._max_characters:,} characters in all. A higher --max-links allows more."
+        )
 
     def _keep(self, key: bytes, link: Link, step: Step) -> None:
-        if key not in self._links or step < self._odd_steps.get(key, Step.DEEPER):
+        if key not in self._links or step < self._odd_steps.get(key, _DEEPER):
             self._links[key] = link
-            if step is not Step.DEEPER or key in self._odd_steps:
+            if step is not _DEEPER or key in self._odd_steps:
                 self._odd_steps[key] = step
 
-    def add_at_same_depth(
+    def _add_at_same_depth(
         self, resolved: str, kind: UrlKind, hops: int, *, by_redirect: bool
     ) -> bytes:
         """For a redirect's target or a sitemap. Returns it as a packed link."""
@@ -181,34 +219,39 @@ class _PageLinks:
         # The crawl has not entered a site just because it checked a link there.
         site = None if claim.kind is UrlKind.LINK_CHECK else site_of(claim.url)
         candidate = Candidate(url, kind, claim.depth, hops, site, by_redirect)
-        is_path = self._discover(candidate, key, resolved, FoundLinks(base=resolved))
-        return _STEP_BYTES[Step.SAME_DEPTH if is_path else Step.NOT_FOLLOWED] + key
+        is_path = self._discover(candidate, key, resolved, None)
+        return _STEP_BYTES[_SAME_DEPTH if is_path else _NOT_FOLLOWED] + key
 
-    def _add_link(self, link: Link, url: str, key: bytes) -> Step:
+    def _add_link(self, link: Link, url: str, key: bytes, resolver: PageResolver) -> Step:
         claim = self._claim
-        is_page = link.kind is LinkKind.PAGE
-        step = Step.DEEPER if is_page else Step.SAME_DEPTH
+        is_page = link.kind is _PAGE_LINK
+        step = _DEEPER if is_page else _SAME_DEPTH
         depth = claim.depth + step
         # nofollow is about links; what the page needs to be shown is still fetched.
-        is_barred = self._found.nofollow and link.kind is not LinkKind.ASSET
+        is_barred = self.found.nofollow and link.kind is not LinkKind.ASSET
         if not is_barred and self._seen.depths.get(key, depth + 1) <= depth:
             return step
         hops = 0 if is_page else 1 if claim.kind is UrlKind.PAGE else claim.hops + 1
         candidate = Candidate(
             url, _KINDS[link.kind], depth, hops, site_of(claim.url), False, is_barred
         )
-        is_path = self._discover(candidate, key, link.href, self._found)
-        return step if is_path else Step.NOT_FOLLOWED
+        is_path = self._discover(candidate, key, link.href, resolver)
+        return step if is_path else _NOT_FOLLOWED
 
-    def _discover(self, candidate: Candidate, key: bytes, href: str, page: FoundLinks) -> bool:
-        """Apply the crawl's rules. Returns whether the link counts as a path to its URL."""
+    def _discover(
+        self, candidate: Candidate, key: bytes, href: str, resolver: PageResolver | None
+    ) -> bool:
+        """Apply the crawl's rules. Returns whether the link counts as a path to its URL.
+
+        Without a resolver, `href` is resolved already, and is no link in a body.
+        """
         options, scope, depths = self._crawl.options, self._crawl.scope, self._seen.depths
         refused = refusal(candidate, options, scope, self._crawl.year)
-        if refused and refused.reason is Reason.OUT_OF_SCOPE and options.check_links:
+        if refused and options.check_links and refused.reason is Reason.OUT_OF_SCOPE:
             candidate = candidate._replace(kind=UrlKind.LINK_CHECK)
             refused = refusal(candidate, options, scope, self._crawl.year)
         url, depth = candidate.url, candidate.depth
-        is_path = refused is None or refused.reason is Reason.MAX_DEPTH
+        is_path = refused is None or refused.reason is _MAX_DEPTH
         if is_path and depths.get(key, depth + 1) <= depth:
             return True
         if not is_path and (key in depths or key in self._seen.refused):
@@ -216,19 +259,24 @@ class _PageLinks:
 
         longest = options.max_url_length + 1  # enough to show that it is too long
         path, has_query, _ = url.partition("?")
-        original = url if url.endswith(href) else resolve(href, page.base, page.encoding) or url
+        original = url
+        if not url.endswith(href):
+            spelling = (resolver.spelling(href) or url) if resolver else href
+            sent, hash_mark, fragment = spelling.partition("#")
+            original = sent + hash_mark + fragment[:MAX_FRAGMENT]
         # What a sitemap lists is finite, and chosen by the site's owner.
-        may_be_endless = has_query and depth > 0 and not page.is_sitemap
-        DiscoveredUrl(
-            key=key,
-            url=url[:longest],
-            original_url=None if original == url else original[:longest],
-            kind=candidate.kind,
-            depth=depth,
-            hops=candidate.hops,
-            found_on=self._claim.id,
-            reason=refused and refused.reason,
-            detail=refused and refused.detail,
-            query_path=path if may_be_endless and is_path and options.max_query_variants else None,
+        may_be_endless = has_query and depth > 0 and not (resolver and self.found.is_sitemap)
+        reason, detail = refused or (None, None)
+        DiscoveredUrl(  # by position, which takes half the time
+            key,
+            url[:longest],
+            None if original == url else original[:longest],
+            candidate.kind,
+            depth,
+            candidate.hops,
+            self._claim.id,
+            reason,
+            detail,
+            path if may_be_endless and is_path and options.max_query_variants else None,
         ).merge_into(self.discovered)
         return is_path
