@@ -9,6 +9,7 @@ from pathlib import Path
 from crawlctl.local import processes, programs
 from crawlctl.local.account import Account, choose_account
 from crawlctl.local.home import DATABASE, LOOPBACK, ROLE, Home, Say, Settings, private
+from crawlctl.local.installed import InstalledFiles
 from crawlctl.local.server import await_start, digest, failure
 from crawlctl.rules.errors import ServerUnreachable
 
@@ -36,6 +37,8 @@ random_page_cost = 1.1
 # Both cost more to start than these short statements take.
 jit = off
 max_parallel_workers_per_gather = 0
+# Loaded now, since the copy that a package upgrade leaves may not fit the running server.
+shared_preload_libraries = 'plpgsql'
 timezone = 'UTC'
 log_timezone = 'UTC'
 log_checkpoints = off
@@ -53,10 +56,21 @@ class Postgres:
         self._draft = home.path / "postgres.new"
         self._log = home.logs / "postgres.log"
         self._pid_file = processes.PidFile(home.run / "postgres.json")
+        self._files = InstalledFiles(home.run / "postgres-files.json")
+        self._has_warned = False
 
     def pid(self, settings: Settings) -> int | None:
         process = self._pid_file.serving(digest(settings.database_url))
         return process.pid if process and self._data.exists() else None
+
+    def warn_if_upgraded(self, settings: Settings) -> None:
+        """Only a warning, given once, since the server mostly goes on working."""
+        if not self._has_warned and (file := self._files.changed()) and self.pid(settings):
+            self._has_warned = True
+            self._say(
+                f"PostgreSQL was upgraded or removed while it ran ({file} has changed), and may "
+                "fail until you restart the local stack: run `crawlctl down`, then `crawlctl up`."
+            )
 
     def start(self, settings: Settings) -> None:
         """Start the server, which `stop` has cleared away, and wait until it takes connections."""
@@ -71,6 +85,7 @@ class Postgres:
         (self._data / "postmaster.pid").unlink(missing_ok=True)
         _write(self._data / "crawlctl.conf", _tuning(), account)
         self._ensure_password(self._data, program, account, settings.password)
+        self._files.record(program)
         address = ["-h", LOOPBACK, "-p", str(settings.postgres_port), "-k", ""]
         process = self._pid_file.spawn(
             [*account.prefix, str(program), "-D", str(self._data), *address],
@@ -86,6 +101,7 @@ class Postgres:
         for process in processes.working_in(self._data, PROGRAMS):
             process.send(signal.SIGCONT)  # shutdown waits for every backend
         ran = processes.stop([self._pid_file], signal.SIGINT, STOP_SECONDS)
+        self._files.forget()
         for folder in (self._data, self._draft):
             # Again and again, since an unrecorded server forks while we look.
             for _ in range(3):

@@ -66,7 +66,7 @@ class LocalStack:
                 "For more, run `crawlctl worker` against your own servers."
             )
         with self._own_errors():
-            known = self._home.load()
+            known = self._load_and_warn()
             if known and known == _wanted(known, workers, browser) and self._is_whole(known):
                 return self._describe(known)
             with self._locked():
@@ -78,7 +78,7 @@ class LocalStack:
         Dead workers are left to a running supervisor, so that its backoff holds.
         """
         with self._own_errors():
-            known = self._home.load()
+            known = self._load_and_warn()
             if not known or not known.wanted:
                 return None
             is_supervised = self._supervisor.is_running(known) and not self._dead_servers(known)
@@ -91,7 +91,7 @@ class LocalStack:
     def up_database(self) -> StackInfo:
         """Start PostgreSQL only, and report the rest as it is."""
         with self._own_errors():
-            known = self._home.load()
+            known = self._load_and_warn()
             if known and self._postgres.pid(known):
                 return self._describe(known)
             with self._locked():
@@ -153,6 +153,11 @@ class LocalStack:
                     self._workers.adjust(settings)  # a port may have changed
                 else:
                     self._workers.start(dead, settings)
+
+    def _load_and_warn(self) -> Settings | None:
+        if settings := self._home.load():
+            self._postgres.warn_if_upgraded(settings)
+        return settings
 
     def _settings(self) -> Settings:
         return self._home.load() or Settings.fresh()
