@@ -73,6 +73,8 @@ def _crawlctl(
 
 
 def run(arguments: list[str]) -> int:
+    if sys.stdin is None:  # closed, as by `<&-`
+        sys.stdin = open(os.devnull)  # noqa: SIM115
     if sys.stdout is None:  # closed, as by `>&-`
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -56,15 +56,11 @@ async def delete(
 
 
 def _answer() -> str:
-    """asyncio's own handler would keep Ctrl-C waiting until the line is typed."""
-    import signal
+    from crawlctl.client.files.interrupts import interruptible
 
     sys.stderr.flush()
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
+    with interruptible():
         return sys.stdin.readline()
-    finally:
-        signal.signal(signal.SIGINT, handler)
 
 
 async def _report(crawl: "Crawl", changed: bool, as_json: bool) -> None:

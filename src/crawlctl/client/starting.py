@@ -5,6 +5,7 @@ import ssl
 from collections.abc import Iterable
 from pathlib import Path
 
+from crawlctl.client.files.interrupts import interruptible
 from crawlctl.reading.selector_checks import check_selectors
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions
@@ -40,7 +41,7 @@ def _certificates(path_or_pem: str) -> str:
     if "-----BEGIN" not in text:
         name += f" {path_or_pem!r}"
         try:
-            with Path(path_or_pem).expanduser().open("rb") as file:
+            with interruptible(), Path(path_or_pem).expanduser().open("rb") as file:
                 content = file.read(MAX_CA_BYTES + 1)
         except OSError as error:
             raise UsageError(f"{name} cannot be read ({error.strerror}); check the path.") from None

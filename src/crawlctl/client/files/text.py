@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 import chardet
 
+from crawlctl.client.files.interrupts import interruptible
 from crawlctl.rules.errors import UsageError
 
 MAX_LINE_CHARACTERS = 1_000_000
@@ -61,11 +62,17 @@ def read_lines(path: str | Path, kind: str) -> Iterator[str]:
 def _open(path: Path, name: str) -> BinaryIO:
     if path.is_dir():
         raise UsageError(f"{name} is a folder; name a file in it.")
-    return path.open("rb")
+    with interruptible():  # a named pipe opens only once it has a writer
+        return path.open("rb")
+
+
+def _next_block(file: BinaryIO) -> bytes:
+    with interruptible():
+        return file.read(_BLOCK_BYTES)
 
 
 def _lines(file: BinaryIO, name: str) -> Iterator[str]:
-    block = file.read(_BLOCK_BYTES)
+    block = _next_block(file)
     sample = block.translate(_AS_LETTERS)
     found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
     characters = codecs.getincrementaldecoder(found["encoding"] or "utf-8")("crawlctl.cp1252")
@@ -84,6 +91,6 @@ def _lines(file: BinaryIO, name: str) -> Iterator[str]:
             )
         if not block:
             break
-        block = file.read(_BLOCK_BYTES)
+        block = _next_block(file)
     if unfinished:
         yield unfinished
