@@ -39,6 +39,9 @@ async def create(
     Each run is a crawl named NAME-DATE-TIME that builds on the last complete one. Runs never
     overlap. They happen only while Temporal and a worker are up: with the local stack, run
     `crawlctl up` after each reboot.
+
+    As in cron, a line whose day and weekday are both restricted (neither starts with *) runs on
+    either. Sunday is 0 or 7.
     """
     schedule = await _schedules(client).create(name, every=every, cron=cron, keep_runs=keep_runs)
     _report(client, schedule, as_json)
@@ -89,8 +92,12 @@ def _schedules(client: "Client") -> "Schedules":
 
 
 def _report(client: "Client", schedule: "Schedule", as_json: bool) -> None:
+    from crawlctl.client.cron import for_temporal
+
     if schedule.state == "active":
         say(f"{schedule.name} is recrawled {_when(schedule)}, next at {_next_run(schedule)}.")
+        if schedule.cron and len(for_temporal(schedule.cron)) > 1:
+            say("As in cron, it runs when either the day or the weekday matches.")
         if client._servers.stack:
             say("The local stack must be up for that: run `crawlctl up` after a reboot or `down`.")
     elif schedule.state == "paused":

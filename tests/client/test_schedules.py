@@ -4,7 +4,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from temporalio.client import Client, ScheduleOverlapPolicy
+from temporalio.client import Client, ScheduleOverlapPolicy, ScheduleSpec, ScheduleUpdate
 
 from crawlctl import UsageError
 from crawlctl.client.schedules import Schedules
@@ -147,6 +147,10 @@ async def test_bad_timings_are_refused_and_leave_nothing(stack, site, schedules)
         ({"every": "1d", "keep_runs": "0"}, "out of range"),
         ({"cron": "at three"}, "was refused"),
         ({"cron": "0 25 * * *"}, "was refused"),
+        ({"cron": "0 0 3 * * *"}, "six fields"),
+        ({"cron": "0 3 * * 1#2"}, "nth weekday"),
+        ({"cron": "0 3 32 * 1"}, "was refused"),
+        ({"cron": "@reboot"}, "was refused"),
         ({"cron": "0 0 31 2 *"}, "never comes round"),
     ]:
         with pytest.raises(UsageError, match=message):
@@ -154,6 +158,46 @@ async def test_bad_timings_are_refused_and_leave_nothing(stack, site, schedules)
     assert await schedules.every() == []
     in_tokyo = "CRON_TZ=Asia/Tokyo 0 12 * * *"
     assert "T03:00:00" in stack.json("schedule", "create", name, "--cron", in_tokyo)["next_run_at"]
+
+
+# Each line, and the days on which cron runs it. Monday is 1, and Sunday 7.
+CRON_DAYS = {
+    "0 3 1 * 1": lambda day, weekday: day == 1 or weekday == 1,
+    "0 3 1-7 * MON,fri": lambda day, weekday: day <= 7 or weekday in (1, 5),
+    "CRON_TZ=Asia/Tokyo 0 12 13 * 5 # a note": lambda day, weekday: day == 13 or weekday == 5,
+    "0 0 3 15 * 7 *": lambda day, weekday: day == 15 or weekday == 7,
+    "0 3 */2 * 1": lambda day, weekday: day % 2 == 1 and weekday == 1,
+    "0 3 */10 * *": lambda day, weekday: day in (1, 11, 21, 31),
+    "0 3 * * */3": lambda day, weekday: weekday in (7, 3, 6),
+    "0 3 * * 5-7": lambda day, weekday: weekday >= 5,
+    "@weekly": lambda day, weekday: weekday == 7,
+}
+
+
+async def assert_runs_as_in_cron(handle, line):
+    days = [time.date() for time in (await handle.describe()).info.next_action_times]
+    span = (days[0] + timedelta(days=n) for n in range((days[-1] - days[0]).days + 1))
+    assert len(days) >= 5
+    assert days == [day for day in span if CRON_DAYS[line](day.day, day.isoweekday())], line
+
+
+async def test_cron_lines_mean_what_they_do_in_cron(daily):
+    for line in CRON_DAYS:
+        name = daily.stack.start("http://127.0.0.1:1/").name
+        await daily.schedules.create(name, every=None, cron=line, keep_runs=None)
+        handle = daily.temporal.get_schedule_handle(daily.id_of("schedule", name))
+        await assert_runs_as_in_cron(handle, line)
+
+
+async def test_resume_gives_crons_meaning_to_a_schedule_of_an_earlier_release(daily):
+    line = "0 3 1 * 1"
+    daily.stack.sql("UPDATE schedule SET every = NULL, cron = %s", [line])
+    schedule = (await daily.handle.describe()).schedule
+    schedule.spec = ScheduleSpec(cron_expressions=[line])
+    await daily.handle.update(lambda _: ScheduleUpdate(schedule))
+    said = daily.stack.run("schedule", "resume", daily.name).stderr
+    assert "either the day or the weekday" in said
+    await assert_runs_as_in_cron(daily.handle, line)
 
 
 def test_a_schedule_keeps_firing_across_a_restart_of_the_stack(tmp_path, site):

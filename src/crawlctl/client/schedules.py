@@ -9,6 +9,7 @@ from typing import Any, Literal
 from temporalio import client as sdk
 from temporalio.service import RPCError, RPCStatusCode
 
+from crawlctl.client import cron as cron_lines
 from crawlctl.client.servers import Servers
 from crawlctl.client.temporal import RPC_TIMEOUT, translated_errors, unless_missing
 from crawlctl.rules import values
@@ -57,6 +58,8 @@ class Schedules:
             raise UsageError("Say when, with either --every 1d or --cron '0 3 * * *'.")
         seconds = _parsed("--every", every, values.duration(1))
         cron = _parsed("--cron", cron, values.LINE)
+        if cron:
+            cron_lines.check(cron)
         keep = _parsed("--keep-runs", keep_runs, values.count(1))
         database = await self._servers.database()
         crawl = await crawls.by_name(database, name)
@@ -91,13 +94,23 @@ class Schedules:
         return await self._describe(row)
 
     async def resume(self, name: str) -> Schedule:
-        """Also puts it back if Temporal has lost it."""
+        """Also puts it back if Temporal has lost it, and renews a cron line's times."""
         row = await self._row(name)
         await self._servers.start()
         await self._register(row)
         client = await self._temporal()
+        handle = client.get_schedule_handle(_id(row))
+
+        def renew(found: sdk.ScheduleUpdateInput) -> sdk.ScheduleUpdate | None:
+            """Releases up to 0.2.0 gave Temporal one line where cron's meaning takes two."""
+            schedule = _schedule(row, self._servers.database_id)
+            held = found.description.schedule.spec.calendars
+            is_outdated = (len(held), len(schedule.spec.cron_expressions)) == (1, 2)
+            return sdk.ScheduleUpdate(schedule) if is_outdated else None
+
         with translated_errors(client):
-            await client.get_schedule_handle(_id(row)).unpause(rpc_timeout=RPC_TIMEOUT)
+            await handle.update(renew, rpc_timeout=RPC_TIMEOUT)
+            await handle.unpause(rpc_timeout=RPC_TIMEOUT)
         return await self._describe(row)
 
     async def delete(self, name: str) -> None:
@@ -121,15 +134,7 @@ class Schedules:
 
     async def _register(self, row: ScheduleRow) -> None:
         client = await self._temporal()
-        action = sdk.ScheduleActionStartWorkflow(
-            SCHEDULED_RUN_WORKFLOW,
-            CrawlRef(row.crawl_id, row.name),
-            id=_id(row),
-            task_queue=task_queue(self._servers.database_id),
-            task_timeout=WORKFLOW_TASK_TIMEOUT,
-        )
-        policy = sdk.SchedulePolicy(overlap=sdk.ScheduleOverlapPolicy.SKIP, catchup_window=CATCH_UP)
-        schedule = sdk.Schedule(action=action, spec=_spec(row), policy=policy)
+        schedule = _schedule(row, self._servers.database_id)
         with translated_errors(client), suppress(sdk.ScheduleAlreadyRunningError):
             try:
                 await client.create_schedule(_id(row), schedule, rpc_timeout=RPC_TIMEOUT)
@@ -138,7 +143,7 @@ class Schedules:
                     raise
                 raise UsageError(
                     f"--cron {row.cron!r} was refused ({error.message.rpartition(': ')[2]}); "
-                    "write minute, hour, day, month and weekday, like '0 3 * * *'."
+                    f"{cron_lines.FORM}."
                 ) from None
 
     async def _describe(self, row: ScheduleRow) -> Schedule:
@@ -172,10 +177,22 @@ def _id(row: ScheduleRow) -> str:
     return f"schedule/{row.name}/{row.crawl_id}"
 
 
+def _schedule(row: ScheduleRow, database_id: str) -> sdk.Schedule:
+    action = sdk.ScheduleActionStartWorkflow(
+        SCHEDULED_RUN_WORKFLOW,
+        CrawlRef(row.crawl_id, row.name),
+        id=_id(row),
+        task_queue=task_queue(database_id),
+        task_timeout=WORKFLOW_TASK_TIMEOUT,
+    )
+    policy = sdk.SchedulePolicy(overlap=sdk.ScheduleOverlapPolicy.SKIP, catchup_window=CATCH_UP)
+    return sdk.Schedule(action=action, spec=_spec(row), policy=policy)
+
+
 def _spec(row: ScheduleRow) -> sdk.ScheduleSpec:
     if row.every is None:
         assert row.cron
-        return sdk.ScheduleSpec(cron_expressions=[row.cron])
+        return sdk.ScheduleSpec(cron_expressions=cron_lines.for_temporal(row.cron))
     # Temporal counts whole seconds from 1970. The offset makes it count from now.
     every = round(row.every)
     offset = timedelta(seconds=int(time.time()) % every)
