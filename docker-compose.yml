@@ -1,5 +1,7 @@
-# docker compose up --detach --scale worker=8
+# docker compose up --build --detach
 # docker compose run --rm crawlctl start https://example.com
+#
+# WORKERS=8 in .env sets the number of workers. Unlike --scale, it outlasts the next `up`.
 #
 # Before the first start, set POSTGRES_PASSWORD (letters and digits: it goes into a URL) in the
 # environment or in .env. The default suits only a machine that you have to yourself.
@@ -7,9 +9,9 @@
 name: crawlctl
 
 x-crawlctl: &crawlctl
-  build:
-    context: .
-    target: worker
+  # Built by `migrate`, which all the others wait for. A new release has a new tag, so it is built.
+  image: crawlctl:0.2.0
+  pull_policy: never
   environment:
     CRAWLCTL_DATABASE_URL: postgresql://crawlctl:${POSTGRES_PASSWORD:-crawlctl}@postgres:5432/crawlctl
     CRAWLCTL_WEB_UI: http://127.0.0.1:${WEB_UI_PORT:-8233}
@@ -122,6 +124,7 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       TEMPORAL_DISABLE_NEWS_FETCH: "true"
+      TEMPORAL_CSRF_COOKIE_INSECURE: "true" # Safari drops a secure cookie over plain http
     ports:
       - 127.0.0.1:${WEB_UI_PORT:-8233}:8080
     depends_on:
@@ -134,6 +137,9 @@ services:
 
   migrate:
     <<: *crawlctl
+    build:
+      context: .
+      target: browser
     command: [migrate]
     healthcheck:
       disable: true
@@ -144,21 +150,28 @@ services:
   worker:
     <<: *worker
     command: [worker, --metrics-port, "9090", --metrics-host, 0.0.0.0]
+    deploy:
+      replicas: ${WORKERS:-1}
 
   browser-worker:
     <<: *worker
     profiles: [browser]
-    build:
-      context: .
-      target: browser
     command: [worker, --browser, --metrics-port, "9090", --metrics-host, 0.0.0.0]
+    deploy:
+      replicas: ${BROWSER_WORKERS:-1}
     shm_size: 1gb
 
   # For `docker compose run`. The profile keeps `up` from starting it.
   crawlctl:
     <<: *crawlctl
     profiles: [command]
+    user: root # until the entry point has become the owner of the host's folder
+    entrypoint: [tini, --, /bin/sh, /deploy/as-folder-owner.sh, crawlctl]
     command: [status]
+    working_dir: /host
+    volumes:
+      - ${PWD:-.}:/host
+      - ./deploy:/deploy:ro
     healthcheck:
       disable: true
 

@@ -50,11 +50,14 @@ async def start(
 @with_client
 async def demo(client: "Client", as_json: Json = False) -> int:
     """Serve a small sample site on this machine, and crawl it."""
-    from crawlctl.cli.demo_site import sample_site
+    from crawlctl.cli.demo_site import address_for_workers, sample_site
     from crawlctl.cli.following import follow
     from crawlctl.rules.arguments import first_free
 
-    with sample_site() as url:
+    database = await client._servers.database()
+    async with database.connection() as connection:
+        address = address_for_workers(connection.fileno())
+    with sample_site(address) as url:
         name = first_free("demo", {crawl.name for crawl in await client.crawls()})
         say(f"Serving a sample site, and running: crawlctl start {url} --name {name} --delay 0.2")
         crawl = await client.start(url, name=name, delay=0.2)

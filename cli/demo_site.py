@@ -1,5 +1,6 @@
 """The sample site of `crawlctl demo`: a few pages, and one of each thing that goes wrong."""
 
+import socket
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -7,6 +8,8 @@ from contextlib import contextmanager
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+
+from crawlctl.local.home import LOOPBACK
 
 _TEAS = ("assam", "darjeeling", "sencha", "oolong", "rooibos")
 _PAGES = {
@@ -58,12 +61,21 @@ class _Handler(BaseHTTPRequestHandler):
         """Progress has the terminal."""
 
 
+def address_for_workers(database_socket: int) -> str:
+    """Our end of a connection to PostgreSQL. Workers reach that server, and so most likely this.
+
+    It is loopback for the local stack, and the container's own address under Compose.
+    """
+    with socket.socket(fileno=socket.dup(database_socket)) as connection:
+        return str(connection.getsockname()[0]) if connection.family == socket.AF_INET else LOOPBACK
+
+
 @contextmanager
-def sample_site() -> Iterator[str]:
-    """Serve it on loopback, and give its URL."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, Counter())) as server:
+def sample_site(address: str) -> Iterator[str]:
+    """Serve it, and give its URL."""
+    with ThreadingHTTPServer((address, 0), partial(_Handler, Counter())) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}/"
+            yield f"http://{address}:{server.server_port}/"
         finally:
             server.shutdown()

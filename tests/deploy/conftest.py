@@ -1,23 +1,8 @@
-import json
-import os
-import shutil
-import subprocess
-from pathlib import Path
-
 import pytest
+
+from tests.deploy.compose import resolved_services
 
 
 @pytest.fixture(scope="module")
 def services():
-    """Those of docker-compose.yml, as Compose resolves them."""
-    if not shutil.which("docker-compose"):
-        pytest.skip("docker-compose is not on PATH")
-    result = subprocess.run(
-        ["docker-compose", "--env-file", os.devnull, "--profile", "*", "config", "--format=json"],
-        cwd=Path(__file__).parents[2],
-        env={"PATH": os.environ["PATH"], "POSTGRES_PASSWORD": "chosen"},
-        capture_output=True,
-        text=True,
-    )
-    assert (result.returncode, result.stderr) == (0, "")
-    return json.loads(result.stdout)["services"]
+    return resolved_services(POSTGRES_PASSWORD="chosen")

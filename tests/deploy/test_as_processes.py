@@ -1,6 +1,7 @@
 """The Compose file's commands and environment, against servers that no local stack started."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from crawlctl.local import programs
 from crawlctl.local.account import choose_account
 from crawlctl.local.home import free_port
+from tests.deploy.compose import ROOT
 from tests.support.crawling import clean_environment, until
 
 
@@ -77,6 +79,27 @@ def temporal_port(spawn, tmp_path):
     return port
 
 
+def entry_point(services):
+    """The command service's, without the init process before it and the program after it."""
+    words = services["crawlctl"]["entrypoint"][2:-1]
+    return [word.replace("/deploy/", f"{ROOT}/deploy/") for word in words]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="a container starts it as root")
+def test_a_command_reads_and_writes_as_the_owner_of_the_hosts_folder(services, tmp_path):
+    (tmp_path / "seeds.txt").write_text("private")
+    for path in (tmp_path / "seeds.txt", tmp_path):
+        os.chown(path, 1234, 4321)
+        path.chmod(0o700)
+    subprocess.run([*entry_point(services), "cp", "seeds.txt", "export"], cwd=tmp_path, check=True)
+    export = tmp_path / "export"
+    assert (export.read_text(), export.stat().st_uid, export.stat().st_gid) == (
+        "private",
+        1234,
+        4321,
+    )
+
+
 def test_migrate_workers_and_a_crawl(services, postgres_port, temporal_port, spawn, site, tmp_path):
     def environment(service):
         text = json.dumps(services[service]["environment"])
@@ -101,10 +124,17 @@ def test_migrate_workers_and_a_crawl(services, postgres_port, temporal_port, spa
         until(lambda port=port: is_healthy(port))
 
     seed = site.page("/", [site.page(f"/{number}") for number in range(50)])
-    start = [*crawlctl, "start", seed, "--delay", "0", "--json"]
-    status = json.loads(subprocess.check_output(start, env=environment("crawlctl")))
+    (tmp_path / "seeds.txt").write_text(seed)
+
+    def run(*arguments):
+        command = [*entry_point(services), *crawlctl, *arguments]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment("crawlctl"))
+
+    status = json.loads(run("start", seed, "--seeds", "seeds.txt", "--delay", "0", "--json"))
     assert (status["counts"]["fetched"], len(site.targets()), status["workers"]) == (51, 51, 2)
     assert status["web_ui"].startswith("http://127.0.0.1:8233/")
+    run("export", status["name"], "-o", "pages.parquet")
+    assert (tmp_path / "pages.parquet").read_bytes().startswith(b"PAR1")
     assert not (tmp_path / "home").exists()
     for worker in workers:
         worker.terminate()

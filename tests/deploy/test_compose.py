@@ -6,7 +6,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from crawlctl.rules.version import VERSION
+from tests.deploy.compose import ROOT, resolved_services
+
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 
 
@@ -46,6 +48,38 @@ def test_workers_scale_start_last_and_have_time_to_stop(services, name):
 def test_the_browser_is_opt_in(services):
     assert services["browser-worker"]["profiles"] == ["browser"]
     assert "profiles" not in services["worker"]
+
+
+def test_one_image_serves_all_is_built_by_any_up_and_is_named_for_the_release(services):
+    ours = {n: s for n, s in services.items() if "CRAWLCTL_DATABASE_URL" in s["environment"]}
+    assert {(s["image"], s["pull_policy"]) for s in ours.values()} == {
+        (f"crawlctl:{VERSION}", "never")
+    }
+    builder = ours.pop("migrate")
+    assert (builder["build"]["target"], builder.get("profiles")) == ("browser", None)
+    assert ours.keys() == {"worker", "browser-worker", "crawlctl"}
+    assert all("migrate" in s["depends_on"] and "build" not in s for s in ours.values())
+
+
+def test_every_image_has_parquet_and_an_init_process(services):
+    assert all("--extra parquet" in line for line in re.findall("RUN uv sync.*", DOCKERFILE))
+    assert re.findall("ENTRYPOINT (.*)", DOCKERFILE) == ['["tini", "--", "crawlctl"]']
+    assert "ENTRYPOINT" in DOCKERFILE.split(" AS runtime\n")[1].split("FROM ")[0]
+    assert services["crawlctl"]["entrypoint"][0] == "tini"
+
+
+def test_the_number_of_workers_is_a_setting_and_no_other_service_needs_them():
+    services = resolved_services(WORKERS="8", BROWSER_WORKERS="3")
+    assert [services[name]["deploy"]["replicas"] for name in ("worker", "browser-worker")] == [8, 3]
+    # `up SERVICE` and `run` would reset the scale of what it depends on.
+    assert not any("worker" in service.get("depends_on", {}) for service in services.values())
+
+
+def test_a_command_works_in_the_folder_that_it_is_run_from(tmp_path):
+    for environment, folder in (({"PWD": str(tmp_path)}, tmp_path), ({}, ROOT)):
+        command = resolved_services(**environment)["crawlctl"]
+        [mount] = [v for v in command["volumes"] if v["target"] == command["working_dir"]]
+        assert (mount["source"], mount.get("read_only")) == (str(folder), None)
 
 
 def test_servers_have_health_checks_and_data_a_volume(services):
