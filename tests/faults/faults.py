@@ -11,6 +11,7 @@ import psutil
 from temporalio.client import Client
 from temporalio.service import RPCError
 
+from crawlctl.store.queue.workers import STALLED_AFTER
 from tests.support.crawling import kill, until
 from tests.support.histories import workflow_id_of
 
@@ -19,7 +20,7 @@ MOVING_AGAIN_SECONDS = 15
 
 def kill_a_worker(scene, chance):
     pid, batches = _victim(scene, chance)
-    kill(pid)
+    scene.stack.end_workers(signal.SIGKILL, pid)
     killed = time.time()
     until(lambda: _are_gone(scene, batches))
     until(
@@ -30,15 +31,13 @@ def kill_a_worker(scene, chance):
 
 
 def kill_all_workers(scene, chance):
-    kill(*scene.stack.info.worker_pids)
+    scene.stack.end_workers(signal.SIGKILL, *scene.stack.worker_pids)
     scene.stack.up()
 
 
 def stop_a_worker(scene, chance):
-    worker = psutil.Process(_victim(scene, chance)[0])
-    worker.terminate()
-    with suppress(psutil.NoSuchProcess):
-        until(lambda: worker.status() == psutil.STATUS_ZOMBIE)
+    pid, _ = _victim(scene, chance)
+    scene.stack.end_workers(signal.SIGTERM, pid)
     scene.stack.up()
 
 
@@ -48,9 +47,7 @@ def freeze_a_worker(scene, chance):
     os.kill(pid, signal.SIGSTOP)
     try:
         until(lambda: _are_gone(scene, batches))
-        # It is to wake while the other worker is at its work.
-        enough = _requests(scene) + chance.randint(3, 15)
-        until(lambda: _requests(scene) >= enough or not scene.running())
+        scene.wait_for_requests(chance.randint(3, 15))  # it is to wake while the other works
     finally:
         os.kill(pid, signal.SIGCONT)
 
@@ -111,10 +108,46 @@ def delete_temporals_data(scene, chance):
         scene.stack.run("resume", crawl.name, "--detach")
 
 
+def slow_the_links(scene, chance):
+    """Until a page is stored whose upload takes longer than a frozen worker keeps its locks."""
+    scene.wait_for_requests(1)
+    megabits = chance.choice([1, 2, 10])
+    for link in scene.stack.links:
+        link.megabits, link.latency = megabits, chance.uniform(0, 0.1)
+    try:
+        scene.pad_next_page(chance.randbytes(int((STALLED_AFTER + 1.5) * megabits * 1e6 / 8)))
+        until(lambda: scene.padded in scene.ended() or not scene.running(), every=0.2)
+    finally:
+        for link in scene.stack.links:
+            link.megabits, link.latency = None, 0
+
+
+def lose_answers_to_commits(scene, chance):
+    """The first stores pages. Others may be of leases, claims or a crawl's end."""
+    links = scene.stack.links
+    for carrying in [b'"has_page"', *chance.choices([b'"has_page"', b""], k=chance.randint(0, 3))]:
+        lost = sum(link.answers_lost for link in links)
+        for link in links:
+            link.lose_commit_answer(carrying)
+        until(
+            lambda lost=lost: sum(link.answers_lost for link in links) > lost or not scene.running()
+        )
+    for link in links:
+        link.lose_commit_answer(None)
+
+
+def make_the_sites_flaky(scene, chance):
+    scene.flaky_share = chance.uniform(0.1, 0.5)
+    scene.wait_for_requests(chance.randint(30, 100))
+    scene.flaky_share = 0
+
+
+# With these, no request is repeated.
+HARMLESS = [stop_a_worker, slow_the_links, lose_answers_to_commits, make_the_sites_flaky]
 FAULTS = [
+    *HARMLESS,
     kill_a_worker,
     kill_all_workers,
-    stop_a_worker,
     freeze_a_worker,
     kill_temporal,
     kill_postgres,
@@ -138,17 +171,13 @@ def _victim(scene, chance):
         "FROM worker w JOIN batch b ON b.worker_id = w.id JOIN url u ON u.batch_id = b.id "
         "JOIN crawl c ON c.id = b.crawl_id AND c.state = 'running' GROUP BY 1 ORDER BY 1"
     )
-    alive = scene.stack.info.worker_pids
+    alive = scene.stack.worker_pids
     return chance.choice([row for row in busy if row.pid in alive] or [(alive[0], [])])
 
 
 def _are_gone(scene, batches):
     query = "SELECT 1 FROM url WHERE batch_id = ANY (%s::bigint[]) LIMIT 1"
     return not scene.stack.sql(query, [batches])
-
-
-def _requests(scene):
-    return len(scene.tangle.log) + len(scene.paced.log)
 
 
 def _end_sessions(scene, application="crawlctl%"):

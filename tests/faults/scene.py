@@ -1,16 +1,20 @@
 """Two crawls to disturb, and the judgement of how they ended."""
 
 import random
+import threading
 import time
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 
 from crawlctl.engine.batch.backpressure import MAX_UNCOMMITTED
+from tests.faults.faults import HARMLESS
 from tests.support.crawling import Run, until
 from tests.support.site import Reply, Site, html, redirect
 
 PER_ORIGIN = 4
 DELAY = 0.1
+FAILURES = [Reply(500), Reply(503), Reply(reset=True)]
 
 
 class Scene:
@@ -22,14 +26,26 @@ class Scene:
         self.pages, self.budget = 300 * size, 50 * size
         self.committed = []  # before each fault: when, and the URLs that had ended
         self.frozen_at = []
+        self.harmful_faults = 0
+        self.flaky_share = 0  # of the pages that are first requested from now on
+        self.failures = []  # that flaky pages have answered with
+        self.padded = None  # the URL of the last page that was padded
+        self._padding = None
+        self._scripts = {}  # by URL: the replies that are to come, of which the last repeats
+        self._chance = random.Random(seed)
+        self._lock = threading.Lock()
         self._sites = ExitStack()
 
     def __enter__(self):
         self.tangle = self._sites.enter_context(Site())
         self.paced = self._sites.enter_context(Site())
-        _weave(self.tangle, self.pages, self.seed)
+        _weave(self.tangle, self.pages, self.seed, self._serve)
         self.paced.robots("")
-        self.paced.fallback(lambda hit: Reply(body=html(f"{hit.path}{n}" for n in range(3))))
+        self.paced.fallback(
+            lambda hit: self._serve(
+                self.paced.url(hit.path), Reply(body=html(f"{hit.path}{n}" for n in range(3)))
+            )
+        )
         return self
 
     def __exit__(self, *_):
@@ -50,13 +66,44 @@ class Scene:
         rows = self.stack.sql("SELECT name FROM crawl WHERE state = 'running'")
         return [crawl for crawl in self.crawls if crawl.name in {row.name for row in rows}]
 
-    def note_committed(self):
+    def strike(self, fault, chance):
+        ended = self.ended()
+        self.committed.append((time.time(), ended))
+        self.harmful_faults += fault not in HARMLESS
+        fault(self, chance)
+
+    def wait_for_requests(self, count):
+        """Until so many more have come, or both crawls have ended."""
+        enough = len(self._hits()) + count
+        until(lambda: len(self._hits()) >= enough or not self.running(), every=0.1)
+
+    def pad_next_page(self, padding):
+        self.padded, self._padding = None, padding
+
+    def _serve(self, url, page):
+        with self._lock:
+            if url not in self._scripts:
+                if self._padding:
+                    page = replace(page, body=f"{page.body}<!--{self._padding.hex()}-->")
+                    self.padded, self._padding = url, None
+                is_flaky = self._chance.random() < self.flaky_share
+                times = self._chance.randint(1, 2) if is_flaky else 0
+                self._scripts[url] = [*self._chance.choices(FAILURES, k=times), page]
+            if len(script := self._scripts[url]) == 1:
+                return script[0]
+            self.failures.append(script[0])
+            return script.pop(0)
+
+    def _hits(self):
+        return self.tangle.log + self.paced.log
+
+    def ended(self):
         ended = self.stack.sql(
             "SELECT url FROM url JOIN crawl c ON c.id = crawl_id "
             "WHERE c.name = ANY (%s) AND url.state = 'done' AND outcome <> 'skipped'",
             [[crawl.name for crawl in self.crawls]],
         )
-        self.committed.append((time.time(), {row.url for row in ended}))
+        return {row.url for row in ended}
 
     def ending(self):
         """What must not depend on any fault."""
@@ -72,9 +119,10 @@ class Scene:
         }
 
     def repeats(self):
-        """Requests beyond the attempts that are on record."""
+        """Requests for pages beyond the attempts that are on record."""
         attempts = sum(p.attempts for crawl in self.crawls for p in crawl.pages())
-        return len(self.tangle.targets()) + len(self.paced.targets()) - attempts
+        hits = [hit for hit in self._hits() if hit.target != "/robots.txt" and not _is_probe(hit)]
+        return len(hits) - attempts
 
     def judge(self, undisturbed):
         assert self.ending() == undisturbed
@@ -85,9 +133,13 @@ class Scene:
         assert self.tangle.count("/denied") == 0
         for moment, ended in self.committed:
             for site in (self.tangle, self.paced):
-                later = {site.url(hit.target) for hit in site.log if hit.arrival > moment}
-                assert not later & ended
-        assert 0 <= self.repeats() <= len(self.committed) * 2 * (PER_ORIGIN + MAX_UNCOMMITTED)
+                later = [hit for hit in site.log if hit.arrival > moment and not _is_probe(hit)]
+                assert not {site.url(hit.target) for hit in later} & ended
+        assert sum(map(_is_probe, self._hits())) <= len(self.failures)
+        # A reset may mean only that the connection had gone stale, so that request is sent again.
+        resets = sum(reply.reset for reply in self.failures)
+        lost = self.harmful_faults * 2 * (PER_ORIGIN + MAX_UNCOMMITTED)
+        assert 0 <= self.repeats() <= resets + lost
         self._check_books()
 
     def _check_books(self):
@@ -108,7 +160,12 @@ def undisturbed(stack, seed, size=1):
         return ending
 
 
-def _weave(site, pages, seed):
+def _is_probe(hit):
+    """A page that once answered is asked again to tell whether its origin is down."""
+    return hit.header("cache-control") == "no-cache"
+
+
+def _weave(site, pages, seed, serve):
     chance = random.Random(seed)
     site.robots("User-agent: *\nDisallow: /denied")
     site.route("/broken", Reply(500))
@@ -122,4 +179,4 @@ def _weave(site, pages, seed):
         elif number % 40 == 7:
             site.route(f"/{number}", Reply(500), page)
         else:
-            site.route(f"/{number}", page)
+            site.route(f"/{number}", lambda hit, page=page: serve(site.url(hit.path), page))

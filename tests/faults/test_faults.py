@@ -3,15 +3,15 @@ import random
 import pytest
 
 from tests.faults import faults
+from tests.faults.deployment import Deployment
 from tests.faults.scene import Scene, undisturbed
-from tests.support.crawling import Stack
 
 SEED = 1
 
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("faults") / "home") as stack:
+    with Deployment(tmp_path_factory.mktemp("faults") / "home") as stack:
         yield stack
 
 
@@ -33,12 +33,17 @@ def test_a_crawl_ends_as_if_undisturbed(stack, reference, fault):
     stack.tidy()
     with Scene(stack, SEED) as scene:
         scene.start()
-        scene.note_committed()
         assert len(scene.running()) == 2
-        fault(scene, random.Random(SEED))
+        scene.strike(fault, random.Random(SEED))
         scene.judge(reference)
         if fault is faults.stop_a_worker:
             assert scene.repeats() == 0
+        if fault is faults.slow_the_links:
+            assert scene.padded
+        if fault is faults.make_the_sites_flaky:
+            assert scene.failures
+    if fault is faults.lose_answers_to_commits:
+        assert any(link.answers_lost for link in stack.links)
     if fault is faults.kill_postgres:
         assert "PostgreSQL is back." in stack.worker_logs()
     if fault is faults.kill_a_worker:
