@@ -86,3 +86,16 @@ async def test_an_upload_holds_no_lock_and_is_spared_by_earlier_releases(databas
         link.megabits = None
         assert [(2_000_000,)] in await sending
         await far.close()
+
+
+async def test_a_short_query_does_not_queue_behind_uploads(database):
+    upload = "SELECT length(%(value)b::bytea)", {"value": bytes(2_000_000)}
+    with Relay(database.url, megabits=1) as link:
+        far = Database(link.url, size=3, for_worker=True)
+        sending = [asyncio.create_task(far.atomically(upload)) for _ in range(3)]
+        await asyncio.to_thread(until, lambda: link.bytes_uploaded > 20_000)
+        assert await far.value("SELECT 1") == 1
+        assert not any(task.done() for task in sending)
+        link.megabits = None
+        await asyncio.gather(*sending)
+        await far.close()

@@ -5,7 +5,7 @@ import functools
 import random
 import select
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from typing import Any, ParamSpec, TypeVar
 
 import orjson
@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 MAX_TRIES = 8  # of a transaction that PostgreSQL undoes in favour of another
 CONFLICT_PAUSE = 0.05  # seconds at most, times the tries so far
+SPARE_CONNECTIONS = 2  # that uploads leave free, so that a short query never queues behind them
 
 WORKER_APPLICATION = "crawlctl worker"
 # Workers of 0.1.0 and 0.2.0 end any upload that takes over 4 s under the plain name.
@@ -148,6 +149,7 @@ class Database:
         self._session = _SESSION + (_INDEXES_ONLY + _SHOW_OWNER if for_worker else "")
         self._is_pooler_checked = False
         self._room = asyncio.Semaphore(size)
+        self._upload_room = asyncio.Semaphore(max(1, size - SPARE_CONNECTIONS))
         self._idle: list[Connection] = []
 
     @asynccontextmanager
@@ -180,10 +182,12 @@ class Database:
         """
         ahead, readers = uploads.sent_ahead(others)
         opening, uploaded = [("BEGIN", None), *ahead], []
-        if self._for_worker and (ahead or uploads.is_large(first)):
+        is_upload = bool(ahead) or uploads.is_large(first)
+        if is_upload and self._for_worker:
             opening.insert(1, _UPLOADING)
             uploaded.append(_UPLOADED)
-        async with self.connection() as connection:
+        turn = self._upload_room if is_upload else nullcontext()
+        async with turn, self.connection() as connection:
             with _refused_values():
                 rows = await pipelined(
                     connection, *opening, first, *uploaded, *readers, ("COMMIT", None)
