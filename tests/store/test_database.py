@@ -1,6 +1,7 @@
 """Connections to PostgreSQL, and what becomes of their errors."""
 
 import asyncio
+import time
 from urllib.parse import urlsplit
 
 import psycopg
@@ -9,7 +10,7 @@ import pytest
 from crawlctl.rules.errors import StorageUnavailable, TransactionConflict
 from crawlctl.store import database as module
 from crawlctl.store.database import MAX_TRIES, Database, UnstorableData
-from crawlctl.store.uploads import LARGE
+from crawlctl.store.uploads import LARGE, Link
 from tests.support.relay import Relay
 
 
@@ -140,3 +141,20 @@ async def test_large_values_arrive_whole_and_before_the_first_statement(database
     assert (before, rows) == ([(True,)], [tuple(values.values())])
     assert name == [("crawlctl worker",)]
     assert await database.value("SELECT current_setting('crawlctl.upload_2')") == ""
+
+
+def test_values_are_sent_ahead_unless_the_link_has_proved_quick(monkeypatch):
+    link, statements = Link(), [("SELECT %(value)s::text", {"value": "x" * 1_000_000})]
+
+    def is_sent_ahead_after(seconds):
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "perf_counter", iter([0, seconds]).__next__)
+            with link.timing(statements):
+                pass
+        return bool(link.sent_ahead(statements)[0])
+
+    assert link.sent_ahead(statements)[0]
+    assert [is_sent_ahead_after(seconds) for seconds in (0.1, 4, 0.1)] == [False, True, False]
+    with pytest.raises(StorageUnavailable), link.timing(statements):
+        raise StorageUnavailable
+    assert link.sent_ahead(statements)[0]

@@ -16,9 +16,9 @@ from psycopg.pq import TransactionStatus
 from psycopg.rows import namedtuple_row
 
 from crawlctl.rules.errors import StorageUnavailable, TransactionConflict, UsageError
-from crawlctl.store import pooler, uploads
+from crawlctl.store import pooler
 from crawlctl.store.outages import POOLED, cause_of, outage_of
-from crawlctl.store.uploads import Params
+from crawlctl.store.uploads import Link, Params
 from crawlctl.store.uploads import Statement as Statement
 
 Connection = psycopg.AsyncConnection[Any]
@@ -150,6 +150,7 @@ class Database:
         self._is_pooler_checked = False
         self._room = asyncio.Semaphore(size)
         self._upload_room = asyncio.Semaphore(max(1, size - SPARE_CONNECTIONS))
+        self._link = Link()
         self._idle: list[Connection] = []
 
     @asynccontextmanager
@@ -180,15 +181,15 @@ class Database:
         Nor does one wait on a slow link: the others' large values are sent before `first`.
         That costs the server a copy, so the bulk belongs in `first`.
         """
-        ahead, readers = uploads.sent_ahead(others)
+        ahead, readers = self._link.sent_ahead(others)
         opening, uploaded = [("BEGIN", None), *ahead], []
-        is_upload = bool(ahead) or uploads.is_large(first)
+        is_upload = bool(ahead) or self._link.is_large(first)
         if is_upload and self._for_worker:
             opening.insert(1, _UPLOADING)
             uploaded.append(_UPLOADED)
         turn = self._upload_room if is_upload else nullcontext()
         async with turn, self.connection() as connection:
-            with _refused_values():
+            with _refused_values(), self._link.timing([first, *others]):
                 rows = await pipelined(
                     connection, *opening, first, *uploaded, *readers, ("COMMIT", None)
                 )
