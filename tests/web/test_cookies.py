@@ -96,7 +96,9 @@ def test_a_full_domain_drops_its_oldest_cookie_and_says_so():
     assert 7000 < len(jar.header_for(PAGE)) <= cookies.MAX_HEADER_BYTES
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_DOMAINS", 2), ("MAX_JAR_CHARACTERS", 20)])
+@pytest.mark.parametrize(
+    ("limit", "value"), [("MAX_DOMAINS", 2), ("MAX_JAR_COOKIES", 2), ("MAX_JAR_CHARACTERS", 20)]
+)
 def test_the_least_recently_used_domain_is_evicted(monkeypatch, limit, value):
     monkeypatch.setattr(cookies, limit, value)
     jar = CookieJar()

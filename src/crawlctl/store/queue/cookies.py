@@ -8,36 +8,59 @@ from crawlctl.store.database import Database, Statement, as_json
 
 MAX_PER_DOMAIN = 180  # more than a jar holds, since deletions are rows too
 
-# The last part keeps a site that invents a name for every answer from growing without end.
-# Here and below, `+ interval '0'` makes PostgreSQL sort one domain's rows. It could otherwise walk
-# all of the crawl's cookies, through the index that has them in that order.
+# Saving the same cookies again changes nothing. It needs the crawl's lock, so `set_at` rises from
+# one commit to the next.
+#
+# A deletion is a row with `expires` 0, from which other workers learn of it. They need none for a
+# cookie that was never stored, as most are on a site that invents new names for every answer. The
+# last part keeps such a site from growing without end, and drops deletions before any cookie.
+#
+# `LATERAL (... LIMIT 1)` forces one index look-up for each row.
 _SAVE = f"""
 WITH incoming AS (
-    SELECT *, sha256(convert_to(path || ' ' || name, 'UTF8')) AS key
+    SELECT c.*, hashed.key
     FROM json_to_recordset(%(cookies)s::json) c(
         domain text, path text, name text, value text, host_only boolean, secure boolean,
         expires float8
-    )
+    ), sha256(convert_to(path || ' ' || name, 'UTF8')) hashed(key)
+    LEFT JOIN LATERAL (
+        SELECT true AS is_stored FROM cookie
+        WHERE crawl_id = %(crawl)s AND domain = c.domain AND key = hashed.key LIMIT 1
+    ) known ON true
+    WHERE is_stored OR expires IS DISTINCT FROM 0
 ), saved AS (
-    INSERT INTO cookie (crawl_id, domain, key, path, name, value, host_only, secure, expires)
+    INSERT INTO cookie AS c (crawl_id, domain, key, path, name, value, host_only, secure, expires)
     SELECT %(crawl)s, domain, key, path, name, value, host_only, secure, expires FROM incoming
     ON CONFLICT ON CONSTRAINT cookie_pkey DO UPDATE
     SET value = excluded.value, host_only = excluded.host_only, secure = excluded.secure,
         expires = excluded.expires, set_at = excluded.set_at
+    WHERE (c.value, c.host_only, c.secure, c.expires)
+        IS DISTINCT FROM (excluded.value, excluded.host_only, excluded.secure, excluded.expires)
 )
-DELETE FROM cookie c
-USING (SELECT DISTINCT domain FROM incoming) d, LATERAL (
-    SELECT key FROM cookie WHERE crawl_id = %(crawl)s AND domain = d.domain
-    ORDER BY set_at + interval '0' DESC OFFSET {MAX_PER_DOMAIN}
-) old
-WHERE (c.crawl_id, c.domain, c.key) = (%(crawl)s, d.domain, old.key)
-  AND old.key NOT IN (SELECT key FROM incoming)
+DELETE FROM cookie WHERE ctid = ANY (ARRAY(
+    SELECT old.ctid
+    FROM (SELECT domain, array_agg(key) AS keys FROM incoming GROUP BY domain) d, LATERAL (
+        SELECT ctid FROM cookie
+        WHERE crawl_id = %(crawl)s AND domain = d.domain AND key <> ALL (d.keys)
+        ORDER BY expires IS NOT DISTINCT FROM 0, set_at DESC
+        OFFSET greatest(0, {MAX_PER_DOMAIN} - cardinality(d.keys))
+    ) old
+))
 """
 
+# `OFFSET 0` forces an index look-up for each domain. Given `= ANY`, the planner may walk all of the
+# crawl's cookies.
 _LOAD = """
-SELECT domain, path, name, value, host_only, secure, expires FROM cookie
-WHERE crawl_id = %(crawl)s AND domain = ANY (%(domains)s::text[])
-ORDER BY set_at + interval '0'
+SELECT domain, path, name, value, host_only, secure, expires
+FROM unnest(%(domains)s::text[]) wanted, LATERAL (
+    SELECT * FROM cookie WHERE crawl_id = %(crawl)s AND domain = wanted OFFSET 0
+) c
+ORDER BY set_at
+"""
+
+# `|| ''` keeps PostgreSQL from walking all of the crawl's cookies to have them in order of domain.
+_CHANGED_DOMAINS = """
+SELECT DISTINCT domain || '' FROM cookie WHERE crawl_id = %(crawl)s AND set_at > %(since)s
 """
 
 
@@ -64,6 +87,11 @@ def reading_last_change(crawl_id: int) -> Statement:
 async def last_change(database: Database, crawl_id: int) -> datetime | None:
     changed_at: datetime | None = await database.value(*reading_last_change(crawl_id))
     return changed_at
+
+
+async def changed_domains(database: Database, crawl_id: int, since: datetime) -> list[str]:
+    rows = await database.rows(_CHANGED_DOMAINS, {"crawl": crawl_id, "since": since})
+    return [domain for (domain,) in rows]
 
 
 async def load(database: Database, crawl_id: int, domains: Sequence[str]) -> list[CookieRow]:

@@ -3,7 +3,7 @@
 import re
 import time
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -14,6 +14,7 @@ MAX_COOKIE_BYTES = 4096  # name and value together
 MAX_PATH_BYTES = 1024
 MAX_COOKIES_PER_DOMAIN = 50
 MAX_DOMAINS = 10_000
+MAX_JAR_COOKIES = 100_000
 MAX_JAR_CHARACTERS = 16_000_000
 MAX_HEADER_BYTES = 8000  # common servers refuse a longer line, and so every later page
 MAX_LIFETIME_SECONDS = 400 * 86400
@@ -54,9 +55,11 @@ class Cookie(NamedTuple):
 
 
 class CookieJar:
-    def __init__(self) -> None:
+    def __init__(self, on_eviction: Callable[[str], object] = lambda domain: None) -> None:
+        """`on_eviction` is told of each domain whose cookies a full jar forgets."""
+        self._on_eviction = on_eviction
         self._domains: OrderedDict[str, dict[tuple[str, str], Cookie]] = OrderedDict()
-        self._characters = 0
+        self._count = self._characters = 0
 
     def header_for(self, url: str) -> str | None:
         """The value of the Cookie header for a normal URL."""
@@ -124,24 +127,35 @@ class CookieJar:
         self._domains.move_to_end(cookie.domain)
         key = (cookie.path, cookie.name)
         if key in cookies:
-            self._characters -= _size(cookies[key])
+            self._account(cookies[key], -1)
         if _expired(cookie, now):
             cookies.pop(key, None)
             if not cookies:
                 del self._domains[cookie.domain]
             return []
         cookies[key] = cookie
-        self._characters += _size(cookie)
+        self._account(cookie, 1)
 
         deletions = []
         if len(cookies) > MAX_COOKIES_PER_DOMAIN:
-            oldest = min(cookies, key=lambda key: not _expired(cookies[key], now))
-            self._characters -= _size(cookies[oldest])
+            expired = (key for key, old in cookies.items() if old.expires and old.expires <= now)
+            oldest = next(expired, next(iter(cookies)))
+            self._account(cookies[oldest], -1)
             deletions.append(cookies.pop(oldest)._replace(value="", expires=0.0))
-        while len(self._domains) > MAX_DOMAINS or self._characters > MAX_JAR_CHARACTERS:
-            _, evicted = self._domains.popitem(last=False)
-            self._characters -= sum(map(_size, evicted.values()))
+        while (
+            len(self._domains) > MAX_DOMAINS
+            or self._count > MAX_JAR_COOKIES
+            or self._characters > MAX_JAR_CHARACTERS
+        ):
+            domain, evicted = self._domains.popitem(last=False)
+            for gone in evicted.values():
+                self._account(gone, -1)
+            self._on_eviction(domain)
         return deletions
+
+    def _account(self, cookie: Cookie, sign: int) -> None:
+        self._count += sign
+        self._characters += sign * _size(cookie)
 
 
 def cookie_domains(host: str) -> list[str]:
