@@ -1,8 +1,13 @@
-"""A command that was overtaken by another changes nothing."""
+"""Commands that come at the same time."""
 
+import asyncio
+
+from crawlctl.rules.errors import NameInUse
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.states import State
+from crawlctl.store.database import Database
 from crawlctl.store.queries import crawls, creation, runs
+from tests.support.relay import Relay
 
 
 async def new_crawl(database):
@@ -32,3 +37,18 @@ async def test_a_crawl_that_has_just_got_a_schedule_is_not_deleted(database):
     assert not await crawls.set_state(database, crawl.id, State.DELETING, only_from=list(State))
     await runs.remove_schedule(database, crawl.id)
     assert await crawls.set_state(database, crawl.id, State.DELETING, only_from=list(State))
+
+
+async def test_crawls_that_start_at_once_get_a_name_each_over_four_connections(database_url):
+    with Relay(database_url) as link:
+        database = Database(link.url)
+        starts = (
+            creation.create(database, name, CrawlOptions(), ["http://many.test/"])
+            for name in [None, "contested"] * 20
+        )
+        results = await asyncio.gather(*starts, return_exceptions=True)
+        names = await crawls.names_starting(database, "many.test")
+        await database.close()
+    assert names == {"many.test", *(f"many.test-{number}" for number in range(2, 21))}
+    assert sum(isinstance(result, NameInUse) for result in results) == 19
+    assert link.connections == 4

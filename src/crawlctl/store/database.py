@@ -160,14 +160,16 @@ class Database:
                 connection = await self._take()
                 try:
                     yield connection
-                except BaseException:
+                except BaseException as error:
                     # Closing rolls back, and drops a session that was made read-only.
-                    await connection.close()
+                    if not isinstance(error, UsageError):
+                        await connection.close()
                     raise
-                if connection.info.transaction_status == TransactionStatus.IDLE:
-                    self._idle.append(connection)
-                else:
-                    await connection.close()
+                finally:
+                    if connection.info.transaction_status == TransactionStatus.IDLE:
+                        self._idle.append(connection)
+                    else:
+                        await connection.close()
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Connection]:

@@ -23,6 +23,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB, array, insert
 
+from crawlctl.rules.arguments import first_free
 from crawlctl.rules.errors import CrawlNotFound, NameInUse
 from crawlctl.rules.options import CrawlOptions, stored_options
 from crawlctl.rules.scope import Seeds, folder_of, site_of
@@ -139,17 +140,22 @@ async def create(
     seeds: Iterable[Seed],
     previous_id: int | None = None,
     also: Callable[[int], Statement] | None = None,
+    *,
+    may_number: bool = False,
 ) -> int:
-    """Write the crawl and all its seeds in one transaction, with what `also` makes of its id."""
+    """Write the crawl and all its seeds in one transaction, with what `also` makes of its id.
+
+    With `may_number`, a name that is in use gets the first free number.
+    """
+    row = {"name": name, "options": as_json(options), "previous": previous_id}
     async with database.transaction() as connection:
-        crawl_id = await _create.first(
-            connection, name=name, options=as_json(options), previous=previous_id
-        )
-        if crawl_id is None:
-            raise NameInUse(
-                f"A crawl named {name!r} exists; see it with `crawlctl status {name}`, "
-                f"go on with `crawlctl resume {name}`, or choose another --name."
-            )
+        while (crawl_id := await _create.first(connection, **row)) is None:
+            if not may_number:
+                raise NameInUse(
+                    f"A crawl named {name!r} exists; see it with `crawlctl status {name}`, "
+                    f"go on with `crawlctl resume {name}`, or choose another --name."
+                )
+            row["name"] = first_free(name, set(await _names.all(connection, prefix=name)))
         # A plan that is made while `url` is empty would scan it for each of a million seeds.
         await connection.execute("SET LOCAL enable_seqscan = off")
         named_origins = await _add_seeds(connection, crawl_id, iter(seeds))

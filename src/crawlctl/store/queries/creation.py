@@ -6,8 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 from crawlctl.rules.admission import Candidate, UrlKind, identity_of, refusal
-from crawlctl.rules.arguments import first_free
-from crawlctl.rules.errors import NameInUse, UsageError
+from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.scope import Scope, Seeds
 from crawlctl.rules.states import State
@@ -32,13 +31,15 @@ async def create(
     if (first := next(seeds, None)) is None:
         raise UsageError("There is nothing to crawl; give a URL or --seeds FILE.")
     seeds = itertools.chain([first], seeds)
-    while True:
-        chosen = name or await _free_name(database, first.url)
-        try:
-            return await crawls.create(database, chosen, options, seeds, previous_id, also)
-        except NameInUse:
-            if name:
-                raise
+    return await crawls.create(
+        database,
+        name or _name_of(first.url),
+        options,
+        seeds,
+        previous_id,
+        also,
+        may_number=not name,
+    )
 
 
 async def seeds_to_reuse(database: Database, crawl: CrawlRow) -> tuple[list[str], list[str]]:
@@ -76,6 +77,5 @@ def _seeds(options: CrawlOptions, named: Iterable[str], listed: Iterable[str]) -
             yield Seed(typed, is_named, discovered)
 
 
-async def _free_name(database: Database, url: str) -> str:
-    stem = re.sub(r"[^\w.-]+", "-", host_of(url).removeprefix("www.")).strip(".-")[:90] or "crawl"
-    return first_free(stem, await crawls.names_starting(database, stem))
+def _name_of(url: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", host_of(url).removeprefix("www.")).strip(".-")[:90] or "crawl"
