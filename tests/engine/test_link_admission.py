@@ -65,17 +65,19 @@ def test_the_size_is_near_the_memory_that_the_links_take(href, base, text):
     [
         ("{}", LONG),
         ("?utm_a={}", LONG),
+        ("{}?a&utm_b", LONG),
         ("{}", f"{HOME};jsessionid={'x' * 3900}/"),
         ("{}", f"http://{'x' * 3900}@h.test/"),
         ("{}", f"http://other.test/{'x' * 8000}/"),
         ("{}" + "é" * 300, HOME),
     ],
-    ids=["new URLs", "one URL", "session id", "user name", "refused", "escapes"],
+    ids=["new URLs", "one URL", "two spellings", "session id", "user name", "refused", "escapes"],
 )
 def test_links_are_taken_until_their_urls_fill_the_pages_budget(href, base):
     admitted = admit(found(map(href.format, range(10_000)), base))
     taken, last = len(admitted.found.links), resolve(href.format(9999), base)
-    assert taken == pytest.approx(10_000_000 / len(last), rel=0.01)
+    spellings = {last, Identity().normalize(last)}
+    assert taken == pytest.approx(10_000_000 / sum(map(len, spellings)), rel=0.01)
     assert f"first {taken:,} links" in admitted.truncation
     assert "10,000,000 characters" in admitted.truncation
     assert admitted.size < 25_000_000

@@ -24,7 +24,7 @@ _PLAIN_PATH = re.compile(r"/?(?:[\w-][\w.-]*+/?)++", re.ASCII)
 class Resolved:
     url: str  # normal
     key: bytes
-    length: int  # before it was made normal, less its fragment
+    length: int  # with that of its spelling, if that differs by more than a fragment
     seen_at_depth: int = sys.maxsize  # admission's note, which saves it a look-up in a large table
 
 
@@ -95,4 +95,6 @@ class PageResolver:
             url = identity.normalize(spelling)
         elif len(url := without_fragment(spelling)) <= MAX_LINK_LENGTH:
             return None  # mostly padding, and the part that was not read says where it leads
-        return Resolved(url, identity.key(url), len(spelling))
+        return Resolved(
+            url, identity.key(url), len(url) + (len(spelling) if spelling != url else 0)
+        )

@@ -199,8 +199,8 @@ class _PageLinks:
     def _truncate(self, taken: int) -> None:
         self.found = self.found._replace(links=self.found.links[:taken])
         self.truncation = (
-            f"Only its first {taken:,} links were taken: as full URLs, its links are over "
-            f"{self._max_characters:,} characters in all. A higher --max-links allows more."
+            f"Only its first {taken:,} links were taken: storing the full URLs of all would take "
+            f"over {self._max_characters:,} characters. A higher --max-links allows more."
         )
 
     def _keep(self, key: bytes, link: Link, step: Step) -> None:
