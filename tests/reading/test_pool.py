@@ -132,13 +132,13 @@ asyncio.run(Pool().run(Job(functools.partial(wait_at, {str(started)!r}, "no"), i
     until(lambda: is_gone(pid))
 
 
-@pytest.mark.parametrize(("size", "most_ahead"), [(0, 33), (1_000_000, 9), (10_000_000, 3)])
+@pytest.mark.parametrize(("size", "most_ahead"), [(0, 545), (1_000_000, 10), (10_000_000, 4)])
 async def test_map_keeps_the_order_and_reads_only_so_far_ahead(pool, size, most_ahead):
     taken = 0
 
     async def work():
         nonlocal taken
-        for taken in range(1, 101):
+        for taken in range(1, 601):
             yield taken, [job(truediv, 60, taken - 50, size=size)]
 
     given = 0
@@ -146,14 +146,14 @@ async def test_map_keeps_the_order_and_reads_only_so_far_ahead(pool, size, most_
         assert taken - given <= most_ahead
         assert number == (given := given + 1)
         assert isinstance(result, PageUnreadable) if number == 50 else result == 60 / (number - 50)
-    assert given == 100
+    assert given == 600
 
 
 async def test_map_uses_every_child_and_closing_ends_what_it_began(tmp_path):
     async def work():
-        yield "first", [job(abs, -1)]
+        yield "first", [job(abs, -1, size=200_000)]
         for name in "abc":
-            yield name, [job(readings.wait_at, tmp_path / name, tmp_path / "no")]
+            yield name, [job(readings.wait_at, tmp_path / name, tmp_path / "no", size=200_000)]
 
     async with Pool(2) as pool:
         results = pool.map(work())

@@ -4,15 +4,18 @@ import asyncio
 import os
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Hashable, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any, Self, TypeVar
 
+from crawlctl.reading.pool.bundles import Bundle, bundles
 from crawlctl.reading.pool.child import Child, ChildLost
 from crawlctl.reading.pool.jobs import Job, Limits, PageUnreadable, ReadingBroken
 from crawlctl.reading.pool.turns import Turns
 
 IDLE_SECONDS = 10.0
 # For each child, how far `map` reads ahead of the item that it gives next.
-ITEMS_AHEAD = 16
+BUNDLES_AHEAD = 8
 BYTES_AHEAD = 4_000_000
 
 T = TypeVar("T")
@@ -55,27 +58,24 @@ class Pool:
         self, work: AsyncIterable[tuple[Item, Sequence[Job[T]]]]
     ) -> AsyncIterator[tuple[Item, list[T | PageUnreadable]]]:
         """Each item with what came of its jobs, in order, while the next ones are being read."""
-        window: deque[tuple[Item, list[asyncio.Task[T | PageUnreadable]], int]] = deque()
-        held = 0
+        window: deque[tuple[Bundle[Item, T], asyncio.Task[list[T | PageUnreadable]]]] = deque()
 
-        async def oldest() -> tuple[Item, list[T | PageUnreadable]]:
-            nonlocal held
-            item, tasks, size = window.popleft()
-            results = [await task for task in tasks]
-            self._ahead.difference_update(tasks)
-            held -= size
-            return item, results
+        async def oldest() -> list[tuple[Item, list[T | PageUnreadable]]]:
+            bundle, task = window.popleft()
+            outcomes = iter(await task)
+            self._ahead.discard(task)
+            return [(item, list(islice(outcomes, jobs))) for item, jobs in bundle.items]
 
-        async for item, jobs in work:
-            tasks = [asyncio.create_task(self._outcome(job)) for job in jobs]
-            self._ahead.update(tasks)
-            size = sum(job.size for job in jobs)
-            window.append((item, tasks, size))
-            held += size
-            while window and (not window[0][1] or self._is_full(len(window), held)):
-                yield await oldest()
+        async for bundle in bundles(work):
+            task = asyncio.create_task(self._outcomes(bundle))
+            self._ahead.add(task)
+            window.append((bundle, task))
+            while self._is_full([waiting.size for waiting, _ in window]):
+                for done in await oldest():
+                    yield done
         while window:
-            yield await oldest()
+            for done in await oldest():
+                yield done
 
     async def close(self) -> None:
         """Ends the idle children, and what a `map` that was left early has begun."""
@@ -89,9 +89,15 @@ class Pool:
         for child in list(self._idle):
             self._dismiss(child)
 
-    def _is_full(self, items: int, size: int) -> bool:
-        is_heavy = items > self._size and size > BYTES_AHEAD * self._size
-        return is_heavy or items > ITEMS_AHEAD * self._size
+    def _is_full(self, sizes: list[int]) -> bool:
+        is_heavy = len(sizes) > self._size and sum(sizes) > BYTES_AHEAD * self._size
+        return is_heavy or len(sizes) > BUNDLES_AHEAD * self._size
+
+    async def _outcomes(self, bundle: Bundle[Item, T]) -> list[T | PageUnreadable]:
+        if together := bundle.as_one_job():
+            with suppress(PageUnreadable):  # one by one, it shows which page that is
+                return list(await self.run(together))
+        return [await self._outcome(job) for job in bundle.jobs]
 
     async def _outcome(self, job: Job[T]) -> T | PageUnreadable:
         try:
