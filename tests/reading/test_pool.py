@@ -162,6 +162,17 @@ async def test_map_uses_every_child_and_closing_ends_what_it_began(tmp_path):
     assert not any(map(psutil.pid_exists, pids)) and not (tmp_path / "c").exists()
 
 
+async def test_large_pages_are_read_one_at_a_time_and_keep_no_small_one_waiting(pool, tmp_path):
+    release = tmp_path / "release"
+    large = asyncio.gather(
+        *(pool.run(job(readings.wait_at, tmp_path / name, release, size=10**7)) for name in "ab")
+    )
+    first = await pid_in(tmp_path / "a")
+    assert await pool.run(job(os.getpid)) != first and not (tmp_path / "b").exists()
+    release.touch()
+    await large
+
+
 async def test_a_crawl_that_holds_every_child_keeps_no_other_waiting():
     turns, release, order = Turns(2), asyncio.Event(), []
 

@@ -23,7 +23,8 @@ MAX_TREE_TAGS_IN_WORKER = 300  # under --extract, whose work can grow with their
 SLOW_SECONDS = 0.1
 SMALL_BYTES = 50_000
 MAX_SLOW_CRAWLS = 100
-MEMORY_PER_BYTE = 8  # what a child may use for each byte of the body, above the usual limit
+MEMORY_PER_BYTE = 25  # raises the usual limit for a body of over 10 MB
+BYTES_PER_TAG = 60  # under --extract, a tag takes as much memory as so many bytes of a usual page
 
 T = TypeVar("T")
 
@@ -84,9 +85,12 @@ class Reader:
     async def _in_pool(
         self, call: Callable[[], T], control: Callable[[], object], body: Body, turn: Hashable
     ) -> T:
-        limits = Limits(DEADLINE_SECONDS, Limits().memory + MEMORY_PER_BYTE * len(body.content))
+        size = len(body.content)
+        limits = Limits(DEADLINE_SECONDS, max(Limits().memory, MEMORY_PER_BYTE * size))
+        if body.options.extract:
+            size = max(size, BYTES_PER_TAG * body.content.count(b"<"))
         try:
-            return await self._pool.run(Job(call, control, limits), turn)
+            return await self._pool.run(Job(call, control, limits, size), turn)
         except PageUnreadable as error:
             raise _unreadable(body, error) from None
 

@@ -28,7 +28,7 @@ class Job(Generic[T]):
     call: Callable[[], T]
     control: Callable[[], object]  # the same reading of a trivial page; tried if `call` fails
     limits: Limits
-    size: int = 0  # bytes that `call` holds
+    size: int = 0  # of the page, in bytes
 
 
 class PageUnreadable(Exception):

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Hashable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import islice
 from typing import Any, Self, TypeVar
 
@@ -14,6 +14,7 @@ from crawlctl.reading.pool.jobs import Job, Limits, PageUnreadable, ReadingBroke
 from crawlctl.reading.pool.turns import Turns
 
 IDLE_SECONDS = 10.0
+LARGE_BYTES = 3_000_000  # such pages are read one at a time, so that their memory does not add up
 # For each child, how far `map` reads ahead of the item that it gives next.
 BUNDLES_AHEAD = 8
 BYTES_AHEAD = 4_000_000
@@ -33,6 +34,7 @@ class Pool:
     def __init__(self, size: int | None = None) -> None:
         self._size = size or usable_cores()
         self._turns = Turns(self._size)
+        self._large_turns = Turns(1)
         self._idle: dict[Child, asyncio.TimerHandle] = {}
         self._ahead: set[asyncio.Task[Any]] = set()
 
@@ -47,7 +49,8 @@ class Pool:
 
         Jobs with different values of `turn` take turns.
         """
-        async with self._turns.take(turn):
+        alone = self._large_turns.take(turn) if job.size > LARGE_BYTES else nullcontext()
+        async with alone, self._turns.take(turn):
             try:
                 return await self._call(job.call, job.limits)
             except PageUnreadable:
