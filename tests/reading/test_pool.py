@@ -7,6 +7,7 @@ import sys
 import time
 from functools import partial
 from operator import truediv
+from types import ModuleType
 
 import psutil
 import pytest
@@ -66,6 +67,13 @@ async def test_what_fails_on_a_trivial_page_too_is_our_fault(pool):
         await pool.run(job(truediv, 1, 0, control=partial(truediv, 1, 0)))
     with pytest.raises(ReadingBroken, match="No module named 'absent'"):
         await pool.run(job(importlib.import_module, "absent"))
+
+
+async def test_a_module_that_the_child_lacks_is_named(pool, monkeypatch):
+    monkeypatch.setitem(sys.modules, "absent", module := ModuleType("absent"))
+    exec("def read(): pass", vars(module))
+    with pytest.raises(ReadingBroken, match="No module named 'absent'"):
+        await pool.run(job(module.read, control=module.read))
 
 
 @pytest.mark.parametrize("program", ["/nowhere/python", "/bin/false"])

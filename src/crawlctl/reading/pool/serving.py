@@ -36,13 +36,15 @@ def serve() -> None:
     faulthandler.enable()
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     faulthandler.register(signal.SIGPROF, chain=True)
-    with socket.socket(fileno=int(sys.argv[1])) as parent, parent.makefile("rb") as calls:
-        parent.set_inheritable(False)
-        while calls.peek(1):
-            answer = _answer(*pickle.load(calls))
-            parent.sendall(HEADER.pack(len(answer), _is_large()))
-            parent.sendall(answer)
-            del answer
+    # Left open, since the parent kills a child that has hung up, which would cut a traceback short.
+    parent = socket.socket(fileno=int(sys.argv[1]))
+    parent.set_inheritable(False)
+    calls = parent.makefile("rb")
+    while calls.peek(1):
+        answer = _answer(*pickle.load(calls))
+        parent.sendall(HEADER.pack(len(answer), _is_large()))
+        parent.sendall(answer)
+        del answer
 
 
 def _die_with_parent() -> None:
