@@ -49,7 +49,8 @@ def test_several_crafted_files_together_take_a_quarter_of_the_time(monkeypatch, 
     assert clock.run(test()) == pytest.approx(1 / 4, rel=0.05)
 
 
-def test_a_crafted_file_takes_a_few_times_its_size_in_memory():
+def test_a_crafted_file_takes_a_few_times_its_size_in_memory(monkeypatch):
+    monkeypatch.setattr(robots_rules, "PARSED_BLOCKS_KEPT", 0)  # that cache is shared by all files
     text = crafted(3000)
 
     async def use():
@@ -60,7 +61,6 @@ def test_a_crafted_file_takes_a_few_times_its_size_in_memory():
     tracemalloc.start()
     try:
         robots = Clock().run(use())
-        robots_rules._parse_once.cache_clear()  # which is bounded, and shared by all files
         gc.collect()
         taken, _ = tracemalloc.get_traced_memory()
     finally:

@@ -111,6 +111,7 @@ def parsed(monkeypatch):
         return parse(text)
 
     monkeypatch.setattr(Protego, "parse", counting)
+    monkeypatch.setattr(robots_rules, "_parsed_blocks", robots_rules._ParsedBlocks())
     return sizes
 
 
@@ -131,6 +132,18 @@ def test_rules_that_nearly_match_are_not_parsed_again_for_each_url(parsed):
     assert rules.denial("http://h/shared/b") is None
     assert rules.denial("http://h/shared/x2047") == "line 2049: Disallow: /*shared*2047$"
     assert sum(parsed) <= 2048 + robots_rules.BLOCK_RULES
+
+
+def test_a_file_too_large_for_the_cache_does_not_keep_replacing_its_entries(parsed, monkeypatch):
+    monkeypatch.setattr(robots_rules, "PARSED_BLOCKS_KEPT", 4)
+    monkeypatch.setattr(robots_rules, "MISSES_TO_FORGET", 20)
+    large = robots("User-agent: *\n" + "".join(f"Disallow: /*shared*{n}$\n" for n in range(320)))
+    for _ in range(2):
+        large.denial("http://h/shared/a")
+    assert len(parsed) == 10 + 6
+    small = robots("User-agent: *\nDisallow: /a")
+    assert all(small.denial("http://h/a") for _ in range(100))
+    assert len(parsed) == 21
 
 
 def test_another_line_between_two_agents_leaves_them_one_group():

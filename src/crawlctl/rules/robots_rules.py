@@ -8,7 +8,6 @@ denial it is asked about single rules.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -20,7 +19,8 @@ from crawlctl.rules.urls import decode_unreserved, uppercase_escapes
 # A block is small, since nothing else runs while protego reads it. A longer rule is one by itself.
 BLOCK_RULES = 32
 BLOCK_CHARACTERS = 1000
-PARSED_BLOCKS_KEPT = 512  # over all origins
+PARSED_BLOCKS_KEPT = 256  # over all origins
+MISSES_TO_FORGET = 5000  # then the blocks that are kept make way for others
 
 _RESERVED = "/?&=:@!()+,;"  # Each means something other than its escape does.
 _NOT_CANONICAL = re.compile(rf"[^\w.~{_RESERVED}-]", re.ASCII)
@@ -122,17 +122,35 @@ def _in_blocks(rules: Iterable[_Rule]) -> Iterator[list[_Rule]]:
 
 
 def _can_fetch(rules: list[_Rule], target: str) -> bool:
-    text = tuple([(rule.line.field, rule.pattern) for rule in rules])
-    parse = _parse if len(rules[0].pattern) > BLOCK_CHARACTERS else _parse_once
-    return parse(text).can_fetch(_spell(target), "*")
+    return _parsed_blocks.parse(rules).can_fetch(_spell(target), "*")
 
 
-def _parse(rules: tuple[tuple[str, str], ...]) -> Protego:
-    lines = (f"{field}: {_spell(pattern)}\n" for field, pattern in rules)
-    return Protego.parse(f"user-agent: *\n{''.join(lines)}")
+class _ParsedBlocks:
+    """A cache that takes no more once it is full.
+
+    What protego parses holds reference cycles. If a large file kept replacing the entries, they
+    would pile up in the garbage collector's oldest generation, and take it a second to free.
+    """
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[tuple[str, str], ...], Protego] = {}
+        self._misses = 0
+
+    def parse(self, rules: list[_Rule]) -> Protego:
+        key = tuple([(rule.line.field, rule.pattern) for rule in rules])
+        if parsed := self._kept.get(key):
+            return parsed
+        lines = "".join(f"{field}: {_spell(pattern)}\n" for field, pattern in key)
+        parsed = Protego.parse(f"user-agent: *\n{lines}")
+        self._misses += 1
+        if self._misses > MISSES_TO_FORGET:
+            self._kept, self._misses = {}, 0
+        if len(self._kept) < PARSED_BLOCKS_KEPT and len(rules[0].pattern) <= BLOCK_CHARACTERS:
+            self._kept[key] = parsed
+        return parsed
 
 
-_parse_once = lru_cache(maxsize=PARSED_BLOCKS_KEPT)(_parse)
+_parsed_blocks = _ParsedBlocks()
 
 
 def _pattern(value: str) -> str:
