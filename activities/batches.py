@@ -20,7 +20,7 @@ async def run_batch(batch: Batch) -> None:
     running = asyncio.create_task(batch.run())
     shutdown = asyncio.create_task(activity.wait_for_worker_shutdown())
     shutdown.add_done_callback(lambda _: batch.stop())
-    with heartbeating(lambda: batch.counts):
+    with heartbeating(batch.sample):
         while not running.done():
             try:
                 await asyncio.wait([running])

@@ -1,4 +1,4 @@
-"""fetch_batch: first attempts at many URLs, for as long as any are due."""
+"""fetch_batch: attempts at many URLs, for as long as any are due."""
 
 import asyncio
 import logging
@@ -14,6 +14,7 @@ from crawlctl.activities.failures import typed_failures
 from crawlctl.engine.batch.loop import Batch
 from crawlctl.engine.batch.plans import DueOrigins
 from crawlctl.engine.services import Services
+from crawlctl.engine.waiting import in_background
 from crawlctl.store.database import ClaimLost
 from crawlctl.workflows.messages import WAKE, BatchReport, CrawlRef
 
@@ -54,11 +55,10 @@ class FetchBatch:
 
     async def _run(self, crawl_id: int, batch: Batch) -> None:
         self._batches[crawl_id] = batch
-        waking = asyncio.create_task(_wake_workflow_on(batch.needs_workflow))
         try:
-            await run_batch(batch)
+            with in_background(_wake_workflow_on(batch.needs_workflow)):
+                await run_batch(batch)
         finally:
-            waking.cancel()
             if self._batches.get(crawl_id) is batch:
                 del self._batches[crawl_id]
 
@@ -77,7 +77,7 @@ def _pass_on() -> BatchReport:
 
 
 async def _wake_workflow_on(event: asyncio.Event) -> None:
-    """So that URLs which failed get their retry_page while the batch goes on."""
+    """So that it starts a retry_page or another batch while this one goes on."""
     workflow = activity.client().get_workflow_handle(activity.info().workflow_id or "")
     while await event.wait():
         event.clear()

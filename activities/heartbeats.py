@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from temporalio import activity
 
+from crawlctl.engine.waiting import in_background
+
 HEARTBEAT_EVERY = 0.5  # seconds; the answer to a heartbeat is how a cancellation arrives
 
 
@@ -18,8 +20,5 @@ def heartbeating(details: Callable[[], object] | None = None) -> Iterator[None]:
             activity.heartbeat(*([details()] if details else []))
             await asyncio.sleep(HEARTBEAT_EVERY)
 
-    beating = asyncio.create_task(beat())
-    try:
+    with in_background(beat()):
         yield
-    finally:
-        beating.cancel()

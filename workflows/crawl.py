@@ -137,10 +137,10 @@ class CrawlWorkflow:
         return survey
 
     def _start_batches(self, survey: Survey) -> None:
-        """One for each worker."""
+        """One for each worker that there is work for."""
         if survey.batch_due_in is None or survey.batch_due_in > BATCH_LEAD:
             return
-        config = policies.FETCH_BATCH | self._for_visits("First attempts")
+        config = policies.FETCH_BATCH | self._for_visits("Due URLs")
         while len(self._batches) < max(1, survey.workers):
             self._batches.append(
                 workflow.start_activity(

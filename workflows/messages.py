@@ -69,7 +69,7 @@ class Survey:
     stop_reason: StopReason | None = None  # of a crawl that has ended
     revision: int = 0
     ledger: Budget = field(default_factory=Budget)  # its name in histories; read it as `budget`
-    workers: int = 0
+    workers: int = 0  # that are alive, and would have work in a batch of their own
     batch_due_in: float | None = None
     retries: list[Retry] = field(default_factory=list)  # those that are due, or nearly
     next_due_in: float | None = None  # when anything else is

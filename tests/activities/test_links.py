@@ -188,3 +188,11 @@ def test_a_checked_link_that_redirects_within_the_www_twin_opens_no_crawl_there(
     site.page("/new", ["/beyond"])
     stack.crawl(site.url("/"), check_links=True, allow_private=True)
     assert_requested(site, "/", "/old", "/new")
+
+
+def test_links_under_a_long_base_are_cut_off_and_the_page_says_so(stack, site):
+    anchors = "".join(f"<a href={number}>" for number in range(5000))
+    site.route("/", Reply(body=f'<base href="/{"b" * 3900}/">{anchors}'))
+    run = stack.crawl(site.url("/"), max_pages=1)
+    assert (run["/"].outcome, run["/"].reason) == ("fetched", "truncated")
+    assert f"first {run.status.pending:,} links" in run["/"].detail

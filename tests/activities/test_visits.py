@@ -124,12 +124,24 @@ def test_an_origin_that_never_answers_is_given_up_with_all_its_urls(stack, close
 
 
 def test_an_origin_that_stays_down_is_given_up_after_the_patience(stack, site):
-    site.page("/", [f"/{number}" for number in range(50)])
+    site.route("/", Reply(body=html(f"/{number}" for number in range(50))), Reply(503))
     site.robots("")
     site.fallback(Reply(503))
     run = stack.crawl(site.url("/"), origin_patience=2)
     assert (run.status.counts["http_error"], run.status.dead_letters) == (50, 50)
     assert len(site.targets()) < 25
+
+
+@pytest.mark.parametrize("failure", [Reply(reset=True), Reply(503)], ids=["reset", "503"])
+def test_a_run_of_broken_links_does_not_get_a_healthy_origin_given_up(stack, site, failure):
+    bad, good = [f"/bad{n}" for n in range(20)], [f"/good{n}" for n in range(200)]
+    for path in bad:
+        site.route(path, failure)
+    for path in good:
+        site.page(path)
+    run = stack.crawl(site.page("/", bad + good), origin_patience=1)
+    assert (run.status.counts["fetched"], run.status.dead_letters) == (201, 20)
+    assert {run[path].attempts for path in bad} == {3}
 
 
 def test_an_origin_that_serves_one_request_at_a_time_is_not_given_up(stack, site):

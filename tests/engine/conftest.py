@@ -1,7 +1,11 @@
+import asyncio
+
 import psycopg
 import pytest
 from psycopg.rows import namedtuple_row
 
+from crawlctl.rules.errors import StorageUnavailable
+from crawlctl.store.queue import commits
 from crawlctl.store.schema.migrate import upgrade
 from crawlctl.store.schema.tables import metadata
 from tests.engine.world import World
@@ -40,3 +44,34 @@ def world(clocked_database):
         connection.execute(f'DELETE FROM "{table.name}"')
     connection.execute("SELECT setval('public.microseconds', 1)")
     return World(url, connection)
+
+
+class Commits:
+    """Stands before the real commit, to count, delay or fail it."""
+
+    def __init__(self, monkeypatch):
+        self.sizes = []
+        self.flowing = asyncio.Event()
+        self.flowing.set()
+        self.is_away = False
+        self.answer_seconds = 0
+        self.answers_to_lose = 0  # of commits that have a visit
+        self._commit = commits.commit
+        monkeypatch.setattr(commits, "commit", self)
+
+    async def __call__(self, database, token, options, group, *rest, **more):
+        await self.flowing.wait()
+        if self.is_away:
+            raise StorageUnavailable("PostgreSQL is away.")
+        self.sizes.append(len(group.visits))
+        result = await self._commit(database, token, options, group, *rest, **more)
+        await asyncio.sleep(self.answer_seconds)
+        if self.answers_to_lose and group.visits:
+            self.answers_to_lose -= 1
+            raise StorageUnavailable("The answer was lost.")
+        return result
+
+
+@pytest.fixture
+def committing(monkeypatch):
+    return Commits(monkeypatch)

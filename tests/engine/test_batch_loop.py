@@ -10,41 +10,9 @@ from crawlctl.engine.batch.timing import POLL
 from crawlctl.engine.visit import records
 from crawlctl.rules.errors import StorageUnavailable, TransientFailure
 from crawlctl.rules.states import State
-from crawlctl.store.queue import commits
 from crawlctl.store.queue.workers import TIME_TO_LIVE
 from tests.engine.clock import until
-from tests.engine.world import Answer
-
-
-def numbered(count):
-    return [f"/{number}" for number in range(count)]
-
-
-class Commits:
-    """Stands before the real commit, to count, delay or fail it."""
-
-    def __init__(self, monkeypatch):
-        self.sizes = []
-        self.flowing = asyncio.Event()
-        self.flowing.set()
-        self.is_away = False
-        self.answer_seconds = 0
-        self._commit = commits.commit
-        monkeypatch.setattr(commits, "commit", self)
-
-    async def __call__(self, database, token, options, group, *rest, **more):
-        await self.flowing.wait()
-        if self.is_away:
-            raise StorageUnavailable("PostgreSQL is away.")
-        self.sizes.append(len(group.visits))
-        result = await self._commit(database, token, options, group, *rest, **more)
-        await asyncio.sleep(self.answer_seconds)
-        return result
-
-
-@pytest.fixture
-def committing(monkeypatch):
-    return Commits(monkeypatch)
+from tests.engine.world import Answer, numbered
 
 
 def test_a_batch_visits_each_url_once_counts_failures_by_type_and_leaves_no_claim(world):
@@ -272,7 +240,7 @@ def test_a_hold_gives_the_queue_back_until_it_is_over(world):
     assert world.sql("SELECT round(extract(epoch FROM due_at - now())) FROM lane") == [(100,)]
 
 
-@pytest.mark.parametrize(("outage", "state"), [(2, "done"), (STORAGE_PATIENCE + 5, "active")])
+@pytest.mark.parametrize(("outage", "state"), [(2, "done"), (STORAGE_PATIENCE + 5, "queued")])
 def test_results_outlast_a_short_outage_and_the_batch_reports_any(world, committing, outage, state):
     async def test():
         await world.create("/")

@@ -1,6 +1,7 @@
 """The commit transaction, with no batch loop around it."""
 
 import asyncio
+import itertools
 import time
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from crawlctl.rules.admission import UrlKind, identity_of
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.states import State, StopReason
-from crawlctl.store.database import ClaimLost, CrawlChanged, UnstorableData
+from crawlctl.store.database import ClaimLost, CrawlChanged, StoredAlready, UnstorableData
 from crawlctl.store.queue import batches
 from crawlctl.store.queue.claims import ClaimRequest
 from crawlctl.store.queue.commits import CommitGroup, commit
@@ -47,6 +48,7 @@ class Claimant:
     async def open(cls, world):
         self = cls()
         self.world, self.claims, self.queue_id = world, {}, None
+        self.numbers = itertools.count(1)
         batch_id = await batches.open_batch(world.database, world.crawl_id, 1, takes_queues=True)
         self.token = Token(world.crawl_id, batch_id, revision=1)
         return self
@@ -54,8 +56,9 @@ class Claimant:
     async def commit(self, take=0, relink=False, **group):
         world, prefetch = self.world, {self.queue_id: take} if self.queue_id else {}
         request = ClaimRequest(prefetch, 1, take, 2, world.options.max_pages) if take else None
+        group = CommitGroup(**{"number": next(self.numbers)} | group)
         result = await commit(
-            world.database, self.token, world.options, CommitGroup(**group), request, relink=relink
+            world.database, self.token, world.options, group, request, relink=relink
         )
         self.queue_id = result.queues[0].id if result.queues else self.queue_id
         self.claims |= {claim.url.removeprefix(SITE): claim for claim in result.claims}
@@ -83,7 +86,7 @@ async def claimant(world, *seeds, take=10, **options):
 
 
 def everything(world):
-    tables = "url", "page", "attempt", "body", "tally"
+    tables = "url", "page", "attempt", "body", "tally", "lane", "cookie"
     return [world.sql(f"SELECT * FROM {table} t ORDER BY t::text") for table in tables]
 
 
@@ -98,13 +101,18 @@ def test_a_commit_stores_a_page_and_claims_the_links_that_it_found(world):
     world.run(test)
 
 
-def test_sending_a_page_twice_changes_nothing(world):
+def test_sending_a_group_twice_changes_nothing(world):
     async def test():
-        batch = await claimant(world, "/")
-        group = batch.page("/", ["/a"])
-        await batch.commit(**group)
+        batch = await claimant(world, "/", "/unvisited")
+        group = batch.page("/", ["/a"]) | {
+            "number": 7,
+            "unvisited": [batch.claims["/unvisited"]],
+            "reports": {batch.queue_id: failing()},
+        }
+        await batch.commit(take=10, **group)
         once = everything(world)
-        await batch.commit(**group)
+        with pytest.raises(StoredAlready):
+            await batch.commit(**group)
         assert everything(world) == once
 
     world.run(test)

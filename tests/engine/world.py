@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 import time
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
@@ -11,12 +12,16 @@ from crawlctl.engine.batch.plans import DueOrigins, OneRetry
 from crawlctl.engine.heartbeat import Heartbeat
 from crawlctl.engine.politeness.connections import ConnectionLimit
 from crawlctl.engine.services import Services
+from crawlctl.engine.survey import run_survey
+from crawlctl.rules.errors import TransientFailure
 from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.states import State
 from crawlctl.store.database import Database
 from crawlctl.store.queries import crawls, creation
 from crawlctl.store.queue.workers import PLAIN
 from crawlctl.web.http.client import Response
+from crawlctl.workflows.messages import SurveyRequest
 from tests.engine.clock import Clock
 from tests.support.site import html
 
@@ -25,6 +30,10 @@ SITE = "http://site.test"
 _SET_CLOCK = """
 SELECT setval('public.microseconds', greatest(last_value, %s)) FROM public.microseconds
 """
+
+
+def numbered(count, prefix="/"):
+    return [f"{prefix}{number}" for number in range(count)]
 
 
 @dataclass
@@ -36,15 +45,23 @@ class Answer:
     body: str | None = None
 
 
+RESET, HANG = Answer(status=0), Answer(seconds=math.inf)
+
+
 class Web:
     """Takes the HTTP client's place, since a real server cannot run on the test's clock."""
 
     def __init__(self):
-        self.answers = {"/robots.txt": Answer(status=404)}  # by path; any other is an empty page
+        self.answers = {"/robots.txt": Answer(status=404)}  # by path; a list is used up in turn
+        self.fallback = Answer()
+        self.outage = None  # the answer to everything, while it is set
         self.log = []  # when each request was written, and its path
 
     def paths(self):
         return [path for _, path in self.log if path != "/robots.txt"]
+
+    def times(self, path):
+        return [at for at, requested in self.log if requested == path]
 
     def gaps(self):
         return [later - earlier for (earlier, _), (later, _) in itertools.pairwise(self.log)]
@@ -53,10 +70,16 @@ class Web:
         await slot()
         path = request.url.removeprefix(SITE)
         self.log.append((time.monotonic(), path))
-        answer = self.answers.get(path, Answer())
-        await asyncio.sleep(answer.seconds)
+        answer = self.outage or self.answers.get(path, self.fallback)
+        if isinstance(answer, list):
+            answer = answer.pop(0) if len(answer) > 1 else answer[0]
+        await asyncio.sleep(min(answer.seconds, request.timeout))
+        if answer is RESET or answer is HANG:
+            raise TransientFailure(Reason.TIMEOUT if answer is HANG else Reason.CONNECTION, "None.")
         headers = [("content-type", "text/html"), *answer.headers.items()]
         body = (answer.body or html(answer.links)).encode()
+        if request.reserve:
+            await request.reserve(len(body))
         return Response(answer.status, "", "HTTP/1.1", headers, body, [], answer.seconds, None)
 
 
@@ -122,3 +145,20 @@ class World:
         batch, running = await self.start_batch(**options)
         await running
         return batch
+
+    async def survey(self, retrying=()):
+        return await run_survey(self.database, SurveyRequest(self.crawl_id, list(retrying), 100))
+
+    async def crawl(self):
+        """To its end, much as the workflow would. Returns how many retry_pages that took."""
+        worker, batch, retries, retry_pages = await self.worker(), None, {}, 0
+        async with asyncio.TaskGroup() as group:
+            while not (survey := await self.survey(retries)).budget.stop_reason():
+                if survey.batch_due_in == 0 and (batch is None or batch.done()):
+                    batch = group.create_task(self.run_batch(worker=worker))
+                for url_id in [retry.url_id for retry in survey.retries if not retry.due_in]:
+                    retries[url_id] = group.create_task(self.run_batch(worker=worker, retry=url_id))
+                    retry_pages += 1
+                await asyncio.sleep(0.5)
+                retries = {url_id: task for url_id, task in retries.items() if not task.done()}
+        return retry_pages

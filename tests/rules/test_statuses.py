@@ -21,9 +21,8 @@ def test_pages_and_redirects_are_no_failure(status):
         ([501, 505], PermanentFailure, Reason.SERVER_ERROR, False),
         ([101, 300, 304, 999], PermanentFailure, Reason.ODD_STATUS, False),
         ([408], TransientFailure, Reason.CLIENT_ERROR, False),
-        ([500, 502, 504, 522], TransientFailure, Reason.SERVER_ERROR, False),
+        ([500, 502, 503, 504, 522], TransientFailure, Reason.SERVER_ERROR, False),
         ([429], TransientFailure, Reason.RATE_LIMITED, True),
-        ([503], TransientFailure, Reason.SERVER_ERROR, True),
     ],
 )
 def test_each_status_has_its_failure(statuses, kind, reason, holds_origin):
@@ -59,3 +58,8 @@ def test_retry_after_is_judged_by_the_servers_clock(header, seconds):
 def test_without_a_date_our_clock_is_used(date, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: 1e9)
     assert failure_for(503, formatdate(1e9 + 60, usegmt=True), date).retry_after == 60
+
+
+@pytest.mark.parametrize(("status", "holds_origin"), [(429, True), (503, True), (500, False)])
+def test_a_429_or_503_that_asks_for_a_pause_holds_the_origin(status, holds_origin):
+    assert failure_for(status, "0", None).holds_origin is holds_origin

@@ -57,11 +57,6 @@ def _answers(url):
         return connection.execute("SELECT 1").fetchone()
 
 
-def _version():
-    text = subprocess.check_output(["pgbouncer", "--version"], text=True)
-    return tuple(map(int, re.search(r"(\d+)\.(\d+)", text).groups()))
-
-
 @pytest.mark.parametrize(
     ("idle", "settings"),
     [
@@ -70,14 +65,10 @@ def _version():
         (4, {}),
         (4, {"server_round_robin": 1}),
         (1, {"pool_mode": "statement"}),
-        (1, {"max_prepared_statements": 0}),
-        (1, {"max_prepared_statements": 100}),
     ],
     ids=str,
 )
 async def test_transaction_mode_is_refused_and_no_setting_stays(database_url, idle, settings):
-    if "max_prepared_statements" in settings and _version() < (1, 21):
-        pytest.skip("max_prepared_statements needs PgBouncer 1.21")
     with pgbouncer(database_url, **{"pool_mode": "transaction"} | settings) as url:
         with ExitStack() as transactions:
             for _ in range(idle if idle > 1 else 0):

@@ -9,7 +9,7 @@ import pytest
 from crawlctl.rules.errors import PermanentFailure, TransientFailure
 from crawlctl.rules.outcomes import Reason
 from crawlctl.web.http import bodies
-from crawlctl.web.http.heads import MAX_HEAD_BYTES
+from crawlctl.web.http.heads import MAX_HEAD_BYTES, MAX_HEAD_LINES
 from tests.support.fetching import failure_of, get  # noqa: F401
 from tests.support.fixtures import make_site, site  # noqa: F401
 from tests.support.site import Reply, redirect
@@ -138,26 +138,26 @@ async def test_large_bodies_arrive_whole_however_they_end(get, make_site, tls):
 
 
 @pytest.mark.parametrize(
-    ("reply", "reason", "holds_origin"),
+    ("reply", "reason"),
     [
-        (Reply(drop=True), Reason.CONNECTION, True),
-        (Reply(reset=True), Reason.CONNECTION, True),
-        (Reply(raw=b"SSH-2.0-x\r\n"), Reason.BAD_RESPONSE, True),
-        (Reply(raw=b"HTTP/1.1 fine\r\n\r\n"), Reason.BAD_RESPONSE, True),
-        (Reply(raw=OK + b"Conte"), Reason.BAD_RESPONSE, True),
-        (Reply(raw=OK + b"Content-Length: 1, 2\r\n\r\nhi"), Reason.BAD_RESPONSE, False),
-        (Reply(body="whole page", cut=5), Reason.INCOMPLETE_BODY, False),
-        (Reply(raw=CHUNKED + b"2\r\nhi\r\n"), Reason.INCOMPLETE_BODY, False),
-        (Reply(raw=CHUNKED + b"2\r\nhi\r\nzz\r\n"), Reason.INCOMPLETE_BODY, False),
-        (Reply(raw=CHUNKED + b"1\r\nhi\r\n0\r\n\r\n"), Reason.INCOMPLETE_BODY, False),
-        (Reply(raw=Endless(CHUNKED, b"0" * 999)), Reason.INCOMPLETE_BODY, False),
-        (Reply(raw=OK + b"\r\nhalf", reset=True), Reason.INCOMPLETE_BODY, False),
+        (Reply(drop=True), Reason.CONNECTION),
+        (Reply(reset=True), Reason.CONNECTION),
+        (Reply(raw=b"SSH-2.0-x\r\n"), Reason.BAD_RESPONSE),
+        (Reply(raw=b"HTTP/1.1 fine\r\n\r\n"), Reason.BAD_RESPONSE),
+        (Reply(raw=OK + b"Conte"), Reason.BAD_RESPONSE),
+        (Reply(raw=OK + b"Content-Length: 1, 2\r\n\r\nhi"), Reason.BAD_RESPONSE),
+        (Reply(body="whole page", cut=5), Reason.INCOMPLETE_BODY),
+        (Reply(raw=CHUNKED + b"2\r\nhi\r\n"), Reason.INCOMPLETE_BODY),
+        (Reply(raw=CHUNKED + b"2\r\nhi\r\nzz\r\n"), Reason.INCOMPLETE_BODY),
+        (Reply(raw=CHUNKED + b"1\r\nhi\r\n0\r\n\r\n"), Reason.INCOMPLETE_BODY),
+        (Reply(raw=Endless(CHUNKED, b"0" * 999)), Reason.INCOMPLETE_BODY),
+        (Reply(raw=OK + b"\r\nhalf", reset=True), Reason.INCOMPLETE_BODY),
     ],
 )
-async def test_a_broken_answer_is_transient_and_asked_once(get, site, reply, reason, holds_origin):
+async def test_a_broken_answer_is_transient_and_asked_once(get, site, reply, reason):
     error = await failure_of(get(site.route("/", reply)))
     assert type(error) is TransientFailure
-    assert (error.reason, error.holds_origin) == (reason, holds_origin)
+    assert (error.reason, error.holds_origin) == (reason, False)
     assert f"127.0.0.1:{site.port}" in error.detail
     assert site.count("/") == 1
 
@@ -167,7 +167,7 @@ async def test_the_timeout_covers_the_whole_answer(get, site):
     dripping = site.route("/drip", Reply(body=itertools.repeat(b"x"), drip=0.02))
     errors = await asyncio.gather(*[failure_of(get(url, timeout=3)) for url in (silent, dripping)])
     assert [(error.reason, error.holds_origin) for error in errors] == [
-        (Reason.TIMEOUT, True),
+        (Reason.TIMEOUT, False),
         (Reason.TIMEOUT, False),
     ]
 
@@ -176,6 +176,7 @@ async def test_the_timeout_covers_the_whole_answer(get, site):
     "raw",
     [
         OK + b"X: " + b"y" * MAX_HEAD_BYTES + b"\r\n\r\n",
+        OK + b"X: y\r\n" * (MAX_HEAD_LINES + 1) + b"\r\n",
         Endless(OK, b"X: y\r\n" * 500),
         itertools.repeat(b"HTTP/1.1 100 Continue\r\n\r\n" * 500),
         itertools.repeat(b"\r\n" * 5000),

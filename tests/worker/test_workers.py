@@ -14,7 +14,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from crawlctl.local.home import free_port
 from tests.support.crawling import Run, Stack, full_status, kill, until
-from tests.support.site import Reply
+from tests.support.relay import Relay
+from tests.support.site import Reply, html
 
 # Stands in for a parser's bug, or for a machine whose clock is wrong.
 SITECUSTOMIZE = """
@@ -45,6 +46,19 @@ if os.environ.get("POISON"):
         return document
 
     reading.read_document = poisoned
+
+if os.environ.get("MISSPELT"):
+    from crawlctl.store.politeness import robots
+    robots._LOOK_UP = robots._LOOK_UP.replace("fetcher", "fetchre")
+
+if os.environ.get("SLOW_READING"):
+    import asyncio
+    from crawlctl.reading.reader import Reader
+
+    async def never(*args, **kwargs):
+        await asyncio.Future()
+
+    Reader.read = never
 """
 
 
@@ -104,16 +118,16 @@ def test_sigterm_finishes_what_is_in_flight_claims_nothing_new_and_exits_0(
 
 
 def test_workers_with_wrong_clocks_join_and_leave_mid_crawl_and_stay_polite(
-    stack, site, start_worker
+    stack, make_site, start_worker
 ):
-    first = start_worker(CLOCK_SKEW="3600")
-    crawls = [stack.start(fan(site, 70), delay=0.1) for _ in range(2)]
+    first, sites = start_worker(CLOCK_SKEW="3600"), [make_site(), make_site()]
+    crawls = [stack.start(*(fan(site, 70) for site in sites), delay=0.1) for _ in range(2)]
     start_worker(CLOCK_SKEW="-3600")
     until(lambda: len({row.worker_id for row in stack.sql("SELECT worker_id FROM batch")}) == 2)
     first.terminate()
-    assert [Run(crawl).status.counts["fetched"] for crawl in crawls] == [71, 71]
-    assert (len(site.targets()), first.wait()) == (142, 0)
-    assert min(site.gaps()) >= 0.09
+    assert [Run(crawl).status.counts["fetched"] for crawl in crawls] == [142, 142]
+    assert ([len(site.targets()) for site in sites], first.wait()) == ([142, 142], 0)
+    assert min(gap for site in sites for gap in site.gaps()) >= 0.09
 
 
 def test_a_big_crawl_does_not_starve_a_small_one(stack, make_site, start_worker):
@@ -145,6 +159,37 @@ def test_a_page_that_kills_or_hangs_its_worker_ends_as_a_dead_letter(stack, site
     assert {run[path].outcome for path in good} == {"fetched"}
     assert "crashed" in run["/crash"].detail and "took over" in run["/hang"].detail
     assert 2 <= deaths <= 4  # two for each of the two, which count for both if claimed together
+
+
+def test_a_fault_of_ours_fails_the_crawl_which_resumes_whole(stack, site, start_worker):
+    worker = start_worker(MISSPELT="1")
+    crawl = stack.start(fan(site, 10))
+    status = stack.status_at_end(crawl.name)
+    assert (status.state, status.pending, status.dead_letters) == ("failed", 1, 0)
+    assert "UndefinedColumn" in status.diagnosis and "fetchre" in worker.log.read_text()
+
+    kill(worker.pid)
+    start_worker()
+    crawl.resume()
+    assert Run(crawl).status.counts["fetched"] == 11
+
+
+def test_status_names_slow_reading(stack, site, start_worker):
+    start_worker(SLOW_READING="1")
+    crawl = stack.start(fan(site, 10), delay=0.1)
+    until(lambda: crawl.status().condition == "slow_reading")
+
+
+def test_status_names_slow_storage(stack, site, start_worker):
+    with Relay(stack.info.database_url) as link:
+        start_worker(CRAWLCTL_DATABASE_URL=link.url)
+        site.fallback(
+            lambda hit: Reply(body=html([f"/{len(site.log)}"]) + os.urandom(100_000).hex())
+        )
+        crawl = stack.start(site.url("/"), delay=0.1, ignore_robots=True, max_depth=1000)
+        until(lambda: len(site.log) > 2)
+        link.megabits = 0.5
+        until(lambda: crawl.status().condition == "slow_storage")
 
 
 def test_metrics_health_and_logs(stack, site, start_worker):

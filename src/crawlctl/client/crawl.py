@@ -129,7 +129,9 @@ class Crawl:
         from crawlctl.client import stored
 
         database = await self._servers.database()
-        return await stored.main_content(database, await self._row(), url, form)
+        return await stored.main_content(
+            database, self._servers.pool(), await self._row(), url, form
+        )
 
     async def _ended(self, outcomes: Sequence[str], after: int | None) -> list[PageRow]:
         async with pages.snapshot(await self._servers.database()) as connection:

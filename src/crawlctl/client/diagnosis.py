@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from crawlctl.client.origins import OWN_DELAY, OWN_PER_ORIGIN, HeldOrigin, OriginPace
 from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.options import flag_of
-from crawlctl.rules.states import Budget, State, StopReason
+from crawlctl.rules.states import Budget, State, StopReason, Wait
 from crawlctl.rules.units import format_duration, plural
 from crawlctl.store.records import CrawlRow
 
@@ -16,6 +16,20 @@ if TYPE_CHECKING:
 
 FEW_ORIGINS = 20  # with more, the busiest one sets the crawl's pace only if it has most URLs
 BROWSER_WORKER = "crawlctl worker --browser"
+_SLOW = {
+    Wait.STORAGE: (
+        "Waiting on storage: PostgreSQL is slow to take the results; check its load, its disk and "
+        "the workers' link to it."
+    ),
+    Wait.READING: (
+        "Waiting on reading: pages come faster than the workers can read them; more cores help, "
+        "or a lower --max-page-size, or --extract at export in place of start."
+    ),
+    Wait.RENDERING: (
+        "Waiting on rendering: pages come faster than the browsers can show them; more browser "
+        "workers help, or --render auto."
+    ),
+}
 
 Diagnosis = tuple[str, str]  # the documented `condition`, and the sentence
 
@@ -40,11 +54,16 @@ class Signs:
     def visiting_workers(self) -> int:
         return self.browser_workers if self.crawl.options.render else self.workers
 
+    @property
+    def waits_for(self) -> Wait | None:
+        temporal = self.temporal
+        return None if not temporal or isinstance(temporal, Exception) else temporal.waits_for
+
 
 def diagnose(signs: Signs) -> Diagnosis:
     if signs.crawl.state is not State.RUNNING:
         return str(signs.crawl.state), _at_rest(signs)
-    return _broken(signs) or _waiting(signs) or _working(signs)
+    return _broken(signs) or _slow(signs) or _waiting(signs) or _working(signs)
 
 
 def _at_rest(signs: Signs) -> str:
@@ -80,6 +99,10 @@ def _broken(signs: Signs) -> Diagnosis | None:
         )
     if temporal and temporal.storage_error:
         return "storage_failing", f"Storage is failing: {temporal.storage_error}"
+    if not signs.visiting_workers and temporal and temporal.past_storage_error:
+        return "storage_failing", f"Storage is failing: {temporal.past_storage_error}"
+    if signs.waits_for is Wait.STORAGE:  # so its workers may be late with their renewals
+        return _slow(signs)
     if not signs.workers and temporal and temporal.strangers:
         return "wrong_database", (
             f"No worker serves this database, but {temporal.strangers[0].rpartition('/')[0]} "
@@ -104,6 +127,12 @@ def _broken(signs: Signs) -> Diagnosis | None:
     return None
 
 
+def _slow(signs: Signs) -> Diagnosis | None:
+    if (wait := signs.waits_for) is None or wait not in _SLOW:
+        return None
+    return f"slow_{wait}", _SLOW[wait] + _also_held(signs)
+
+
 def _waiting(signs: Signs) -> Diagnosis | None:
     pending = signs.budget.pending
     if reason := signs.budget.stop_reason():
@@ -112,6 +141,8 @@ def _waiting(signs: Signs) -> Diagnosis | None:
         return "origin_held", f"{_hold(signs.held[0])} The crawl goes on by itself."
     if signs.retrying >= pending:
         return "working", f"Working: {plural(pending, 'URL')} to be tried again."
+    if signs.waits_for is Wait.SITE:  # it answers more slowly than it may be asked
+        return None
     held = {origin.origin for origin in signs.held}
     pace = next((pace for pace in signs.busiest if pace.origin not in held), None)
     if pace is None or (signs.origins > FEW_ORIGINS and pace.pending * 2 < pending):

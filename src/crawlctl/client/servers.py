@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from temporalio.client import Client as Temporal
 
     from crawlctl.client.temporal import BareClient
+    from crawlctl.reading.pool.pool import Pool
 
 WORKER_START_SECONDS = 60
 
@@ -43,6 +44,7 @@ class Servers:
         self._database: Database | None = None
         self._temporal: tuple[dict[str, Any], Temporal] | None = None
         self._bare: tuple[dict[str, Any], BareClient] | None = None
+        self._pool: Pool | None = None
         self._database_lock = ConnectLock()
         self._temporal_lock = ConnectLock()
 
@@ -118,7 +120,19 @@ class Servers:
         path = f"/namespaces/{quote(namespace, safe='')}/workflows/{quote(workflow_id, safe='')}"
         return base.rstrip("/") + path if base else None
 
+    def pool(self) -> "Pool":
+        """The child processes that read stored pages for all of a client's calls."""
+        from crawlctl.reading.pool.pool import Pool
+
+        self._pool = self._pool or Pool()
+        return self._pool
+
     async def close(self) -> None:
+        if self._pool:
+            await self._pool.close()
+        await self._close_database()
+
+    async def _close_database(self) -> None:
         database, self._database = self._database, None
         if database:
             await database.close()
@@ -137,7 +151,7 @@ class Servers:
     async def _learn(self, info: StackInfo) -> None:
         self.info = info
         if self._database and self._database.url != info.database_url:
-            await self.close()
+            await self._close_database()
 
 
 def _worker_pids(info: StackInfo | None) -> set[int]:

@@ -1,6 +1,5 @@
 """Reading one page's stored body, for the Python API."""
 
-import weakref
 from typing import get_args
 
 from crawlctl.client import explaining
@@ -13,8 +12,6 @@ from crawlctl.store.queries import bodies
 from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.records import CrawlRow
 
-_pools: weakref.WeakKeyDictionary[Database, Pool] = weakref.WeakKeyDictionary()
-
 
 async def body(database: Database, crawl: CrawlRow, url: str) -> bytes | None:
     row = await _find(database, crawl, url)
@@ -22,21 +19,13 @@ async def body(database: Database, crawl: CrawlRow, url: str) -> bytes | None:
 
 
 async def main_content(
-    database: Database, crawl: CrawlRow, url: str, form: content.Form
+    database: Database, pool: Pool, crawl: CrawlRow, url: str, form: content.Form
 ) -> str | None:
     if form not in (forms := get_args(content.Form)):
         raise UsageError(f"{form!r} is not a form of content; choose from {', '.join(forms)}.")
     row = await _find(database, crawl, url)
     stored = await _load(database, content.source_hash(row))
-    return None if stored is None else await content_of(_pool_of(database), row, stored, form)
-
-
-def _pool_of(database: Database) -> Pool:
-    """A client's calls share its children, which end when idle, or with its database."""
-    if database not in _pools:
-        _pools[database] = Pool()
-        weakref.finalize(database, _pools[database].end_idle)
-    return _pools[database]
+    return None if stored is None else await content_of(pool, row, stored, form)
 
 
 async def _find(database: Database, crawl: CrawlRow, typed: str) -> PageRow:

@@ -6,7 +6,9 @@ The SDK's `Client` is slow to import, so that waits until one is made. `status` 
 from __future__ import annotations
 
 import asyncio
+import json
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
@@ -24,6 +26,7 @@ from temporalio.api.workflowservice.v1 import (
 from temporalio.service import ConnectConfig, RPCError, RPCStatusCode, ServiceClient
 
 from crawlctl.rules.errors import ServerUnreachable, UsageError
+from crawlctl.rules.states import Wait
 from crawlctl.workflows.messages import (
     CRAWL_WORKFLOW,
     ROLL_CALL_QUEUE,
@@ -44,6 +47,7 @@ CONNECT_SECONDS = 5
 RPC_TIMEOUT = timedelta(seconds=10)
 STUCK_ATTEMPTS = 4
 POLLER_FRESH_SECONDS = 75  # a poll lasts a minute, and is listed for five
+HEARTBEAT_FRESH_SECONDS = 4
 
 
 class BareClient(NamedTuple):
@@ -59,7 +63,9 @@ class Sighting:
 
     is_running: bool
     is_stuck: bool  # workers keep failing to run its workflow
-    storage_error: str | None
+    storage_error: str | None  # of an activity that waits to be tried again
+    past_storage_error: str | None  # of one that is being tried again
+    waits_for: Wait | None  # most of its batches
     has_pollers: bool
     strangers: list[str]  # workers that poll for another database
 
@@ -175,7 +181,9 @@ async def sight(client: Client | BareClient, database_id: str, crawl: CrawlRef) 
     return Sighting(
         is_running=_is_running(workflow),
         is_stuck=workflow.pending_workflow_task.attempt >= STUCK_ATTEMPTS,
-        storage_error=_storage_error(workflow),
+        storage_error=_storage_error(workflow, is_started=False),
+        past_storage_error=_storage_error(workflow, is_started=True),
+        waits_for=_waits_for(workflow),
         has_pollers=bool(ours),
         strangers=[name for name in everyone if not name.endswith(f"/{database_id}")],
     )
@@ -197,13 +205,27 @@ def _is_running(workflow: DescribeWorkflowExecutionResponse) -> bool:
     return status == WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_RUNNING
 
 
-def _storage_error(workflow: DescribeWorkflowExecutionResponse) -> str | None:
+def _storage_error(workflow: DescribeWorkflowExecutionResponse, *, is_started: bool) -> str | None:
     for pending in workflow.pending_activities:
         failure = pending.last_failure
-        is_waiting = not pending.HasField("last_started_time")
-        if failure.application_failure_info.type == "StorageUnavailable" and is_waiting:
+        is_of_storage = failure.application_failure_info.type == "StorageUnavailable"
+        if is_of_storage and pending.HasField("last_started_time") == is_started:
             return failure.message
     return None
+
+
+def _waits_for(workflow: DescribeWorkflowExecutionResponse) -> Wait | None:
+    """From the heartbeats. A batch that only waits for the site may just have nothing to do."""
+    oldest = time.time() - HEARTBEAT_FRESH_SECONDS
+    waits = Counter(
+        json.loads(payload.data).get("waits_for")
+        for pending in workflow.pending_activities
+        if pending.activity_type.name == "fetch_batch"
+        and pending.last_heartbeat_time.seconds > oldest
+        for payload in pending.heartbeat_details.payloads
+    )
+    known = [wait for wait in Wait if waits[wait]]
+    return max(known, key=lambda wait: (wait is not Wait.SITE, waits[wait]), default=None)
 
 
 async def _pollers(client: Client | BareClient, queue: str) -> list[str]:

@@ -119,7 +119,8 @@ class _Photographer:
             return Picture(None, f"The server now answers {response.status}.")
         bare = options.replace(extract=(), keep="status")
         body = Body(shot.url, response.headers, response.body, False, bare)
-        document = (await self._services.reader.read(body, suspect=False)).document
+        reading = await self._services.reader.read(body, suspect=False, turn=self._token.crawl_id)
+        document = reading.document
         if not document.is_html:
             return Picture(None, "It is no longer an HTML page.")
         shown = labelled(response, document.media_type, document.encoding)

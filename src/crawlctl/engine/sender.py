@@ -13,6 +13,8 @@ from crawlctl.engine.politeness.robots import RobotsCache
 from crawlctl.rules.pace import Pace
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Database
+from crawlctl.store.records import QueueRow
+from crawlctl.web.http.bodies import Reserve
 from crawlctl.web.http.client import HttpClient, Request, Response
 
 NO_CONCURRENCY_LIMIT = 10**6
@@ -23,13 +25,16 @@ Headers = Sequence[tuple[str, str]]
 class Backpressure(Protocol):
     """How a batch keeps requests back."""
 
-    async def wait_for_room(self) -> None: ...
-
-    async def yield_holding(self, size: int) -> None:
-        """Let other tasks run, while a response of this size counts as uncommitted."""
+    @property
+    def is_full(self) -> bool: ...
 
     @property
     def is_budget_spent(self) -> bool: ...
+
+    async def wait_for_room(self) -> None: ...
+
+    async def wait_for_budget(self) -> None:
+        """Until `is_budget_spent` can be trusted."""
 
 
 class Sender:
@@ -54,9 +59,9 @@ class Sender:
         self._connections = connections
         self._backpressure = backpressure
 
-    def new_origin(self, name: str, failures: int = 0, crawl_delay: float = 0.0) -> Origin:
+    def new_origin(self, name: str, stored: QueueRow | None = None) -> Origin:
         robots = RobotsCache(self._database, self.crawl, self._batch_id, name)
-        return Origin(name, robots, self._session.leases, failures, crawl_delay)
+        return Origin(name, robots, self._session.leases, stored)
 
     async def get(
         self,
@@ -68,6 +73,7 @@ class Sender:
         overflow: Literal["fail", "cut"] = "fail",
         read_body: bool = True,
         headers: Headers = (),
+        reserve: Reserve | None = None,
     ) -> Response:
         """Raises a VisitError or Postponed. `on_send` is called as the request is written."""
         crawl = self.crawl
@@ -81,8 +87,11 @@ class Sender:
             ca_pem=crawl.options.ca_cert,
             overflow=overflow,
             read_body=read_body,
+            reserve=reserve,
         )
         while True:
+            if self._backpressure:  # with no connection, which other crawls may need
+                await self._backpressure.wait_for_room()
             try:
                 response = await self._send(request, origin, on_send)
             except SlotLost:
@@ -101,10 +110,11 @@ class Sender:
         if self.crawl.options.concurrency:
             limits.append((f"crawl:{self.crawl.id}", self._crawl_pace))
         acquired: list[tuple[OriginLimiter, PaceOf]] = []
+        backpressure = self._backpressure
 
         async def slot() -> None:
-            backpressure = self._backpressure
             if backpressure:
+                await backpressure.wait_for_budget()
                 await backpressure.wait_for_room()
             for limiter, _ in acquired:  # only the origin's has a delay, so only it waits
                 await limiter.take_slot()
@@ -119,6 +129,8 @@ class Sender:
                 acquired.append((limiter, pace))
             await self._connections.acquire(self.crawl.id)
             try:
+                if backpressure and backpressure.is_full:
+                    raise SlotLost
                 return await self._http.get(request, slot)
             finally:
                 self._connections.release(self.crawl.id)

@@ -4,8 +4,11 @@ from crawlctl.engine.browser.renderer import Renderer
 from crawlctl.engine.browser.shared import SharedBrowser
 from crawlctl.engine.context import ContextLoader, CrawlContext
 from crawlctl.engine.heartbeat import Heartbeat, Session
+from crawlctl.engine.memory import WorkerMemory
 from crawlctl.engine.politeness.connections import ConnectionLimit
 from crawlctl.engine.sender import Backpressure, Sender
+from crawlctl.engine.visit.footprint import Backlog
+from crawlctl.engine.visit.suspects import Suspects
 from crawlctl.engine.visit.visit import VisitTools
 from crawlctl.reading.reader import Reader
 from crawlctl.store.database import Database
@@ -27,6 +30,8 @@ class Services:
         self.connections = connections
         self.browser = browser  # only in a browser worker
         self.reader = Reader()
+        self.memory = WorkerMemory()
+        self.suspects = Suspects(database)
         self.contexts = ContextLoader(database)
 
     def new_sender(
@@ -40,9 +45,9 @@ class Services:
             crawl, batch_id, session, self.database, self.http, self.connections, backpressure
         )
 
-    def new_visit_tools(self, sender: Sender, backpressure: Backpressure) -> VisitTools:
+    def new_visit_tools(self, sender: Sender, backlog: Backlog) -> VisitTools:
         renderer = None
         if sender.crawl.options.render:
             assert self.browser, "a crawl with --render runs on browser workers"
             renderer = Renderer(self.browser, sender, self.reader, self.heartbeat)
-        return VisitTools(self.database, sender, backpressure, self.reader, renderer)
+        return VisitTools(self.database, sender, self.memory, backlog, self.reader, renderer)

@@ -10,6 +10,7 @@ from crawlctl.rules.errors import (
     TransientFailure,
 )
 from crawlctl.rules.outcomes import FAILURES, Outcome
+from crawlctl.rules.pace import Pace
 from crawlctl.rules.states import State
 from crawlctl.store.database import Database
 from crawlctl.store.queries import crawls, progress
@@ -37,12 +38,16 @@ async def run_survey(database: Database, request: SurveyRequest) -> Survey:
     if not is_running:
         return survey
 
+    await retries.requeue_due(database, crawl_id)
     waiting = await retries.waiting(database, crawl_id, request.retrying, request.retry_room)
     later = [url.due_in for url in waiting if url.due_in > RETRY_LEAD]
     renders = bool(crawl.options.render)
+    alive = await workers.count_alive(database, browser=renders)
+    pace = Pace(crawl.options.delay, crawl.options.per_origin)
+    outlook = await claims.outlook(database, crawl_id, pace.batches, alive)
     return replace(
         survey,
-        workers=await workers.count_alive(database, browser=renders),
+        workers=min(alive, outlook.useful_batches),
         batch_due_in=await claims.next_due(database, crawl_id, budget),
         retries=[
             Retry(crawl_id, url.id, _label(url.url), url.due_in)

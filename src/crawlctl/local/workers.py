@@ -9,6 +9,7 @@ from crawlctl.local.home import Home, Say, Settings
 from crawlctl.local.processes import PidFile
 from crawlctl.local.server import digest
 from crawlctl.local.temporal import NAMESPACE
+from crawlctl.reading.pool.pool import usable_cores
 from crawlctl.rules.version import VERSION
 from crawlctl.store.schema.revisions import latest_revision
 
@@ -22,9 +23,7 @@ BROWSER = "browser-worker"
 
 def default_count() -> int:
     """One for each core that this process may use, up to a limit."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    return min(cores, MAX_DEFAULT_WORKERS)
+    return min(usable_cores(), MAX_DEFAULT_WORKERS)
 
 
 class Workers:

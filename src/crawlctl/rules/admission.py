@@ -94,10 +94,14 @@ def second_thoughts(url: str, kind: UrlKind, depth: int, options: CrawlOptions) 
     """The part of the checklist that `resume` can tighten, for a URL that was admitted before."""
     if depth == 0 and kind is UrlKind.PAGE:
         return None
-    if options.exclude and (excluded := _exclusion(url, globs_of(options.exclude))):
+    if excluded := exclusion(url, options):
         return excluded
     too_deep = depth > options.max_depth and kind is not UrlKind.LINK_CHECK
     return _TOO_DEEP if too_deep else None
+
+
+def exclusion(url: str, options: CrawlOptions) -> Refusal | None:
+    return _exclusion(url, globs_of(options.exclude)) if options.exclude else None
 
 
 @lru_cache(maxsize=1024)

@@ -15,6 +15,11 @@ class Pace(NamedTuple):
         """Workers that may send at once. A delay needs one clock, so it takes one worker."""
         return 1 if self.delay else self.per_origin
 
+    @property
+    def batches(self) -> int:
+        """Of one crawl, that share the origin's queue. Each should get two connections."""
+        return 1 if self.delay else max(1, self.per_origin // 2)
+
     def is_stricter_than(self, other: "Pace") -> bool:
         return self.delay > other.delay or self.per_origin < other.per_origin
 

@@ -21,6 +21,16 @@ class StopReason(StrEnum):
     CANCELLED = "cancelled"
 
 
+class Wait(StrEnum):
+    """What work is waiting for."""
+
+    POLITENESS = "politeness"
+    SITE = "site"
+    READING = "reading"
+    RENDERING = "rendering"
+    STORAGE = "storage"
+
+
 @dataclass(frozen=True)
 class Budget:
     """A crawl's limits, what it has spent of them, and what it has left to do."""

@@ -13,8 +13,7 @@ REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 MAX_RETRY_AFTER_SECONDS = 7 * 86400.0
 
 # 520 to 524 are how content delivery networks spell 502 and 504.
-_MAY_RECOVER = frozenset({408, 500, 502, 504, 520, 521, 522, 523, 524})
-_HOLDS_ORIGIN = frozenset({429, 503})
+_MAY_RECOVER = frozenset({408, 500, 502, 503, 504, 520, 521, 522, 523, 524})
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _SECONDS = re.compile(r"([0-9]+(?:\.[0-9]+)?)\s*(?:$|[,;s])")
 
@@ -25,8 +24,8 @@ def failure_for(status: int, retry_after: str | None, date: str | None) -> Visit
         return None
     detail = f"The server answered {status} {_PHRASES.get(status, '')}".rstrip() + "."
     reason = _reason(status)
-    if status in _HOLDS_ORIGIN:
-        wait = _seconds_to_wait(retry_after, date) if retry_after else None
+    wait = _seconds_to_wait(retry_after, date) if retry_after else None
+    if status == 429 or (status == 503 and wait is not None):  # it asks for a pause
         return TransientFailure(reason, detail, holds_origin=True, retry_after=wait)
     if status in _MAY_RECOVER:
         return TransientFailure(reason, detail)

@@ -63,6 +63,10 @@ class CrawlChanged(Exception):
     """A command changed the crawl's state or options since they were read."""
 
 
+class StoredAlready(Exception):
+    """A commit was sent again because its answer was lost, and it had taken effect."""
+
+
 class UnstorableData(Exception):
     """PostgreSQL refused a value. It is a page's only if the commit works without that page."""
 
@@ -103,6 +107,8 @@ def translated_errors(url: str) -> Iterator[None]:
             raise ClaimLost from None
         if error.sqlstate == "CC002":
             raise CrawlChanged from None
+        if error.sqlstate == "CC003":
+            raise StoredAlready from None
         if isinstance(error, errors.DeadlockDetected | errors.SerializationFailure):
             raise TransactionConflict(
                 f"PostgreSQL undid the change in favour of another ({cause_of(error)}); try again."

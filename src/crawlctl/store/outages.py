@@ -39,6 +39,7 @@ _BY_SQLSTATE = {
     ),
     "57P05": _TIMED_OUT,
     "58": _FAULTY,
+    "58P01": "misses a file ({cause}); restart it if its package was upgraded, or see its log.",
     "P0001": "refused a change ({cause}); check the triggers that were added to crawlctl's tables.",
     "XX": _FAULTY,
 }

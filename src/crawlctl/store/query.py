@@ -13,7 +13,7 @@ because a prepared statement's generic plan cannot use a partial index on `state
 """
 
 import inspect
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -25,7 +25,7 @@ from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.types import TypeEngine
 
-from crawlctl.store.database import Connection, Database, Statement
+from crawlctl.store.database import Connection, Database, Statement, repeated_on_conflict
 
 T = TypeVar("T")
 Row = TypeVar("Row")
@@ -72,16 +72,18 @@ class Query(Generic[Row]):
         return self.sql, params
 
     async def run(self, source: Database | Connection, /, **params: object) -> None:
-        async with _connection_of(source) as connection:
-            await connection.execute(self.sql, params)
+        await _on(source, lambda connection: connection.execute(self.sql, params))
 
     async def all(
         self, source: Database | Connection, /, *, binary: bool = False, **params: object
     ) -> list[Row]:
         """`binary` halves what is sent of large bytea values."""
-        async with _connection_of(source) as connection:
+
+        async def fetch(connection: Connection) -> list[Row]:
             cursor = connection.cursor(row_factory=self._rows, binary=binary)
             return await (await cursor.execute(self.sql, params)).fetchall()
+
+        return await _on(source, fetch)
 
     async def first(self, source: Database | Connection, /, **params: Any) -> Row | None:
         return next(iter(await self.all(source, **params)), None)
@@ -116,10 +118,12 @@ def statement(build: Build) -> Query[None]:
     return Query(build, scalar_row)
 
 
-@asynccontextmanager
-async def _connection_of(source: Database | Connection) -> AsyncIterator[Connection]:
-    if isinstance(source, Database):
-        async with source.connection() as connection:
-            yield connection
-    else:
-        yield source
+async def _on(source: Database | Connection, work: Callable[[Connection], Awaitable[T]]) -> T:
+    return await (_alone(source, work) if isinstance(source, Database) else work(source))
+
+
+@repeated_on_conflict
+async def _alone(database: Database, work: Callable[[Connection], Awaitable[T]]) -> T:
+    """As a transaction of its own."""
+    async with database.connection() as connection:
+        return await work(connection)

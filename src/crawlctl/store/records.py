@@ -51,6 +51,13 @@ class Claim(NamedTuple):
     charged: bool  # whether it still counts against --max-pages if it is given back
 
 
+class GoodUrl(NamedTuple):
+    """A page that has answered. If it fails, its origin is down."""
+
+    id: int
+    url: str
+
+
 class QueueRow(NamedTuple):
     """An origin queue that a batch has taken."""
 
@@ -58,6 +65,8 @@ class QueueRow(NamedTuple):
     origin: str
     failures: int
     crawl_delay: float
+    good_url: GoodUrl | None
+    doubt: float
 
 
 class CommitResult(NamedTuple):
@@ -81,10 +90,12 @@ class OriginReport(NamedTuple):
     requests: int = 0
     total_ms: int = 0
     answered: bool = False  # with any status, which earns it --origin-patience
-    recovered_at: float | None = None  # its last answer that was no cause for a hold
+    recovered_at: float | None = None  # its last answer that was no transient failure
     failures: int = 0  # after that answer; each makes the next hold longer
     hold: Hold | None = None
     crawl_delay: float | None = None  # if it has changed
+    good_url_id: int | None = None
+    doubt: float = 0.0  # runs of failed pages after that answer and those failures
 
     def then(self, later: "OriginReport") -> "OriginReport":
         """This report and a later one, as one. A good answer after its end cancels a hold."""
@@ -101,6 +112,8 @@ class OriginReport(NamedTuple):
             later.failures if later.recovered_at else self.failures + later.failures,
             None if hold and recovered_at and recovered_at > hold.until else hold,
             self.crawl_delay if later.crawl_delay is None else later.crawl_delay,
+            later.good_url_id or self.good_url_id,
+            later.doubt if later.recovered_at or later.failures else self.doubt + later.doubt,
         )
 
 
@@ -191,6 +204,7 @@ class UrlRecord(NamedTuple):
     page: PageRecord | None = None
     charged: bool = False  # against --max-pages
     retry_in: float | None = None  # set when it is to be tried again
+    retry_in_batch: bool = False  # and not by a retry_page of its own
     dead_letter: bool = False
 
     @property

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from crawlctl.engine.memory import Reservation
 from crawlctl.engine.visit.result import Visited
 from crawlctl.store.queue.commits import CommitGroup
 from crawlctl.store.records import Claim, DiscoveredUrl, OriginReport
@@ -21,13 +22,11 @@ class Snapshot(NamedTuple):
     cookies: list[Cookie]
 
     @property
-    def needs_workflow(self) -> bool:
-        """Whether it has a URL to retry, or an origin that may have to be given up."""
-        return any(visited.record.retry_in is not None for visited in self.visited) or any(
-            report.hold for _, report in self.reports
-        )
+    def needs_retry_page(self) -> bool:
+        records = (visited.record for visited in self.visited)
+        return any(r.retry_in is not None and not r.retry_in_batch for r in records)
 
-    def merged(self) -> CommitGroup:
+    def merged(self, number: int) -> CommitGroup:
         """With one entry for each URL, origin and cookie, as the commit's upserts need."""
         discovered: dict[bytes, DiscoveredUrl] = {}
         for visited in self.visited:
@@ -38,6 +37,7 @@ class Snapshot(NamedTuple):
             reports[queue_id] = reports[queue_id].then(report) if queue_id in reports else report
         cookies = {cookie.key: cookie._asdict() for cookie in self.cookies}
         return CommitGroup(
+            number=number,
             visits=[(visited.record, visited.links.stored) for visited in self.visited],
             discovered=list(discovered.values()),
             unvisited=self.unvisited,
@@ -50,7 +50,8 @@ class Snapshot(NamedTuple):
 class CommitBuffer:
     """Lists that grow at their ends, also during a commit. Nothing goes until it is stored."""
 
-    def __init__(self) -> None:
+    def __init__(self, memory: Reservation) -> None:
+        self.memory = memory
         self.bytes = 0  # of bodies
         self.links = 0
         self._visited: list[Visited] = []
@@ -107,6 +108,10 @@ class CommitBuffer:
             self._cookies[:],
         )
 
+    def same_as(self, earlier: Snapshot) -> Snapshot:
+        """Without what has come since, but with any visit that has been replaced."""
+        return earlier._replace(visited=self._visited[: len(earlier.visited)])
+
     def remove(self, stored: Snapshot) -> None:
         for visited in stored.visited:
             self._count(visited, -1)
@@ -119,3 +124,4 @@ class CommitBuffer:
     def _count(self, visited: Visited, sign: int) -> None:
         self.bytes += sign * visited.record.size
         self.links += sign * len(visited.links.found.links)
+        self.memory.resize(self.memory.size + sign * visited.memory)

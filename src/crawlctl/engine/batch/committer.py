@@ -1,6 +1,7 @@
-"""The batch loop's commit: storing the buffer, even if one page in it cannot be stored."""
+"""The batch loop's commit: storing the buffer once, even if a page in it cannot be stored."""
 
 import logging
+from functools import partial
 
 from crawlctl.engine import meters
 from crawlctl.engine.batch.buffer import CommitBuffer, Snapshot
@@ -8,10 +9,12 @@ from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.visit import records
 from crawlctl.engine.visit.links import FoundLinks, LinkAdmission
 from crawlctl.engine.visit.result import Visited
+from crawlctl.rules.errors import StorageUnavailable
 from crawlctl.rules.outcomes import Reason
-from crawlctl.store.database import Database, UnstorableData
+from crawlctl.store.database import Database, StoredAlready, UnstorableData
 from crawlctl.store.queue import commits
 from crawlctl.store.queue.claims import ClaimRequest, RetryRequest
+from crawlctl.store.queue.commits import CommitGroup
 from crawlctl.store.records import CommitResult
 
 log = logging.getLogger(__name__)
@@ -27,6 +30,8 @@ class Committer:
         self._buffer = buffer
         self._is_relinking = False
         self._to_commit_singly = 0
+        self._number = 1
+        self._unanswered: Snapshot | None = None  # sent under that number, and perhaps stored
 
     def use(self, crawl: CrawlContext) -> None:
         self.admission = LinkAdmission(crawl)
@@ -35,27 +40,39 @@ class Committer:
         self, request: ClaimRequest | RetryRequest | None
     ) -> tuple[Snapshot, CommitResult]:
         """Returns what was stored, and what came back. Raises CrawlChanged after a command."""
-        crawl = self.admission.crawl
         while True:
             await self._readmit_stale_links()
-            snapshot = self._buffer.snapshot(1 if self._to_commit_singly else None)
+            if self._unanswered:
+                snapshot = self._buffer.same_as(self._unanswered)
+            else:
+                snapshot = self._buffer.snapshot(1 if self._to_commit_singly else None)
             try:
-                with meters.COMMIT_SECONDS.time():
-                    result = await commits.commit(
-                        self._database,
-                        crawl.token(self._batch_id),
-                        crawl.options,
-                        snapshot.merged(),
-                        request,
-                        relink=self._is_relinking,
-                    )
+                result = await self._send(snapshot, request)
                 break
+            except StorageUnavailable:
+                self._unanswered = snapshot
+                raise
             except UnstorableData as error:
+                self._unanswered = None
                 await self._isolate(snapshot, error)
         self._buffer.remove(snapshot)
+        self._number, self._unanswered = self._number + 1, None
         self._is_relinking = result.budget.relinking
         self._to_commit_singly = max(0, self._to_commit_singly - 1)
         return snapshot, result
+
+    async def _send(
+        self, snapshot: Snapshot, request: ClaimRequest | RetryRequest | None
+    ) -> CommitResult:
+        crawl = self.admission.crawl
+        commit = partial(commits.commit, self._database, crawl.token(self._batch_id), crawl.options)
+        with meters.COMMIT_SECONDS.time():
+            try:
+                return await commit(
+                    snapshot.merged(self._number), request, relink=self._is_relinking
+                )
+            except StoredAlready:
+                return await commit(CommitGroup(self._number), request)
 
     async def _readmit_stale_links(self) -> None:
         """For results whose links were admitted before a command, or before a page was refused."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from crawlctl.engine import meters
 from crawlctl.engine.visit.result import Visited
+from crawlctl.rules.states import Wait
 
 
 @dataclass
@@ -13,6 +14,7 @@ class BatchCounts:
     visits: int = 0
     bytes: int = 0
     failures: dict[str, int] = field(default_factory=dict)  # by type, such as PolicyDenied
+    waits_for: Wait | None = None  # lately, most of the time
 
     def add(self, committed: Sequence[Visited]) -> None:
         size = sum(visited.record.size for visited in committed)

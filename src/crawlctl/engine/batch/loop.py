@@ -4,10 +4,12 @@ import asyncio
 import logging
 import math
 import time
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Self
 
 from crawlctl.engine import meters
 from crawlctl.engine.batch.backpressure import BufferBackpressure
+from crawlctl.engine.batch.bottleneck import Bottleneck
 from crawlctl.engine.batch.buffer import CommitBuffer
 from crawlctl.engine.batch.committer import Committer
 from crawlctl.engine.batch.counts import BatchCounts
@@ -17,10 +19,12 @@ from crawlctl.engine.batch.queues import OriginQueues
 from crawlctl.engine.batch.timing import CommitTimer
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.heartbeat import Session
+from crawlctl.engine.memory import Reservation
 from crawlctl.engine.politeness.origin import Origin
 from crawlctl.engine.services import Services
 from crawlctl.engine.visit.result import Visited, VisitResult
 from crawlctl.engine.visit.visit import Visit
+from crawlctl.rules.crashes import SUSPECT_AFTER
 from crawlctl.rules.errors import StorageUnavailable
 from crawlctl.rules.states import Budget, State
 from crawlctl.store.database import CrawlChanged
@@ -35,6 +39,7 @@ TAKE_OVER_EVERY = 1.0
 CANCEL_GRACE = 1.5  # for requests in flight when the crawl is cancelled
 STORAGE_RETRY = 0.25
 STORAGE_PATIENCE = 10.0  # by then others may have taken over, so the results are dropped
+CLOSE_PATIENCE = 2.0  # after an error
 
 log = logging.getLogger(__name__)
 
@@ -57,39 +62,57 @@ class Batch:
         self.counts = BatchCounts()
         self.is_stopping = False
         self.last_committed: Visited | None = None
-        self.needs_workflow = asyncio.Event()  # set when there is something to retry or give up
+        self.needs_workflow = asyncio.Event()  # for a retry_page, or more batches
         self._id = batch_id
         self._plan = plan
         self._database = services.database
         self._contexts = services.contexts
         self._session = session
-        self._buffer = CommitBuffer()
-        self._backpressure = BufferBackpressure(self._buffer)
+        self._suspects = services.suspects
+        self._buffer = CommitBuffer(Reservation(services.memory.results, crawl.id))
+        self._backpressure = BufferBackpressure(self._buffer, services.memory.bodies, crawl.id)
         self._committer = Committer(services.database, crawl, batch_id, self._buffer)
         self._timer = CommitTimer(self._buffer)
         self._queues = OriginQueues(self)
+        self._bottleneck = Bottleneck(self._queues, self._backpressure)
         self._sender = services.new_sender(crawl, batch_id, session, self._backpressure)
         self._tools = services.new_visit_tools(self._sender, self._backpressure)
         self._took_over_at = -math.inf
         self._abort_timer: asyncio.TimerHandle | None = None
+        self._bug: Exception | None = None
         self._storage_error: StorageUnavailable | None = None
         self._storage_failed_at = math.inf
 
     async def run(self) -> None:
-        """Raises ClaimLost if it was taken over, and StorageUnavailable after an outage."""
+        """Raises ClaimLost if it was taken over, and StorageUnavailable after an outage.
+
+        A bug in a visit is raised too, once the other visits' results are stored.
+        """
         with self._session.renewing(self._id, self._lose_session):
             try:
                 await self._loop()
+            except Exception:
+                await self._end_visits()
+                # Left to expire, it would look like a dead worker's, and its URLs like the cause.
+                with suppress(StorageUnavailable, TimeoutError):
+                    await asyncio.wait_for(self._close(), CLOSE_PATIENCE)
+                raise
             finally:
-                self.stop(abort=True)
-        if self._storage_error:
-            raise self._storage_error
+                await self._end_visits()
+        if error := self._bug or self._storage_error:
+            raise error
 
     def stop(self, *, abort: bool = False) -> None:
         """Claim nothing new, and end once all that is in flight is committed."""
         self.is_stopping = True
         self._queues.release_all(abort=abort)
         self._timer.wake(urgently=True)
+
+    def sample(self) -> BatchCounts:
+        """Note what its work waits for at this moment. To be called at even intervals."""
+        self._bottleneck.sample()
+        self.counts.waits_for = self._bottleneck.wait
+        return self.counts
 
     @property
     def _crawl(self) -> CrawlContext:
@@ -100,11 +123,10 @@ class Batch:
             self._timer.reset()
             self._obey_commands()
             try:
-                request = None
-                if not self.is_stopping:
-                    await self._take_over_expired()
-                    request = await self._plan.prepare_claim(self._crawl, self._queues)
-                if (result := await self._commit(request)) is None:
+                with self._bottleneck.storing():
+                    request = None if self.is_stopping else await self._prepare_claim()
+                    result = await self._commit(request)
+                if result is None:
                     continue
                 self._distribute(result, request)
                 if await self._is_done(result.budget):
@@ -118,8 +140,24 @@ class Batch:
     def new_visit(self, claim: Claim, origin: Origin) -> Visit:
         return Visit(claim, origin, self._crawl, self._committer.admission, self._tools)
 
+    def guard(self, claim: Claim) -> AbstractAsyncContextManager[None]:
+        if claim.crashes < SUSPECT_AFTER:
+            return nullcontext()
+        return self._suspects.watching(claim, self._crawl.token(self._id), self._wait_until_stored)
+
+    def on_bug(self, bug: Exception, claim: Claim) -> None:
+        if not isinstance(bug, StorageUnavailable):
+            log.error("A visit failed.", exc_info=bug, extra=self._crawl.log_fields(claim.url))
+        self._bug = self._bug or bug
+        self.stop()
+
+    def on_give_back(self, unvisited: list[Claim]) -> None:
+        self._buffer.add_unvisited(unvisited)
+
     def on_result(self, queue: OriginQueue, result: VisitResult) -> None:
         if visited := result.visited:
+            if visited.record.retry_in is not None and not self._plan.take_retry_page(result.claim):
+                visited = visited._replace(record=visited.record._replace(retry_in_batch=True))
             self._buffer.add_visited(visited)
             visited.links.mark_seen()
         else:
@@ -130,9 +168,8 @@ class Batch:
             self._queues.release(queue, result.pause)
         self._timer.wake(urgently=self._is_commit_awaited(queue))
 
-    def on_release(self, queue: OriginQueue, due_in: float, unvisited: list[Claim]) -> None:
+    def on_release(self, queue: OriginQueue, due_in: float) -> None:
         self._buffer.add_released(queue.id, due_in)
-        self._buffer.add_unvisited(unvisited)
 
     def on_task_end(self, queue: OriginQueue) -> None:
         self._timer.wake(urgently=self._is_commit_awaited(queue))
@@ -142,9 +179,14 @@ class Batch:
             self.is_stopping
             or (queue.is_idle and len(self._queues.open) <= 1)
             or queue.runs_low(self._crawl.options)
-            or self._backpressure.fullness >= COMMIT_AT_FULLNESS
+            or self._backpressure.buffer_fullness >= COMMIT_AT_FULLNESS
             or self._backpressure.has_byte_budget
         )
+
+    async def _wait_until_stored(self) -> None:
+        for _ in range(2):  # the first commit to end may have begun before the result came
+            self._timer.wake(urgently=True)
+            await self._backpressure.wait_for_commit()
 
     # The steps of the loop.
 
@@ -155,6 +197,13 @@ class Batch:
         if state not in (State.RUNNING, State.PAUSED) and not self._abort_timer:
             loop = asyncio.get_running_loop()
             self._abort_timer = loop.call_later(CANCEL_GRACE, lambda: self.stop(abort=True))
+
+    async def _prepare_claim(self) -> ClaimRequest | RetryRequest | None:
+        await self._take_over_expired()
+        request = await self._plan.prepare_claim(self._crawl, self._queues)
+        if self._plan.take_call_for_help():
+            self.needs_workflow.set()
+        return request
 
     async def _take_over_expired(self) -> None:
         if time.monotonic() - self._took_over_at < TAKE_OVER_EVERY:
@@ -180,7 +229,7 @@ class Batch:
         self.counts.add(stored.visited)
         if stored.visited:
             self.last_committed = stored.visited[-1]
-        if stored.needs_workflow:
+        if stored.needs_retry_page:
             self.needs_workflow.set()
         return result
 
@@ -189,7 +238,7 @@ class Batch:
     ) -> None:
         queues = self._queues
         for row in result.queues:
-            queues.add(row.id, self._sender.new_origin(row.origin, row.failures, row.crawl_delay))
+            queues.add(row.id, self._sender.new_origin(row.origin, row))
         if self.is_stopping:
             queues.release_all()
         elif result.budget.stop_reason():
@@ -208,6 +257,11 @@ class Batch:
         if not self._queues.are_idle or self._buffer.has_results:
             return False
         return self.is_stopping or await self._plan.is_done(self._crawl, budget)
+
+    async def _end_visits(self) -> None:
+        self.stop(abort=True)
+        await self._queues.wait_for_tasks()
+        self._buffer.memory.resize(0)
 
     async def _close(self) -> None:
         refunds = [claim.id for claim in self._buffer.unvisited if not claim.charged]

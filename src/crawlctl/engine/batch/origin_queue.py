@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager
+from operator import attrgetter
 from typing import Protocol
 
 from crawlctl.engine.politeness.origin import Origin
@@ -15,16 +17,25 @@ from crawlctl.store.records import Claim
 MAX_PREFETCH = 512
 SHORT_DELAY = 0.4  # seconds; with a longer delay, an unhurried commit brings the next URL in time
 
+_position = attrgetter("depth", "id")  # in the frontier
+
 
 class QueueOwner(Protocol):
     """The batch, as its origin queues see it."""
 
     def new_visit(self, claim: Claim, origin: Origin) -> Visit: ...
 
+    def guard(self, claim: Claim) -> AbstractAsyncContextManager[None]:
+        """To be held around the URL's visit."""
+
+    def on_bug(self, bug: Exception, claim: Claim) -> None: ...
+
+    def on_give_back(self, unvisited: list[Claim]) -> None: ...
+
     def on_result(self, queue: "OriginQueue", result: VisitResult) -> None:
         """Called before the task's next visit, so that backpressure counts this one."""
 
-    def on_release(self, queue: "OriginQueue", due_in: float, unvisited: list[Claim]) -> None: ...
+    def on_release(self, queue: "OriginQueue", due_in: float) -> None: ...
 
     def on_task_end(self, queue: "OriginQueue") -> None: ...
 
@@ -41,10 +52,19 @@ class OriginQueue:
         self._tasks: dict[asyncio.Task[None], Visit | None] = {}
         self._used = 0  # since the last claim
         self._target = 0  # of prefetched URLs
+        self._moves = 0  # of its origin's health, when those were claimed
+
+    @property
+    def tasks(self) -> Iterable[asyncio.Task[None]]:
+        return self._tasks
 
     @property
     def is_idle(self) -> bool:
         return not self._tasks
+
+    @property
+    def visits(self) -> list[Visit]:
+        return [visit for visit in self._tasks.values() if visit]
 
     def runs_low(self, options: CrawlOptions) -> bool:
         """Whether it would lose time waiting for a commit that is in no hurry."""
@@ -61,6 +81,8 @@ class OriginQueue:
     def feed(self, claims: Iterable[Claim], width: int) -> None:
         """Visit these too, up to `width` at once."""
         self._prefetched.extend(claims)
+        if self.origin.health.skip:  # a short queue's claim takes in its broken front too
+            self._prefetched = deque(sorted(self._prefetched, key=_position, reverse=True))
         for _ in range(min(len(self._prefetched), width - len(self._tasks))):
             task = asyncio.create_task(self._work())
             task.add_done_callback(self._forget)
@@ -81,20 +103,31 @@ class OriginQueue:
                 task.cancel()
 
     async def _work(self) -> None:
-        task = asyncio.current_task()
-        assert task
         while self._prefetched:
             self._used += 1
-            visit = self._owner.new_visit(self._prefetched.popleft(), self.origin)
-            self._tasks[task] = visit
+            claim = self._prefetched.popleft()
             try:
-                result = await visit.run()
-            except BaseException:
-                self._owner.on_result(self, visit.give_back())
-                raise
-            self._tasks[task], self.has_visited = None, True
-            self._owner.on_result(self, result)
+                await self._visit(claim)
+            except Exception as bug:
+                self._owner.on_bug(bug, claim)
+            if self._moves != self.origin.health.moves:  # the next claim is from elsewhere
+                self._moves = self.origin.health.moves
+                self._owner.on_give_back(self.take_prefetched())
             await asyncio.sleep(0)  # requests then go out together, and a run of denials yields
+
+    async def _visit(self, claim: Claim) -> None:
+        """However it ends, the batch gets a result for the claim."""
+        task, result = asyncio.current_task(), None
+        assert task
+        visit = self._tasks[task] = self._owner.new_visit(claim, self.origin)
+        try:
+            async with self._owner.guard(claim):
+                result = await visit.run()
+                self._tasks[task], self.has_visited = None, True
+                self._owner.on_result(self, result)
+        finally:
+            if result is None:
+                self._owner.on_result(self, visit.give_back())
 
     def _forget(self, task: asyncio.Task[None]) -> None:
         del self._tasks[task]

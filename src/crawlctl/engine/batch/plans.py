@@ -7,10 +7,13 @@ from typing import Protocol
 from crawlctl.engine.batch.queues import OriginQueues
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.politeness.connections import ConnectionLimit
+from crawlctl.engine.politeness.health import SKIPS
+from crawlctl.rules.pace import Pace
 from crawlctl.rules.states import Budget
 from crawlctl.store.database import Database
-from crawlctl.store.queue import claims
+from crawlctl.store.queue import claims, workers
 from crawlctl.store.queue.claims import ClaimRequest, Outlook, RetryRequest
+from crawlctl.store.records import Claim
 
 MIN_QUEUES = 100  # a batch may have this many, however busy the worker's connections are
 MAX_QUEUES = 1000
@@ -18,13 +21,17 @@ NEW_QUEUES_AT_ONCE = 100
 MAX_FIRST_PREFETCH = 32
 MAX_VISITS = 4000  # at once, over all queues
 OVERBOOKING = 1.5  # requests that may want a connection, for each that the worker has
+RETRY_PAGES = 8  # failed URLs that a batch hands to the workflow at once; it retries the rest
 
 # In seconds.
 STARTING = 1.0  # a new queue is taken to need its connections for this long before it asks
 REBALANCE_EVERY = 0.5
+REQUEUE_EVERY = 0.2
+RETRY_PAGE_EVERY = 15.0  # after the first RETRY_PAGES
 TURN = 20.0  # while other origins wait for a batch, a queue is released after this long,
 FAR_SLOT = 3.0  # or if its next slot is this far off
 WORTH_STAYING = 2.0  # an idle batch waits for an origin that is due this soon
+STANDBY = 5.0  # and this long for the links that other batches find
 
 
 class Plan(Protocol):
@@ -41,24 +48,39 @@ class Plan(Protocol):
     async def is_done(self, crawl: CrawlContext, budget: Budget) -> bool:
         """Asked when the batch has nothing left in hand."""
 
+    def take_retry_page(self, claim: Claim) -> bool:
+        """Allot one to a URL that has just failed, if one is to spare. Batches retry the rest."""
+
+    def take_call_for_help(self) -> bool:
+        """True once, each time that the crawl could use batches on more workers."""
+
 
 class DueOrigins:
-    """First attempts, at a fair share of the origins that are due."""
+    """A fair share of the origins that are due, with their retries."""
 
     takes_queues = True
 
     def __init__(self, database: Database, connections: ConnectionLimit) -> None:
         self._database = database
         self._connections = connections
-        self._outlook = Outlook(due_queues=0, some_are_unserved=False, workers=1)
-        self._rebalanced_at = -math.inf
+        self._outlook = Outlook(due_queues=0, some_are_unserved=False, workers=1, useful_batches=0)
+        self._rebalanced_at = self._requeued_at = -math.inf
+        self._busy_at = time.monotonic()
+        self._retry_pages_due_at = -math.inf  # when the allowance of them is whole again
+        self._batches_wanted = 0
+        self._wants_help = False
 
     async def prepare_claim(self, crawl: CrawlContext, queues: OriginQueues) -> ClaimRequest:
-        if time.monotonic() - self._rebalanced_at >= REBALANCE_EVERY:
-            self._rebalanced_at = time.monotonic()
-            enough = MAX_QUEUES * (self._outlook.workers + 1)
-            self._outlook = await claims.outlook(self._database, crawl.id, enough)
+        now = time.monotonic()
+        if not queues.are_idle:
+            self._busy_at = now
+        if now - self._rebalanced_at >= REBALANCE_EVERY:
+            self._rebalanced_at = now
+            await self._look_out(crawl)
             self._rebalance(crawl, queues)
+        # It looks at every retry, and a broad crawl has many, and enough else to do.
+        if requeue := now - self._requeued_at >= REQUEUE_EVERY * (1 + len(queues.open) // 25):
+            self._requeued_at = now
         busy = sum(not queue.is_dry for queue in queues.open)
         room = min(self._share(crawl) - busy, self._room(crawl, queues))
         width = self.width(crawl, queues)
@@ -68,6 +90,9 @@ class DueOrigins:
             first_prefetch=min(width + 1, MAX_FIRST_PREFETCH),
             batches_per_queue=_batches_per_queue(crawl),
             max_pages=crawl.options.max_pages,
+            skips={q.id: skip for q in queues.open if (skip := q.origin.health.skip)},
+            first_skips=SKIPS,
+            requeue_retries=requeue,
         )
 
     def width(self, crawl: CrawlContext, queues: OriginQueues) -> int:
@@ -75,18 +100,41 @@ class DueOrigins:
         return min(crawl.options.per_origin, self._connections.limit, fair)
 
     async def is_done(self, crawl: CrawlContext, budget: Budget) -> bool:
-        """It stays while other batches work, since their links may need it at any moment."""
-        if budget.active:
-            return False
+        if budget.active:  # other batches are at work, and each costs heartbeats in Temporal
+            is_spare = self._outlook.workers > self._outlook.useful_batches
+            return is_spare and time.monotonic() - self._busy_at > STANDBY
         due_in = await claims.next_due(self._database, crawl.id, budget)
         return due_in is None or due_in > WORTH_STAYING
 
+    def take_retry_page(self, claim: Claim) -> bool:
+        """A retry_page shows a URL in the Web UI, but costs as much as fifty pages."""
+        now = time.monotonic()
+        due_at = max(self._retry_pages_due_at, now) + RETRY_PAGE_EVERY
+        if claim.tries or due_at > now + RETRY_PAGES * RETRY_PAGE_EVERY:
+            return False
+        self._retry_pages_due_at = due_at
+        return True
+
+    def take_call_for_help(self) -> bool:
+        wants_help, self._wants_help = self._wants_help, False
+        return wants_help
+
+    async def _look_out(self, crawl: CrawlContext) -> None:
+        sharers, enough = _batches_per_queue(crawl), MAX_QUEUES * (self._outlook.workers + 1)
+        outlook = self._outlook = await claims.outlook(self._database, crawl.id, sharers, enough)
+        wanted = outlook.useful_batches
+        if wanted > outlook.workers:
+            alive = await workers.count_alive(self._database, browser=bool(crawl.options.render))
+            wanted = min(wanted, alive)
+        self._wants_help = wanted > max(outlook.workers, self._batches_wanted)
+        self._batches_wanted = wanted
+
     def _share(self, crawl: CrawlContext) -> int:
         """How many of the due queues fall to this worker."""
-        due_queues, _, workers = self._outlook
-        if workers <= (sharers := _batches_per_queue(crawl)):
+        outlook, sharers = self._outlook, _batches_per_queue(crawl)
+        if outlook.workers <= sharers:
             return MAX_QUEUES
-        return max(1, min(MAX_QUEUES, math.ceil(due_queues * sharers / workers)))
+        return max(1, min(MAX_QUEUES, math.ceil(outlook.due_queues * sharers / outlook.workers)))
 
     def _room(self, crawl: CrawlContext, queues: OriginQueues) -> int:
         """How many more queues keep the connections busy. With more, few would be used twice."""
@@ -132,7 +180,12 @@ class OneRetry:
     async def is_done(self, crawl: CrawlContext, budget: Budget) -> bool:
         return True
 
+    def take_retry_page(self, claim: Claim) -> bool:
+        return True
+
+    def take_call_for_help(self) -> bool:
+        return False
+
 
 def _batches_per_queue(crawl: CrawlContext) -> int:
-    """A delay needs one worker's clock. Without one, each worker should get two connections."""
-    return 1 if crawl.options.delay else max(1, crawl.options.per_origin // 2)
+    return Pace(crawl.options.delay, crawl.options.per_origin).batches

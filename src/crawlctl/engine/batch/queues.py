@@ -1,5 +1,6 @@
 """All the origin queues of a batch: handing them their claims, and giving them up."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
@@ -47,7 +48,8 @@ class OriginQueues:
         if self._open.get(queue.id) is queue:
             del self._open[queue.id]
             self._draining.add(queue)
-            self._owner.on_release(queue, due_in, queue.take_prefetched())
+            self._owner.on_release(queue, due_in)
+            self._owner.on_give_back(queue.take_prefetched())
             queue.call_off(abort=False)
 
     def release_idle(self, but: Collection[int]) -> None:
@@ -60,3 +62,8 @@ class OriginQueues:
             self.release(queue)
         for queue in self._draining:
             queue.call_off(abort=abort)
+
+    async def wait_for_tasks(self) -> None:
+        """Of the queues that have been released."""
+        if tasks := [task for queue in self._draining for task in queue.tasks]:
+            await asyncio.wait(tasks)

@@ -1,6 +1,5 @@
 """The part of a visit that --render adds: from the response to the page that a browser shows."""
 
-import asyncio
 import dataclasses
 from typing import NamedTuple
 
@@ -13,7 +12,6 @@ from crawlctl.reading.body import Body, Reading
 from crawlctl.reading.document import Document
 from crawlctl.reading.media import HTML
 from crawlctl.reading.reader import Reader
-from crawlctl.reading.shells import looks_like_shell
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.states import State
 from crawlctl.store.records import Claim
@@ -45,9 +43,10 @@ class Renderer:
         observer: OriginObserver,
     ) -> Rendered | Navigation | None:
         """None if the page needs no browser. Raises a VisitError or Postponed."""
+        crawl = self._sender.crawl
+        options = crawl.options
         if not await self._needs_browser(claim, response, document):
             return None
-        options = self._sender.crawl.options
         network = PageNetwork(self._browser, self._sender, self._is_to_stop, observer)
         shown = labelled(response, document.media_type, document.encoding)
         capture = await self._browser.chromium.load(Job(url, shown, options, network))
@@ -58,14 +57,17 @@ class Renderer:
             return capture
         headers = labelled(response, HTML, "utf-8").headers
         body = Body(capture.url, headers, capture.content, False, options)
-        return Rendered(await self._reader.read(body, suspect=claim.crashes > 0), capture.lacks)
+        reading = await self._reader.read(body, suspect=claim.crashes > 0, turn=crawl.id)
+        return Rendered(reading, capture.lacks)
 
     async def _needs_browser(self, claim: Claim, response: Response, document: Document) -> bool:
         if not document.is_html or claim.kind is not UrlKind.PAGE:
             return False
-        if self._sender.crawl.options.render == "always":
+        crawl = self._sender.crawl
+        if crawl.options.render == "always":
             return True
-        return await asyncio.to_thread(looks_like_shell, response.body, document.encoding)
+        body = Body(claim.url, response.headers, response.body, False, crawl.options)
+        return await self._reader.is_shell(body, document.encoding, turn=crawl.id)
 
     def _is_to_stop(self) -> bool:
         return self._heartbeat.is_leaving or self._sender.crawl.state is not State.RUNNING

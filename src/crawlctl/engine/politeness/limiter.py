@@ -33,7 +33,7 @@ class Postponed(Exception):
 
 
 class SlotLost(Exception):
-    """The lease went, or a hold came, while the connection was being opened. Acquire again."""
+    """The lease or the room went, or a hold came, since the request began. Acquire again."""
 
 
 class OriginLimiter:

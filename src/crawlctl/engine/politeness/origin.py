@@ -4,28 +4,30 @@ import logging
 import time
 
 from crawlctl.engine.context import CrawlContext
+from crawlctl.engine.politeness.health import RUN, Health, Sign, Verdict
 from crawlctl.engine.politeness.lease_sync import LeaseSync
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.robots import RobotsCache
 from crawlctl.rules.errors import TransientFailure
 from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.pace import Pace, backoff
 from crawlctl.rules.robots import MAX_CRAWL_DELAY
 from crawlctl.rules.units import format_duration
-from crawlctl.store.records import Hold, OriginReport
+from crawlctl.store.records import GoodUrl, Hold, OriginReport, QueueRow
 
 log = logging.getLogger(__name__)
 
 
 class Origin:
     def __init__(
-        self, name: str, robots: RobotsCache, leases: LeaseSync, failures: int, crawl_delay: float
+        self, name: str, robots: RobotsCache, leases: LeaseSync, stored: QueueRow | None
     ) -> None:
         self.name = name
         self.robots = robots
         self.leases = leases
-        self.failures = failures  # holds since its last good answer
-        self.crawl_delay = crawl_delay  # as robots.txt asks, before the cap
+        self.health = Health(stored.failures, stored.good_url, stored.doubt) if stored else Health()
+        self.crawl_delay = stored.crawl_delay if stored else 0.0  # as asked, before the cap
 
     @property
     def next_slot_in(self) -> float:
@@ -42,14 +44,26 @@ class OriginObserver:
         self.origin = origin
         self.report = OriginReport()
         self._crawl = crawl
+        self._moves_at_start = origin.health.moves
 
     def note_response(self, elapsed_ms: int, *, earns_patience: bool = True) -> None:
         self._add(OriginReport(requests=1, total_ms=elapsed_ms, answered=earns_patience))
 
-    def note_recovery(self) -> None:
+    def note_recovery(self, good_url: GoodUrl | None = None) -> None:
         """A good answer lifts no hold, but the next one starts short again."""
-        self.origin.failures = 0
-        self._add(OriginReport(recovered_at=time.monotonic()))
+        self.origin.health.note_answer(good_url)
+        good_url_id = good_url.id if good_url else None
+        self._add(OriginReport(recovered_at=time.monotonic(), good_url_id=good_url_id))
+
+    def note_failure(self, failure: TransientFailure, sign: Sign) -> bool:
+        """True if it shows that the origin, and not just the page, is in trouble."""
+        health = self.origin.health
+        if failure.holds_origin:
+            return True
+        if self._moves_at_start < health.moves:  # a neighbour of those that raised the doubt
+            return False
+        self._add(OriginReport(doubt=sign.value / RUN))
+        return health.note_failure(sign, timed_out=failure.reason is Reason.TIMEOUT) is Verdict.DOWN
 
     def note_crawl_delay(self, seconds: float) -> None:
         self.origin.crawl_delay = seconds
@@ -67,14 +81,14 @@ class OriginObserver:
         limiter = origin.leases.open_limiter(origin.name)
         seconds, failures = failure.retry_after or 0.0, 0
         if not limiter.held_for:  # requests that fail together count once
-            seconds = seconds or backoff(origin.failures, self._crawl.options.origin_patience)
+            seconds = seconds or backoff(origin.health.holds, self._crawl.options.origin_patience)
             failures = int(escalate)
             log.warning(
                 "Holding %s for %s. %s",
                 *(origin.name, format_duration(seconds), failure.detail),
                 extra=self._crawl.log_fields(),
             )
-        origin.failures += failures
+        origin.health.holds += failures
         reason = failure.detail
         if failure.retry_after:
             reason += f" It asked for a pause of {format_duration(failure.retry_after)}."

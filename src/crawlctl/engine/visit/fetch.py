@@ -1,24 +1,28 @@
-"""The requests of one visit: robots.txt if it is not known, and then the URL."""
+"""The requests of one visit: robots.txt if it is not known, a probe if one is due, and the URL."""
 
 import time
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from crawlctl.engine.context import CrawlContext
+from crawlctl.engine.memory import Reservation
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.origin import OriginObserver
 from crawlctl.engine.politeness.robots import RobotsFile, RobotsUnreachable
 from crawlctl.engine.sender import Sender
 from crawlctl.engine.visit.revalidation import EarlierCopy, load_earlier_copy
 from crawlctl.reading.sitemaps import MAX_SITEMAP_BYTES
-from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind
-from crawlctl.rules.errors import PermanentFailure
+from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind, exclusion
+from crawlctl.rules.errors import PermanentFailure, PolicyDenied, TransientFailure, VisitError
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.robots import MAX_ROBOTS_BYTES
-from crawlctl.rules.statuses import REDIRECT_STATUSES
+from crawlctl.rules.statuses import REDIRECT_STATUSES, failure_for
 from crawlctl.rules.urls import resolve, target_of, without_fragment
 from crawlctl.store.database import Database
 from crawlctl.store.records import AttemptRecord, Claim
 from crawlctl.web.http.client import Response
+
+LONG_WAIT = 5.0  # seconds without reading, after which a server may well hang up on us
 
 
 class Answer(NamedTuple):
@@ -40,7 +44,9 @@ class Fetch:
         crawl: CrawlContext,
         sender: Sender,
         database: Database,
+        memory: Reservation,
     ) -> None:
+        self.is_sending = False  # a request has been written, and its answer is not whole yet
         self.in_flight = False  # breaking off now would repeat a request
         self.was_sent = False  # the URL itself has been requested
         self.is_called_off = False  # set from outside: stop before the URL's first request
@@ -51,7 +57,9 @@ class Fetch:
         self._crawl = crawl
         self._sender = sender
         self._database = database
+        self._memory = memory
         self._started_at: float | None = None
+        self._was_excused = False
 
     @property
     def attempt(self) -> AttemptRecord | None:
@@ -70,6 +78,23 @@ class Fetch:
             raise Postponed(self._observer.hold(unreachable.failure, escalate=True)) from None
         self.in_flight = False
         return robots
+
+    async def probe(self, robots: RobotsFile | None) -> None:
+        """Ask again for a page that once answered. If it fails, hold, and raise Postponed."""
+        health = self._origin.health
+        async with health.probing:
+            if not health.needs_probe or not health.good_url:
+                return
+            try:
+                await self._get_probe(health.good_url.url, robots)
+            except TransientFailure as failure:
+                raise Postponed(self._observer.hold(failure, escalate=True)) from None
+            except PolicyDenied:
+                health.good_url, health.needs_probe = None, False
+                return
+            except VisitError:  # an answer all the same
+                pass
+            self._observer.note_recovery()
 
     async def request_page(self, robots: RobotsFile | None) -> Answer:
         """Request the URL. Only a redirect to another spelling of it is followed here."""
@@ -96,14 +121,34 @@ class Fetch:
                 raise too_many_redirects()
             asked.append(spelling)
 
+    async def _get(self, url: str, on_send: Callable[[], None], **how: Any) -> Response:
+        def note_sending() -> None:
+            self.is_sending = True
+            on_send()
+
+        try:
+            return await self._sender.get(url, self._origin, note_sending, **how)
+        finally:
+            self.is_sending = False
+
+    async def _get_probe(self, url: str, robots: RobotsFile | None) -> None:
+        if refused := exclusion(url, self._crawl.options):
+            raise PolicyDenied(*refused)
+        if robots:
+            await robots.enforce(url)
+        # A cache would answer for an origin that is down.
+        no_cache = [("Cache-Control", "no-cache")]
+        response = await self._get(
+            url, lambda: None, max_bytes=0, read_body=False, headers=no_cache
+        )
+        if failure := failure_of(response):
+            raise failure
+
     async def _get_robots(self, url: str) -> Response:
         def on_send() -> None:
             self.in_flight = True
 
-        limit = MAX_ROBOTS_BYTES + 1
-        response = await self._sender.get(
-            url, self._origin, on_send, max_bytes=limit, overflow="cut"
-        )
+        response = await self._get(url, on_send, max_bytes=MAX_ROBOTS_BYTES + 1, overflow="cut")
         # An origin that has answered is waited for through an outage. An audit should not wait
         # like that for a site that it only links to.
         is_crawled = self._claim.kind is not UrlKind.LINK_CHECK
@@ -120,17 +165,28 @@ class Fetch:
             max_bytes = max(max_bytes, MAX_SITEMAP_BYTES)
         # A connection that cannot be opened is an attempt too, although nothing was sent.
         self.last_answer, self._started_at = None, time.monotonic()
-        response = await self._sender.get(
-            url,
-            self._origin,
-            on_send,
-            max_bytes=max_bytes,
-            read_body=claim.kind is not UrlKind.LINK_CHECK,
-            headers=earlier.validators if earlier else (),
-        )
+        self._memory.resize(0)  # after a redirect: it is about to wait for others, not they for it
+        try:
+            response = await self._get(
+                url,
+                on_send,
+                max_bytes=max_bytes,
+                read_body=claim.kind is not UrlKind.LINK_CHECK,
+                headers=earlier.validators if earlier else (),
+                reserve=self._memory.grow,
+            )
+        except TransientFailure as failure:
+            # The deadline leaves our wait out, but the server's own patience does not.
+            may_be_ours = self._memory.waited > LONG_WAIT and failure.reason is not Reason.TIMEOUT
+            if self._was_excused or not may_be_ours:
+                raise
+            self._was_excused = True
+            return await self._get_page(url, earlier)
+        self._memory.resize(len(response.body))
         attempt = AttemptRecord(self._started_at, _ms(response.elapsed), response.status)
         self._observer.note_response(attempt.elapsed_ms)
         if earlier and response.status == 304:
+            await self._memory.grow(earlier.size)
             if (confirmed := await earlier.confirmed_by(response)) is None:
                 return await self._get_page(url, None)  # that crawl has been deleted meanwhile
             response = confirmed
@@ -138,6 +194,10 @@ class Fetch:
         redirect = None if location is None else resolve(location, url)
         self.last_answer = Answer(url, response, attempt, redirect)
         return self.last_answer
+
+
+def failure_of(response: Response) -> VisitError | None:
+    return failure_for(response.status, response.header("retry-after"), response.header("date"))
 
 
 def too_many_redirects() -> PermanentFailure:

@@ -29,6 +29,7 @@ CHARACTERS_PER_SITEMAP_LINK = 400
 _LINK_BYTES = 180
 _DISCOVERED_BYTES = 280
 
+_TRIVIAL_HREFS = ("a", "a", "/b?c=d#e", "http://localhost/")
 _DEFAULT_MAX_LINKS: int = DEFAULTS["max_links"]
 _STEP_BYTES = {step: bytes([step]) for step in Step}
 # Reading a member from its enum takes several times as long as from the module.
@@ -85,6 +86,11 @@ class LinkAdmission:
     async def admit_again(self, claim: Claim, found: FoundLinks) -> AdmittedLinks:
         """Leaves out nothing for having been seen: the page may be ahead of those that saw it."""
         return (await LinkAdmission(self.crawl).admit(claim, found))._replace(admission=self)
+
+    async def admit_trivial(self, claim: Claim) -> None:
+        """If this fails too, a page whose links could not be admitted is not to blame."""
+        links = [Link(href, "text", "", _PAGE_LINK) for href in _TRIVIAL_HREFS]
+        await self.admit_again(claim, FoundLinks(claim.url, links=links))
 
     def mark_seen(self, discovered: Iterable[DiscoveredUrl]) -> None:
         depths, refused = self._seen

@@ -8,6 +8,8 @@ from crawlctl.rules.errors import VisitError
 from crawlctl.store.records import Claim, OriginReport, UrlRecord
 from crawlctl.web.http.cookies import Cookie
 
+_HEADER_BYTES = 200  # what Python takes for one, with its name
+
 
 class Visited(NamedTuple):
     """The URL has an outcome, or has failed and is to be tried again."""
@@ -15,6 +17,16 @@ class Visited(NamedTuple):
     record: UrlRecord
     links: AdmittedLinks
     error: VisitError | None = None
+
+    @property
+    def memory(self) -> int:
+        """Roughly, in bytes."""
+        if (page := self.record.page) is None:
+            return self.links.size
+        size = self.links.size + len(page.zstd or b"") + len(page.rendered_zstd or b"")
+        if page.head:
+            size += sum(_HEADER_BYTES + len(value) for _, value in page.head["response"])
+        return size + (len(repr(page.fields)) if page.fields else 0)
 
 
 class VisitResult(NamedTuple):

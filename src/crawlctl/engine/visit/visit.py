@@ -1,23 +1,29 @@
 """One visit to one URL: from its claim to its result."""
 
+import asyncio
 import logging
+import time
 from contextlib import nullcontext
 from dataclasses import dataclass
 
 from crawlctl.engine.browser.renderer import Renderer
 from crawlctl.engine.context import CrawlContext
+from crawlctl.engine.memory import WorkerMemory
+from crawlctl.engine.politeness.health import Sign
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.origin import Origin, OriginObserver
 from crawlctl.engine.politeness.robots import RobotsFile
-from crawlctl.engine.sender import Backpressure, Sender
+from crawlctl.engine.sender import Sender
 from crawlctl.engine.visit import records
-from crawlctl.engine.visit.fetch import Answer, Fetch, too_many_redirects
+from crawlctl.engine.visit.fetch import Answer, Fetch, failure_of, too_many_redirects
+from crawlctl.engine.visit.footprint import Backlog, Footprint
 from crawlctl.engine.visit.links import FoundLinks, LinkAdmission
 from crawlctl.engine.visit.result import Visited, VisitResult
 from crawlctl.reading.body import Body
 from crawlctl.reading.challenge import challenge_vendor
 from crawlctl.reading.reader import Reader
 from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind, second_thoughts
+from crawlctl.rules.crashes import DEAD_AFTER, SUSPECT_AFTER
 from crawlctl.rules.errors import (
     AttemptsExhausted,
     PermanentFailure,
@@ -27,15 +33,16 @@ from crawlctl.rules.errors import (
     VisitError,
 )
 from crawlctl.rules.outcomes import Reason
-from crawlctl.rules.statuses import REDIRECT_STATUSES, failure_for
+from crawlctl.rules.states import Wait
+from crawlctl.rules.statuses import REDIRECT_STATUSES
 from crawlctl.rules.urls import resolve
 from crawlctl.store.database import Database
-from crawlctl.store.records import Claim, UrlRecord
+from crawlctl.store.records import Claim, GoodUrl, UrlRecord
 from crawlctl.web.browser.tab import Navigation
 from crawlctl.web.http.client import Response
 
-SUSPECT_AFTER_CRASHES = 2  # workers that died with a URL before it is read in a child process
 STORAGE_PAUSE = 1.0  # seconds
+SLOW_READING = 0.2  # seconds
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +53,8 @@ class VisitTools:
 
     database: Database
     sender: Sender
-    backpressure: Backpressure
+    memory: WorkerMemory
+    backlog: Backlog
     reader: Reader
     renderer: Renderer | None  # if the crawl has --render
 
@@ -65,7 +73,12 @@ class Visit:
         self._admission = admission
         self._tools = tools
         self._observer = OriginObserver(origin, crawl)
-        self._fetch = Fetch(claim, self._observer, crawl, tools.sender, tools.database)
+        self._footprint = Footprint(tools.memory, crawl.id, tools.backlog)
+        self._fetch = Fetch(
+            claim, self._observer, crawl, tools.sender, tools.database, self._footprint.body
+        )
+        self._stage = Wait.RENDERING if tools.renderer else Wait.POLITENESS
+        self._slow_at = 0.0
         self._sitemaps: list[str] = []
         self._pause: float | None = None
 
@@ -74,12 +87,17 @@ class Visit:
         """Whether breaking it off now would have a request repeated."""
         return self._fetch.in_flight
 
+    @property
+    def wait(self) -> Wait:
+        is_quick = self._stage is Wait.READING and time.monotonic() < self._slow_at
+        return Wait.SITE if self._fetch.is_sending or is_quick else self._stage
+
     def call_off(self) -> None:
         """If it has not requested its URL yet, it will not."""
         self._fetch.is_called_off = True
 
     async def run(self) -> VisitResult:
-        """A failure of the URL is a result too. If it is cancelled, `give_back` has the result."""
+        """A failure of the URL is a result too. If this raises, `give_back` has the result."""
         renderer = self._tools.renderer
         try:
             async with renderer.page_limit if renderer else nullcontext():
@@ -91,10 +109,8 @@ class Visit:
             return self.give_back(postponed.wait)
         except StorageUnavailable:
             return self.give_back(STORAGE_PAUSE)
-        except Exception as bug:
-            log.exception("A visit failed.", extra=self._crawl.log_fields(self._claim.url))
-            detail = f"Reading it failed with {type(bug).__name__}; the worker's log has the rest."
-            visited = await self._fail(AttemptsExhausted(Reason.UNREADABLE, detail))
+        finally:
+            self._footprint.release()
         cookies = self._tools.sender.cookies.take_new()
         return VisitResult(self._claim, visited, self._observer.report, cookies, self._pause)
 
@@ -108,8 +124,15 @@ class Visit:
         claim, options = self._claim, self._crawl.options
         if refused := second_thoughts(claim.url, claim.kind, claim.depth, options):
             raise PolicyDenied(*refused)
+        if claim.crashes >= DEAD_AFTER:
+            raise AttemptsExhausted(Reason.UNREADABLE, "Workers kept dying while they visited it.")
+        self._stage = Wait.POLITENESS
         robots = await self._apply_robots()
+        if self._observer.origin.health.needs_probe:
+            await self._fetch.probe(robots)
         answer = await self._fetch.request_page(robots)
+        self._stage, self._slow_at = Wait.READING, time.monotonic() + SLOW_READING
+        self._footprint.note_response(len(answer.response.body))
         self._judge(answer.response)
         if answer.response.status in REDIRECT_STATUSES:
             target = self._checked_target(answer, answer.redirect)
@@ -117,14 +140,19 @@ class Visit:
             return await self._admit(record, FoundLinks(redirect=target))
         if claim.kind is UrlKind.LINK_CHECK:
             return await self._admit(records.link_checked(claim, answer, options), FoundLinks())
-        await self._end_stage(answer)
+        # Visits that run each stage back to back keep its code in the CPU's cache: 15% quicker.
+        await asyncio.sleep(0)
+        await self._footprint.wait_to_read()
         record, found = await self._read(answer)
-        await self._end_stage(answer)
-        return await self._admit(record, found)
-
-    async def _end_stage(self, answer: Answer) -> None:
-        """Visits that run each stage back to back keep its code in the CPU's cache: 15% quicker."""
-        await self._tools.backpressure.yield_holding(len(answer.response.body))
+        await asyncio.sleep(0)
+        await self._footprint.wait_to_admit(found)
+        try:
+            return await self._admit(record, found)
+        except Exception as error:
+            await self._admission.admit_trivial(claim)
+            log.exception("Cannot read a page's links.", extra=self._crawl.log_fields(claim.url))
+            detail = f"Reading its links failed with {type(error).__name__}; see the worker's log."
+            raise AttemptsExhausted(Reason.UNREADABLE, detail) from None
 
     async def _apply_robots(self) -> RobotsFile | None:
         """Take up its Crawl-delay and, for a seed, its sitemaps. Returns the rules to obey."""
@@ -147,10 +175,11 @@ class Visit:
 
     def _judge(self, response: Response) -> None:
         """Note what it says of the origin's health, and raise if it is a failure."""
-        status = response.status
-        failure = failure_for(status, response.header("retry-after"), response.header("date"))
-        if not (isinstance(failure, TransientFailure) and failure.holds_origin):
-            self._observer.note_recovery()
+        claim, status, failure = self._claim, response.status, failure_of(response)
+        if not isinstance(failure, TransientFailure):
+            # A web server may go on with redirects and files while the site behind it is down.
+            is_good = 200 <= status < 300 and claim.kind is not UrlKind.ASSET
+            self._observer.note_recovery(GoodUrl(claim.id, claim.url) if is_good else None)
         if status != 429 and (vendor := challenge_vendor(status, response.headers, response.body)):
             raise PermanentFailure(
                 Reason.BOT_CHALLENGE, f"A bot check by {vendor} came instead of the page."
@@ -170,11 +199,12 @@ class Visit:
         claim, options, response = self._claim, self._crawl.options, answer.response
         may_be_sitemap = claim.kind is UrlKind.SITEMAP or not claim.depth
         body = Body(answer.url, response.headers, response.body, may_be_sitemap, options)
-        reading = await self._tools.reader.read(
-            body, suspect=claim.crashes >= SUSPECT_AFTER_CRASHES
-        )
+        is_suspect = claim.crashes >= SUSPECT_AFTER
+        reading = await self._tools.reader.read(body, suspect=is_suspect, turn=self._crawl.id)
         rendered = None
         if renderer := self._tools.renderer:
+            self._stage = Wait.RENDERING
+            self._footprint.release()  # or the requests that it makes could wait for it
             rendered = await renderer.render(
                 claim, answer.url, response, reading.document, self._observer
             )
@@ -197,7 +227,7 @@ class Visit:
         # A denial that comes before any answer, such as of a private address, is no attempt.
         attempt = None if isinstance(error, PolicyDenied) and not answer else self._fetch.attempt
         if isinstance(error, TransientFailure):
-            if error.holds_origin:
+            if self._observer.note_failure(error, self._sign_of_failure()):
                 # One page that always fails this way must not slow the origin more and more.
                 self._pause = self._observer.hold(error, escalate=not claim.tries)
             if claim.tries + 1 >= options.max_attempts:
@@ -207,9 +237,17 @@ class Visit:
         record = records.failed(claim, answer, attempt, options, error)
         return await self._admit(record, FoundLinks(), error)
 
+    def _sign_of_failure(self) -> Sign:
+        answer = self._fetch.last_answer
+        is_unserved = answer is None or answer.response.status == 503
+        return Sign.STRONG if is_unserved and not self._claim.tries else Sign.WEAK
+
     async def _admit(
         self, record: UrlRecord, found: FoundLinks, error: VisitError | None = None
     ) -> Visited:
         if self._sitemaps:
             found = found._replace(sitemaps=self._sitemaps)
-        return Visited(record, await self._admission.admit(self._claim, found), error)
+        links = await self._admission.admit(self._claim, found)
+        if links.truncation:
+            record = record._replace(reason=Reason.TRUNCATED, detail=links.truncation)
+        return Visited(record, links, error)

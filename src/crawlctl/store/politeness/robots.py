@@ -13,6 +13,9 @@ MAX_AGE = 24 * 3600
 # A new crawl takes only a recent copy, so an owner who has just edited the file sees it obeyed.
 MAX_AGE_AT_START = 300
 
+# A copy that a crash loses is fetched again, and the next commit of results flushes it anyway.
+_WITHOUT_FLUSH = "set_config('synchronous_commit', 'off', true)"
+
 _LOOK_UP = f"""
 WITH oldest AS (
     SELECT greatest(now() - interval '{MAX_AGE} s', created_at - interval '{MAX_AGE_AT_START} s')
@@ -34,13 +37,15 @@ WITH oldest AS (
 )
 SELECT (SELECT text FROM fresh), coalesce((SELECT good_for FROM fresh), 0) AS good_for,
        EXISTS (TABLE ours) AS ours_to_fetch
+FROM {_WITHOUT_FLUSH}
 """
 
-_SAVE = """
+_SAVE = f"""
 UPDATE robots
 SET text = coalesce(%(text)s::text, text), fetcher = NULL,
     fetched_at = CASE WHEN %(text)s::text IS NULL THEN fetched_at ELSE now() END
 WHERE origin = %(origin)s AND asker = %(asker)s AND fetcher = %(batch)s
+RETURNING {_WITHOUT_FLUSH}
 """
 
 

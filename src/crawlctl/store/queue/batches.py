@@ -2,14 +2,18 @@
 
 from collections.abc import Collection
 
+from crawlctl.rules.crashes import SUSPECT_AFTER
 from crawlctl.store.database import Database, Statement
 from crawlctl.store.queue.workers import EXPIRY
-from crawlctl.store.records import Token
+from crawlctl.store.records import Claim, Token
 
 _OPEN = f"""
-INSERT INTO batch (crawl_id, worker_id, takes_lanes, expires_at)
-VALUES (%(crawl)s, %(worker)s, %(takes_queues)s, {EXPIRY})
-RETURNING id
+WITH opened AS (
+    INSERT INTO batch (crawl_id, worker_id, takes_lanes, expires_at)
+    VALUES (%(crawl)s, %(worker)s, %(takes_queues)s, {EXPIRY})
+    RETURNING id
+)
+INSERT INTO last_commit (batch_id) SELECT id FROM opened RETURNING batch_id
 """
 
 # Deleting the row fences the batch out. Its origin queues and URLs go back to the frontier. The
@@ -28,18 +32,34 @@ SET state = CASE WHEN tries > 0 THEN 'troubled' ELSE 'queued' END, batch_id = NU
 FROM ended WHERE u.batch_id = ended.id
 RETURNING u.id
 """
-_CLOSE = _END.format(which="id = %(batch)s", change="charged = u.id <> ALL(%(refunds)s::bigint[])")
+_CLOSE = _END.format(
+    which="id = %(batch)s",
+    change="charged = u.id <> ALL(%(refunds)s::bigint[]), "
+    f"crashes = least(crashes, {SUSPECT_AFTER})",
+)
 # These stay charged, since any of them may have been requested.
-_TAKE_OVER = _END.format(which="expires_at < clock_timestamp()", change="crashes = crashes + 1")
+_TAKE_OVER = _END.format(
+    which="expires_at < clock_timestamp()",
+    change=f"crashes = crashes + (crashes < {SUSPECT_AFTER})::int",
+)
+_COUNT_CRASH = (
+    "UPDATE url SET crashes = %(crashes)s WHERE id = %(url)s AND batch_id + 0 = %(batch)s"
+)
 _ANY_EXPIRED = """
 SELECT EXISTS (SELECT FROM batch WHERE crawl_id = %(crawl)s AND expires_at < clock_timestamp())
 """
 _ENTER = "SELECT enter_crawl(%(crawl)s::integer, %(batch)s::bigint, %(revision)s::integer)"
+_NUMBER = "SELECT number_commit(%(batch)s::bigint, %(number)s::bigint)"
 
 
 def entering(token: Token) -> Statement:
     """Lock the crawl's frontier. Raises ClaimLost or CrawlChanged if the token is out of date."""
     return _ENTER, {"crawl": token.crawl_id, "batch": token.batch_id, "revision": token.revision}
+
+
+def numbering(token: Token, number: int) -> Statement:
+    """Raises StoredAlready unless the number is higher than that of the batch's last commit."""
+    return _NUMBER, {"batch": token.batch_id, "number": number}
 
 
 def locking(crawl_id: int) -> Statement:
@@ -57,6 +77,12 @@ async def close_batch(database: Database, token: Token, refunds: Collection[int]
     """Give back all that the batch still has. `refunds` are the URLs that it never requested."""
     params = {"crawl": token.crawl_id, "batch": token.batch_id, "refunds": list(refunds)}
     await database.atomically(locking(token.crawl_id), (_CLOSE, params))
+
+
+async def count_crash(database: Database, token: Token, claim: Claim) -> None:
+    """In advance. Committing the URL's result, giving it back or closing undoes this."""
+    params = {"batch": token.batch_id, "url": claim.id, "crashes": claim.crashes + 1}
+    await database.atomically(locking(token.crawl_id), (_COUNT_CRASH, params))
 
 
 async def take_over_expired(database: Database, crawl_id: int) -> int:

@@ -9,11 +9,17 @@ from typing import Any, NamedTuple
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.states import Budget
 from crawlctl.store.database import Database, Statement, as_json
-from crawlctl.store.records import Claim, QueueRow, Token
+from crawlctl.store.queue import retries
+from crawlctl.store.records import Claim, GoodUrl, QueueRow, Token
 
 LEAD = 0.5  # seconds by which a queue is taken early, so that its first request is not late
 
 _CLAIMED = "u.id, u.lane_id, u.url, u.key, u.kind, u.depth, u.hops, u.tries, u.crashes"
+_BATCHES_PER_QUEUE = "CASE WHEN crawl_delay > 0 THEN 1 ELSE %(batches_per_queue)s END"
+_TAKEN = """
+lane.id AS taken_id, origin, failures, crawl_delay, good_url_id,
+(SELECT url FROM url WHERE id = good_url_id) AS good_url
+"""
 
 # `id = ANY (ARRAY(...))` runs its subquery once, and then looks each row up by its key. A join
 # would leave the order to the planner, whose statistics may date from when the tables were empty.
@@ -29,18 +35,26 @@ WITH budget AS (
         SELECT id FROM lane
         WHERE crawl_id = %(crawl)s AND ready AND due_at <= now() + interval '{LEAD} s'
           AND %(batch)s::bigint <> ALL (batch_ids)
-          AND cardinality(batch_ids)
-              < CASE WHEN crawl_delay > 0 THEN 1 ELSE %(batches_per_queue)s END
+          AND cardinality(batch_ids) < {_BATCHES_PER_QUEUE}
           AND (owed > 0 OR (SELECT room FROM budget) > 0)
         ORDER BY due_at LIMIT %(new_queues)s
     ))
-    RETURNING id
-), wanted AS (
-    -- How many URLs to take from each queue, old or new.
-    SELECT * FROM unnest(%(queues)s::bigint[], %(counts)s::integer[]) w(id, count)
-    WHERE NOT (SELECT given_up FROM lane WHERE lane.id = w.id)
+    -- How often it has moved on, away from failing pages: see engine/politeness/health.py.
+    RETURNING id, CASE WHEN failures > 0 THEN failures - 1
+                       WHEN good_url_id IS NULL THEN floor(doubt)::integer ELSE 0 END AS moves
+), asked AS (
+    -- How many URLs to take from each queue, old or new, and how many to pass over first.
+    SELECT * FROM unnest(%(queues)s::bigint[], %(counts)s::integer[], %(skips)s::integer[])
+        a(id, count, skip)
     UNION ALL
-    SELECT id, %(first_prefetch)s FROM taken
+    SELECT id, %(first_prefetch)s, skips[1 + mod(moves, cardinality(skips))]
+    FROM taken, (SELECT %(first_skips)s::integer[]) s(skips)
+), wanted AS (
+    -- A short queue gives its last URLs. Once the budget is spent, only its front can be had.
+    SELECT asked.id, count, CASE WHEN (SELECT room FROM budget) > 0
+        THEN least(skip, greatest(queued - count, 0)) ELSE 0 END AS skip
+    FROM asked, LATERAL (SELECT queued, given_up FROM lane WHERE id = asked.id LIMIT 1) queue
+    WHERE NOT given_up
 ), heads AS (
     -- The front of each queue, read in the order of the index url_queue. Ranking by `place` lets
     -- the queues take turns, so the last of the budget is spread over them.
@@ -49,7 +63,7 @@ WITH budget AS (
         SELECT id, charged, depth, row_number() OVER (ORDER BY charged DESC, depth, id) AS place
         FROM (
             SELECT id, charged, depth FROM url WHERE lane_id = wanted.id AND state = 'queued'
-            ORDER BY charged DESC, depth, id LIMIT wanted.count
+            ORDER BY charged DESC, depth, id OFFSET wanted.skip LIMIT wanted.count
         ) first
     ) head
 ), claimed AS (
@@ -60,20 +74,21 @@ WITH budget AS (
     RETURNING {_CLAIMED}, heads.charged, place
 )
 -- One result holds both: a row for each new queue, and a row for each URL.
-SELECT lane.id AS taken_id, origin, failures, crawl_delay, claimed.*
+SELECT {_TAKEN}, doubt, claimed.*
 FROM taken JOIN lane USING (id) LEFT JOIN claimed ON false
 UNION ALL
-SELECT NULL, NULL, NULL, NULL, * FROM claimed
+SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, * FROM claimed
 ORDER BY place
 """
 
 # `|| ''` hides the state from the planner. It would otherwise walk the partial index of all URLs
 # that wait for a retry, which looked empty when the plan was made, and not look up the id.
+# Doubt about the origin is left to batches, or each retry would send a probe.
 _CLAIM_RETRY = f"""
 UPDATE url u SET state = 'active', batch_id = %(batch)s
 FROM lane
 WHERE u.id = %(url)s AND u.state || '' = 'troubled' AND lane.id = u.lane_id AND NOT lane.given_up
-RETURNING lane.id AS taken_id, origin, failures, crawl_delay, {_CLAIMED}, u.charged
+RETURNING {_TAKEN}, 0::float8 AS doubt, {_CLAIMED}, u.charged
 """
 
 # `+ 0` hides batch_id from the planner, so that each row is found by its id. Its own index would
@@ -81,8 +96,9 @@ RETURNING lane.id AS taken_id, origin, failures, crawl_delay, {_CLAIMED}, u.char
 _GIVE_BACK = """
 UPDATE url u
 SET state = CASE WHEN tries > 0 THEN 'troubled' ELSE 'queued' END, batch_id = NULL,
-    charged = back.charged
-FROM unnest(%(ids)s::bigint[], %(charged)s::boolean[]) back(id, charged)
+    charged = back.charged, crashes = back.crashes
+FROM unnest(%(ids)s::bigint[], %(charged)s::boolean[], %(crashes)s::integer[])
+    back(id, charged, crashes)
 WHERE u.id = back.id AND u.batch_id + 0 = %(batch)s
 """
 
@@ -98,9 +114,10 @@ WHERE lane.id = gone.id
 _OUTLOOK = f"""
 SELECT count(*) AS due_queues, count(*) FILTER (WHERE batch_ids = '{{}}') > 0 AS some_are_unserved,
        (SELECT count(DISTINCT worker_id) FROM batch WHERE crawl_id = %(crawl)s AND takes_lanes)
-           AS workers
+           AS workers,
+       coalesce(sum({_BATCHES_PER_QUEUE}), 0)::bigint AS useful_batches
 FROM (
-    SELECT batch_ids FROM lane
+    SELECT batch_ids, crawl_delay FROM lane
     WHERE crawl_id = %(crawl)s AND ready AND due_at <= now() + interval '{LEAD} s'
     ORDER BY due_at LIMIT %(most)s
 ) due
@@ -121,6 +138,9 @@ class ClaimRequest(NamedTuple):
     first_prefetch: int  # URLs for each new queue
     batches_per_queue: int
     max_pages: int | None
+    skips: Mapping[int, int] = {}  # URLs to pass over, at the front of some of its queues
+    first_skips: Sequence[int] = (0,)  # the same for a new queue, by how often it has moved on
+    requeue_retries: bool = False  # those that are due, so that any batch can claim them
 
 
 class RetryRequest(NamedTuple):
@@ -133,6 +153,7 @@ class Outlook(NamedTuple):
     due_queues: int
     some_are_unserved: bool  # by any batch
     workers: int  # that have a batch of the crawl
+    useful_batches: int  # as many as could share the due queues
 
 
 def claiming(token: Token, request: ClaimRequest | RetryRequest) -> Statement:
@@ -143,6 +164,8 @@ def claiming(token: Token, request: ClaimRequest | RetryRequest) -> Statement:
         "batch": token.batch_id,
         "queues": list(request.prefetch),
         "counts": list(request.prefetch.values()),
+        "skips": [request.skips.get(queue_id, 0) for queue_id in request.prefetch],
+        "first_skips": list(request.first_skips),
         "new_queues": request.new_queues,
         "first_prefetch": request.first_prefetch,
         "batches_per_queue": request.batches_per_queue,
@@ -152,8 +175,13 @@ def claiming(token: Token, request: ClaimRequest | RetryRequest) -> Statement:
 
 def from_rows(rows: list[Any]) -> tuple[list[QueueRow], list[Claim]]:
     """A row is an origin queue that was taken, a claim, or both."""
-    queues = [QueueRow(*row[:4]) for row in rows if row.taken_id is not None]
+    queues = [_as_queue(row) for row in rows if row.taken_id is not None]
     return queues, [_as_claim(row) for row in rows if row.id is not None]
+
+
+def _as_queue(row: Any) -> QueueRow:
+    good_url = GoodUrl(row.good_url_id, row.good_url) if row.good_url else None
+    return QueueRow(row.taken_id, row.origin, row.failures, row.crawl_delay, good_url, row.doubt)
 
 
 def _as_claim(row: Any) -> Claim:
@@ -164,8 +192,12 @@ def _as_claim(row: Any) -> Claim:
 
 
 def giving_back(token: Token, claims: Sequence[Claim]) -> Statement:
-    ids, charged = [c.id for c in claims], [c.charged for c in claims]
-    return _GIVE_BACK, {"batch": token.batch_id, "ids": ids, "charged": charged}
+    return _GIVE_BACK, {
+        "batch": token.batch_id,
+        "ids": [claim.id for claim in claims],
+        "charged": [claim.charged for claim in claims],
+        "crashes": [claim.crashes for claim in claims],
+    }
 
 
 def releasing(token: Token, due_in: Mapping[int, float]) -> Statement:
@@ -174,8 +206,9 @@ def releasing(token: Token, due_in: Mapping[int, float]) -> Statement:
     return _RELEASE_QUEUES, {"batch": token.batch_id, "queues": as_json(queues)}
 
 
-async def outlook(database: Database, crawl_id: int, most: int) -> Outlook:
-    (row,) = await database.rows(_OUTLOOK, {"crawl": crawl_id, "most": most})
+async def outlook(database: Database, crawl_id: int, batches_per_queue: int, most: int) -> Outlook:
+    params = {"crawl": crawl_id, "batches_per_queue": batches_per_queue, "most": most}
+    (row,) = await database.rows(_OUTLOOK, params)
     return Outlook(*row)
 
 
@@ -183,5 +216,6 @@ async def next_due(database: Database, crawl_id: int, budget: Budget) -> float |
     """Seconds until an origin queue has work for a batch, or None if none has any."""
     if budget.relinking:
         return 0.0
-    wait = await database.value(_NEXT_DUE, {"crawl": crawl_id, "has_room": budget.pages_left != 0})
-    return None if wait is None else float(wait)
+    params = {"crawl": crawl_id, "has_room": budget.pages_left != 0}
+    waits = await database.value(_NEXT_DUE, params), await retries.next_in_batch(database, crawl_id)
+    return min((wait for wait in waits if wait is not None), default=None)

@@ -4,11 +4,12 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from crawlctl.rules.crashes import SUSPECT_AFTER
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.database import Database, Statement, as_json
-from crawlctl.store.queue import budgets, claims, cookies, frontier
-from crawlctl.store.queue.batches import entering
+from crawlctl.store.queue import budgets, claims, cookies, frontier, retries
+from crawlctl.store.queue.batches import entering, numbering
 from crawlctl.store.queue.claims import ClaimRequest, RetryRequest
 from crawlctl.store.records import (
     Claim,
@@ -30,11 +31,11 @@ SELECT b.* FROM pg_advisory_xact_lock_shared({BODIES_LOCK}),
 ON CONFLICT DO NOTHING
 """
 
-# Only rows that the batch still has are written, so sending a commit twice changes nothing.
+# Only rows that the batch still has are written.
 # `+ 0` keeps batch_id from being an index condition: each row is to be found by its id, not among
 # all of the batch's. Links and anchors, the bulk, come as arrays beside the JSON to save escaping.
 # `age` dates the attempt on the database's clock, since a worker's may be wrong.
-_VISITS = """
+_VISITS = f"""
 WITH result AS (
     SELECT r.*, clock_timestamp() - make_interval(secs => age) AS started_at
     FROM ROWS FROM (
@@ -43,13 +44,15 @@ WITH result AS (
             charged boolean, retry_in float8, dead_letter boolean, age float8, elapsed_ms integer,
             has_page boolean, size integer, final_url text, redirect_to bytea, content_type text,
             encoding text, title text, canonical text, noindex boolean, sha256 bytea,
-            has_body boolean, rendered_sha256 bytea, head json, fields json, answer smallint
+            has_body boolean, rendered_sha256 bytea, head json, fields json, answer smallint,
+            retry_in_batch boolean
         ),
         unnest(%(links)b::bytea[]), unnest(%(anchors)b::text[])
     ) r(
         id, depth, outcome, reason, detail, status, charged, retry_in, dead_letter, age,
         elapsed_ms, has_page, size, final_url, redirect_to, content_type, encoding, title,
-        canonical, noindex, sha256, has_body, rendered_sha256, head, fields, answer, links, anchors
+        canonical, noindex, sha256, has_body, rendered_sha256, head, fields, answer,
+        retry_in_batch, links, anchors
     )
 ), mine AS (
     UPDATE url u
@@ -59,6 +62,7 @@ WITH result AS (
         due_at = clock_timestamp() + make_interval(secs => coalesce(r.retry_in, 0)),
         reason = r.reason, detail = r.detail, status = r.status, bytes = r.size,
         charged = r.charged, dead_letter = r.dead_letter, batch_id = NULL,
+        retry_in_batch = r.retry_in_batch, crashes = least(crashes, {SUSPECT_AFTER}),
         attempts = attempts + (r.age IS NOT NULL)::int, tries = tries + (r.age IS NOT NULL)::int,
         relink = r.has_page AND u.depth < r.depth
     FROM result r
@@ -119,7 +123,9 @@ _REPORTS = """
 UPDATE lane l
 SET requests = l.requests + n.requests, total_ms = l.total_ms + n.total_ms,
     answered = l.answered OR n.answered, crawl_delay = coalesce(n.crawl_delay, l.crawl_delay),
+    good_url_id = coalesce(n.good_url_id, l.good_url_id),
     failures = CASE WHEN n.recovered THEN 0 ELSE l.failures END + n.failures,
+    doubt = CASE WHEN n.recovered OR n.failures > 0 THEN 0 ELSE l.doubt END + n.doubt,
     failing_since = coalesce(
         CASE WHEN NOT n.recovered THEN l.failing_since END,
         CASE WHEN n.hold_reason IS NOT NULL THEN clock.seconds END
@@ -136,7 +142,8 @@ SET requests = l.requests + n.requests, total_ms = l.total_ms + n.total_ms,
     )
 FROM json_to_recordset(%(reports)s::json) n(
     id bigint, requests integer, total_ms bigint, answered boolean, recovered boolean,
-    failures integer, hold_outcome text, hold_reason text, held_for float8, crawl_delay float8
+    failures integer, hold_outcome text, hold_reason text, held_for float8, crawl_delay float8,
+    good_url_id bigint, doubt float8
 ), (SELECT running_seconds(c) AS seconds FROM crawl c WHERE id = %(crawl)s) clock
 WHERE l.id = n.id
 """
@@ -145,12 +152,17 @@ WHERE l.id = n.id
 class CommitGroup(NamedTuple):
     """All that a batch has to tell the database."""
 
+    number: int  # higher than that of the batch's last group
     visits: Sequence[tuple[UrlRecord, StoredLinks]] = ()
     discovered: Sequence[DiscoveredUrl] = ()  # with different keys
     unvisited: Sequence[Claim] = ()
     reports: Mapping[int, OriginReport] = {}  # by origin queue
     released: Mapping[int, float] = {}  # origin queues, and the seconds until each is due again
     cookies: Sequence[dict[str, Any]] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.visits or self.unvisited or self.reports or self.released or self.cookies)
 
 
 async def commit(
@@ -165,10 +177,13 @@ async def commit(
     """Store the group, then claim more: the URLs that it found are there to be had at once.
 
     With `relink`, shorter paths are also carried on through some pages' stored links.
+    Raises StoredAlready, and changes nothing, if the group has been stored before.
     """
     crawl_id, records = token.crawl_id, [record for record, _ in group.visits]
     # Bodies go first: they are the bulk, and need not wait for the crawl's lock.
     statements = [*_storing_bodies(records), entering(token)]
+    if not group.is_empty:
+        statements.append(numbering(token, group.number))
     if group.cookies:
         statements.append(cookies.saving(crawl_id, group.cookies))
     if group.reports:
@@ -185,6 +200,8 @@ async def commit(
         statements.append(claims.giving_back(token, group.unvisited))
     if group.released:
         statements.append(claims.releasing(token, group.released))
+    if isinstance(request, ClaimRequest) and request.requeue_retries:
+        statements.append(retries.requeuing(crawl_id))
     if request is not None:
         statements.append(claims.claiming(token, request))
     *_, claimed, budget, last_cookie = await database.atomically(
@@ -227,6 +244,8 @@ def _report_row(report: OriginReport, now: float) -> dict[str, Any]:
         "recovered": report.recovered_at is not None,
         "failures": report.failures,
         "crawl_delay": report.crawl_delay,
+        "good_url_id": report.good_url_id,
+        "doubt": report.doubt,
     }
     if hold := report.hold:
         held_for = max(0.0, hold.until - now)
@@ -258,6 +277,7 @@ def _visit_row(record: UrlRecord, now: float) -> dict[str, Any]:
         "status": record.status,
         "charged": record.charged,
         "retry_in": record.retry_in,
+        "retry_in_batch": record.retry_in_batch,
         "dead_letter": record.dead_letter,
         "has_page": record.page is not None,
     }

@@ -1,11 +1,16 @@
-"""URLs that wait for a retry, and origins that were given up."""
+"""URLs that wait for a retry, and origins that were given up.
+
+Most go back into their origin's queue when they are due. A few get a retry_page each.
+"""
 
 from collections.abc import Collection
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sqlalchemy import (
     ARRAY,
     BigInteger,
+    ColumnElement,
     Integer,
     Update,
     all_,
@@ -13,6 +18,7 @@ from sqlalchemy import (
     case,
     exists,
     func,
+    or_,
     select,
     true,
     union_all,
@@ -20,27 +26,108 @@ from sqlalchemy import (
 )
 
 from crawlctl.rules.outcomes import Outcome, Reason
-from crawlctl.store.database import Database
-from crawlctl.store.expressions import CLOCK, CRAWL, seconds, value_of
-from crawlctl.store.query import AnySelect, param, query, scalar
+from crawlctl.store.database import Database, Statement
+from crawlctl.store.expressions import CLOCK, CRAWL, among, seconds, total, value_of
+from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.queue.batches import locking
-from crawlctl.store.schema.tables import UrlState, attempt, origin_queue, url, url_seq
+from crawlctl.store.schema.tables import (
+    UrlState,
+    attempt,
+    counts,
+    crawl,
+    origin_queue,
+    url,
+    url_seq,
+)
 
 RETRIES_PER_ORIGIN = 32
+REQUEUED_AT_ONCE = 5000
 ABANDONED_AT_ONCE = 20_000
+GIVES_WAY_FOR = timedelta(minutes=5)
 
 # It follows from the other tests on a queue, and is there for the partial index that it has.
 _FAILING = and_(origin_queue.c.crawl_id == CRAWL, origin_queue.c.failing)
+_RETRYING = and_(_FAILING, ~origin_queue.c.given_up)
 _GIVEN_UP = and_(_FAILING, origin_queue.c.given_up)
 
 
 def _urls_in(state: UrlState) -> AnySelect:
     """Of the outer query's origin queue."""
     return (
-        select(url.c.id, url.c.url, url.c.due_at)
+        select(url.c.id)
         .where(url.c.queue_id == origin_queue.c.id, url.c.state == state)
         .correlate(origin_queue)
     )
+
+
+def _retries(*, in_batch: bool) -> AnySelect:
+    """Of the outer query's origin queue, oldest first."""
+    return (
+        _urls_in(UrlState.RETRYING)
+        .add_columns(url.c.url, _due_at().label("due_at"))
+        .where(url.c.retry_in_batch if in_batch else ~url.c.retry_in_batch)
+        .order_by(url.c.id)
+    )
+
+
+def _due_at() -> ColumnElement[datetime]:
+    """Some retries give way to first attempts.
+
+    One that timed out would keep a connection from good pages. One on an origin that is down would
+    spend its attempts on finding that out.
+    """
+    queue = origin_queue.c
+    is_down = and_(queue.failures > 0, queue.good_url_id.is_not(None))
+    has_others = or_(queue.queued > queue.owed, func.cardinality(queue.batch_ids) > 0)
+    gives_way = and_(or_(url.c.reason == Reason.TIMEOUT, is_down), has_others, _has_pages_left())
+    return func.greatest(
+        case((gives_way, url.c.due_at + GIVES_WAY_FOR), else_=url.c.due_at), queue.due_at
+    )
+
+
+def _has_pages_left() -> ColumnElement[bool]:
+    charged = select(total(func.sum(counts.c.urls))).filter_by(crawl_id=CRAWL, charged=True)
+    limit = select(crawl.c.options["max_pages"].as_float()).where(crawl.c.id == CRAWL)
+    return func.coalesce(charged.scalar_subquery() < limit.scalar_subquery(), True)
+
+
+def _seconds_until(due_at: ColumnElement[datetime]) -> ColumnElement[float]:
+    return func.greatest(0, seconds(due_at - CLOCK))
+
+
+@statement
+def _requeue() -> Update:
+    """They stay charged, which puts them at the front."""
+    due = _retries(in_batch=True).where(_due_at() <= CLOCK).limit(REQUEUED_AT_ONCE).lateral()
+    ids = select(due.c.id).join_from(origin_queue, due, true()).where(_RETRYING)
+    return (
+        update(url)
+        .where(among(url.c.id, ids.limit(REQUEUED_AT_ONCE)))
+        .values(state=UrlState.QUEUED)
+    )
+
+
+def requeuing(crawl_id: int) -> Statement:
+    """Needs the crawl's lock."""
+    return _requeue.bound(crawl=crawl_id)
+
+
+@scalar(float)
+def _next_in_batch() -> AnySelect:
+    each = _retries(in_batch=True).lateral()
+    due_in = _seconds_until(each.c.due_at)
+    return select(func.min(due_in)).join_from(origin_queue, each, true()).where(_RETRYING)
+
+
+async def next_in_batch(database: Database, crawl_id: int) -> float | None:
+    """Seconds until a batch has a retry to make."""
+    return await _next_in_batch.one(database, crawl=crawl_id)
+
+
+async def requeue_due(database: Database, crawl_id: int) -> None:
+    """Batches do this too, except those of 0.2.0 or earlier."""
+    if await next_in_batch(database, crawl_id) == 0:
+        await database.atomically(locking(crawl_id), requeuing(crawl_id))
 
 
 class RetryingUrl(NamedTuple):
@@ -51,16 +138,12 @@ class RetryingUrl(NamedTuple):
 
 @query(RetryingUrl)
 def _waiting() -> AnySelect:
-    # Only the head of each queue is read, however many URLs of one origin have failed.
-    head = _urls_in(UrlState.RETRYING).order_by(url.c.id).limit(RETRIES_PER_ORIGIN).lateral()
-    due_at = func.greatest(head.c.due_at, origin_queue.c.due_at)
-    due_in = func.greatest(0, seconds(due_at - CLOCK)).label("due_in")
+    head = _retries(in_batch=False).limit(RETRIES_PER_ORIGIN).lateral()
+    due_in = _seconds_until(head.c.due_at).label("due_in")
     return (
         select(head.c.id, head.c.url, due_in)
         .join_from(origin_queue, head, true())
-        .where(
-            _FAILING, ~origin_queue.c.given_up, head.c.id != all_(param("busy", ARRAY(BigInteger)))
-        )
+        .where(_RETRYING, head.c.id != all_(param("busy", ARRAY(BigInteger))))
         .order_by(due_in, head.c.id)
         .limit(param("most", Integer))
     )
@@ -69,7 +152,7 @@ def _waiting() -> AnySelect:
 async def waiting(
     database: Database, crawl_id: int, busy: Collection[int], most: int
 ) -> list[RetryingUrl]:
-    """The next URLs to retry, soonest first, less those that are being retried."""
+    """The next URLs that need a retry_page, soonest first, less those that have one."""
     return await _waiting.all(database, crawl=crawl_id, busy=list(busy), most=most)
 
 

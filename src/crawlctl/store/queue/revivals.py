@@ -46,7 +46,7 @@ def _reset_queues() -> Update:
             queue.crawl_id == CRAWL,
             or_(queue.due_at > func.now(), queue.failing_since.is_not(None)),
         )
-        .values(due_at=func.now(), given_up=False, failures=0, failing_since=None)
+        .values(due_at=func.now(), given_up=False, failures=0, doubt=0, failing_since=None)
     )
 
 

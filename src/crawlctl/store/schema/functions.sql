@@ -17,6 +17,16 @@ BEGIN
     END IF;
 END $$;
 
+-- Refuses a commit that is stored already, and is sent again because its answer was lost.
+CREATE FUNCTION number_commit(batch_id bigint, number bigint)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE crawlctl.last_commit l SET number = $2 WHERE l.batch_id = $1 AND l.number < $2;
+    IF NOT FOUND THEN
+        RAISE 'commit is stored already' USING ERRCODE = 'CC003';
+    END IF;
+END $$;
+
 -- Workers move the clock on every second, so time with no worker alive is not counted.
 CREATE FUNCTION running_seconds(c crawl) RETURNS double precision LANGUAGE sql
 RETURN c.run_seconds + CASE WHEN c.state = 'running'

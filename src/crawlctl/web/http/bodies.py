@@ -1,6 +1,7 @@
 """Reading and decompressing a body from any transport, within its limits."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import httpx
@@ -12,10 +13,19 @@ from crawlctl.web.http.heads import ResponseHead
 # Outside 2xx the status is the answer, so little is spent on the body.
 MAX_ERROR_BODY_BYTES = 64 * 1024
 MAX_ERROR_BODY_SECONDS = 2.0
+GROWTH = 4  # a body of unknown length reserves this many times what has come
+
+Reserve = Callable[[int], Awaitable[None]]  # returns once the body may take this many bytes
 
 
 async def read_page(
-    answer: httpx.Response, head: ResponseHead, failures: Failures, *, max_bytes: int, may_cut: bool
+    answer: httpx.Response,
+    head: ResponseHead,
+    failures: Failures,
+    reserve: Reserve,
+    *,
+    max_bytes: int,
+    may_cut: bool,
 ) -> bytes:
     """The whole body, or its start if it may be cut. Raises a VisitError, or httpx's errors."""
     codings = known_codings(head.tokens(b"content-encoding"))
@@ -24,8 +34,17 @@ async def read_page(
     if not may_cut and len(lengths) == 1 and min(lengths) > limit:
         raise failures.too_large(max_bytes)
 
-    raw = bytearray()
-    await _collect(answer, raw, limit)
+    raw, reserved = bytearray(), 0
+    async for piece in _raw_stream(answer):
+        if (size := len(raw) + len(piece)) > reserved:
+            # All at once if the length is known: bodies that are each half read would jam.
+            reserved = max(size, min(limit, max(lengths, default=GROWTH * size)))
+            await reserve(reserved)
+        raw += piece
+        if size > limit:
+            break
+    if codings:  # a few bytes may inflate to the limit, so wait for room again
+        await reserve(len(raw))
     body, ending = decompress(bytes(raw), codings, max_bytes)
     if ending is Ending.CORRUPT:
         raise failures.bad_encoding(codings)
@@ -48,17 +67,16 @@ async def read_error_page(
     raw = bytearray()
     with suppress(httpx.TransportError, TimeoutError):
         async with asyncio.timeout(min(seconds, MAX_ERROR_BODY_SECONDS)):
-            await _collect(answer, raw, limit)
+            async for piece in _raw_stream(answer):
+                raw += piece
+                if len(raw) > limit:
+                    break
     codings = known_codings(head.tokens(b"content-encoding"))
     body, _ = decompress(bytes(raw), codings, limit)
     return body[:limit]
 
 
-async def _collect(answer: httpx.Response, raw: bytearray, limit: int) -> None:
-    """Add to `raw` up to the body's end, or just past `limit`."""
-    # The raw stream, because `aiter_bytes` would inflate it without a limit.
+def _raw_stream(answer: httpx.Response) -> httpx.AsyncByteStream:
+    """Not `aiter_bytes`, which would inflate it without a limit."""
     assert isinstance(answer.stream, httpx.AsyncByteStream)
-    async for piece in answer.stream:
-        raw += piece
-        if len(raw) > limit:
-            return
+    return answer.stream

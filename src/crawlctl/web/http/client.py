@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 
 import httpx
 
-from crawlctl.web.http.bodies import read_error_page, read_page
+from crawlctl.web.http.bodies import Reserve, read_error_page, read_page
 from crawlctl.web.http.decompress import ACCEPT_ENCODING
 from crawlctl.web.http.failures import Failures
 from crawlctl.web.http.heads import ResponseHead
@@ -41,6 +41,7 @@ class Request:
     ca_pem: str | None = None  # trusted as well as the system's CAs and SSL_CERT_FILE
     overflow: Literal["fail", "cut"] = "fail"  # "cut" keeps the first max_bytes
     read_body: bool = True
+    reserve: Reserve | None = None
 
 
 @dataclass(slots=True)
@@ -183,7 +184,14 @@ async def _read_body(
     if not request.read_body:
         return b""
     if 200 <= head.status < 300:
+
+        async def reserve(size: int) -> None:
+            if request.reserve:
+                await progress.excuse(request.reserve(size))
+
         may_cut = request.overflow == "cut"
-        return await read_page(answer, head, failures, max_bytes=request.max_bytes, may_cut=may_cut)
+        return await read_page(
+            answer, head, failures, reserve, max_bytes=request.max_bytes, may_cut=may_cut
+        )
     seconds = progress.stop_deadline()  # the status is in, so running out of time is no failure
     return await read_error_page(answer, head, max_bytes=request.max_bytes, seconds=seconds)

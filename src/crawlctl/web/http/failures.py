@@ -11,7 +11,7 @@ import httpx
 from crawlctl.rules.errors import PermanentFailure, PolicyDenied, TransientFailure, VisitError
 from crawlctl.rules.outcomes import Reason
 from crawlctl.web.http import errors
-from crawlctl.web.http.heads import MAX_HEAD_BYTES
+from crawlctl.web.http.heads import MAX_HEAD_BYTES, MAX_HEAD_LINES
 from crawlctl.web.http.routes import parse_proxy
 from crawlctl.web.http.slots import Stage
 
@@ -92,17 +92,20 @@ class Failures:
         if isinstance(error, errors.HeadTooLarge):
             return PermanentFailure(
                 Reason.HEADERS_TOO_LARGE,
-                f"{host} sent over {MAX_HEAD_BYTES // 1024} KiB of headers.",
+                f"{host} sent over {MAX_HEAD_BYTES // 1024} KiB of headers, "
+                f"or {MAX_HEAD_LINES:,} lines.",
             )
         if isinstance(error, _TIMEOUTS):
-            return _origin_failure(Reason.TIMEOUT, f"{host} did not answer within {self._limit()}.")
+            return TransientFailure(
+                Reason.TIMEOUT, f"{host} did not answer within {self._limit()}."
+            )
         if isinstance(error, errors.NotHttp):
-            return _origin_failure(Reason.BAD_RESPONSE, f"The answer from {host} is not HTTP.")
+            return TransientFailure(Reason.BAD_RESPONSE, f"The answer from {host} is not HTTP.")
         if isinstance(error, errors.HeadCutShort):
-            return _origin_failure(Reason.BAD_RESPONSE, f"{host} broke off within its headers.")
+            return TransientFailure(Reason.BAD_RESPONSE, f"{host} broke off within its headers.")
         if isinstance(error, httpx.RemoteProtocolError):
-            return _origin_failure(Reason.BAD_RESPONSE, f"{host} sent no readable answer.")
-        return _origin_failure(
+            return TransientFailure(Reason.BAD_RESPONSE, f"{host} sent no readable answer.")
+        return TransientFailure(
             Reason.CONNECTION, f"{host} closed the connection without an answer."
         )
 
@@ -140,6 +143,7 @@ class Failures:
 
 
 def _origin_failure(reason: Reason, detail: str) -> TransientFailure:
+    """For a request that never reached the origin, so that its URL cannot be the cause."""
     return TransientFailure(reason, detail, holds_origin=True)
 
 

@@ -7,6 +7,7 @@ from urllib.parse import quote_from_bytes
 import httpx
 
 MAX_HEAD_BYTES = 256 * 1024  # with any 1xx heads before it; Chromium's limit too
+MAX_HEAD_LINES = 2500  # each takes far more memory than its bytes
 
 _ASCII = bytes(range(128))
 

@@ -33,6 +33,13 @@ class RequestProgress:
         self.stage, self.sent_at = Stage.SENT, time.monotonic()
         self.deadline.reschedule(asyncio.get_running_loop().time() + seconds_left)
 
+    async def excuse(self, waiting: Awaitable[None]) -> None:
+        """Await something of ours in the middle of the answer. It is not the site's time either."""
+        seconds_left, began_at = self.stop_deadline(), time.monotonic()
+        await waiting
+        self.sent_at += time.monotonic() - began_at
+        self.deadline.reschedule(asyncio.get_running_loop().time() + seconds_left)
+
     async def trace(self, event: str, details: dict[str, Any]) -> None:
         """httpx's own transports know no `slot`, but they await this just before they write."""
         if event == "connection.connect_tcp.started":

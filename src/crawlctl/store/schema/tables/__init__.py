@@ -18,7 +18,7 @@ from crawlctl.store.schema.tables.frontier import (
     url_seq,
 )
 from crawlctl.store.schema.tables.pages import attempt, body, page, screenshot
-from crawlctl.store.schema.tables.workers import batch, lease, origin, robots, worker
+from crawlctl.store.schema.tables.workers import batch, last_commit, lease, origin, robots, worker
 
 __all__ = [
     "UrlState",
@@ -29,6 +29,7 @@ __all__ = [
     "counts",
     "crawl",
     "installation",
+    "last_commit",
     "lease",
     "metadata",
     "origin",

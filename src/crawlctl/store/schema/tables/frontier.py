@@ -64,6 +64,7 @@ url = Table(
     required("found_at", Time, NOW),
     required("relink", Boolean, "false"),  # its depth fell after its links were stored
     Column("seq", BigInteger),  # from url_seq: rises in the order in which a crawl's URLs end
+    required("retry_in_batch", Boolean, "false"),  # if it is retrying; or else by a retry_page
     UniqueConstraint("crawl_id", "key", name="url_is_seen_once"),
     CheckConstraint("state IN ('queued', 'active', 'troubled', 'done')", name="url_state_is_known"),
     CheckConstraint("(state = 'done') = (outcome <> 'pending')", name="done_url_has_an_outcome"),
@@ -126,6 +127,8 @@ origin_queue = Table(
     required("given_up", Boolean, "false"),
     required("requests", BigInteger, "0"),
     required("total_ms", BigInteger, "0"),
+    Column("good_url_id", BigInteger),  # a page that answered, to probe the origin with
+    required("doubt", Double, "0"),  # runs of failed pages since a good answer or a hold
     Index("lane_of_crawl", "crawl_id"),
     Index("lane_of_origin", "origin"),
     partial("lane_due", "crawl_id", "due_at", where="ready"),

@@ -35,6 +35,14 @@ batch = Table(
     required("expires_at", Time),
 )
 
+# Apart from `batch`, since a renewal passes over a row that a commit has locked.
+last_commit = Table(
+    "last_commit",
+    metadata,
+    key("batch_id", BigInteger, ForeignKey("batch.id", ondelete="CASCADE")),
+    required("number", BigInteger, "0"),
+)
+
 # Shared by all crawls. Changed only under the origin's advisory lock, as are its leases.
 origin = Table(
     "origin",

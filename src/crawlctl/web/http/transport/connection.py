@@ -11,7 +11,7 @@ from crawlctl.web.http.errors import HeadCutShort
 from crawlctl.web.http.heads import ResponseHead
 from crawlctl.web.http.transport.head_reader import HeadReader
 
-MAX_UNREAD_BYTES = 1024 * 1024
+MAX_UNREAD_BYTES = 128 * 1024  # small, since every connection may be waiting for memory at once
 
 
 def request_head(method: str, target: bytes, headers: Sequence[tuple[bytes, bytes]]) -> bytes:

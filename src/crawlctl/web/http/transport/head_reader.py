@@ -3,7 +3,7 @@
 import re
 
 from crawlctl.web.http.errors import HeadTooLarge, NotHttp
-from crawlctl.web.http.heads import MAX_HEAD_BYTES, ResponseHead
+from crawlctl.web.http.heads import MAX_HEAD_BYTES, MAX_HEAD_LINES, ResponseHead
 
 _PADDING = b" \t\r\n\xef\xbb\xbf"  # blank lines or a BOM, printed by a script before its head
 _END = re.compile(rb"\n\r?\n")
@@ -43,6 +43,8 @@ class HeadReader:
 
 def _parse(raw: bytes) -> ResponseHead:
     status_line, *rest = raw.replace(b"\0", b" ").splitlines()
+    if len(rest) > MAX_HEAD_LINES:
+        raise HeadTooLarge(f"There are over {MAX_HEAD_LINES:,} header lines.")
     match = _STATUS_LINE.match(status_line)
     if match is None:
         raise NotHttp("The answer has no status line.")
