@@ -47,9 +47,18 @@ class MemoryWatch:
             processes = [psutil.Process(pid) for pid in self._peaks]
             while not self._done.is_set():
                 for process in processes:
-                    resident = process.memory_info().rss
-                    self._peaks[process.pid] = max(self._peaks[process.pid], resident)
+                    self._peaks[process.pid] = max(self._peaks[process.pid], self._size(process))
                 self._done.wait(SAMPLE_SECONDS)
+
+    def _size(self, process: psutil.Process) -> int:
+        return int(process.memory_info().rss)
+
+
+class FamilyWatch(MemoryWatch):
+    """Each process together with its children."""
+
+    def _size(self, process: psutil.Process) -> int:
+        return _memory_with_children([process.pid])
 
 
 @contextmanager

@@ -18,6 +18,8 @@ from bench.sites import OWN_URL
 LOOPBACK = "127.0.0.1"
 HANGING = "hanging"  # a host whose name starts so answers robots.txt and nothing else
 SHARED_PAGES = 100
+RESET = 444  # nginx's status for ending a connection without an answer
+FAILS_EVERY = 4  # as in _FAILING_ONCE
 ECHO_MODULE = Path("/usr/lib/nginx/modules/ngx_http_echo_module.so")
 
 # With no master, nginx stays the user who started it, and so can read that user's files.
@@ -41,10 +43,13 @@ http {{
     proxy_temp_path temp;
     scgi_temp_path temp;
     uwsgi_temp_path temp;
+    limit_req_zone $uri zone=seen:16m rate=1r/m;
+    reset_timedout_connection on;
     server {{
         listen {address} backlog=4096;
         root "{root}";
         location = /robots.txt {{ return 200 "User-agent: *\\nDisallow: /private/\\n"; }}
+        location ~ [.]gz$ {{ default_type text/html; add_header Content-Encoding gzip; }}
         {locations}
     }}
 }}
@@ -65,6 +70,30 @@ _AFTER_A_WAIT = """
             echo_exec @page;
         }}
 """
+# The rate limit is nginx's only memory: a page's first request passes it and fails, and the next is
+# turned away to the file. The pattern is for numbers that 4 divides.
+_FAILING_ONCE = """
+        location ~ "^/p/([048]|[0-9]*([02468][048]|[13579][26]))[.]html$" {{
+            limit_req zone=seen;
+            limit_req_log_level info;
+            error_page 503 = @file;
+            try_files /none @failure;
+        }}
+        location @file {{ }}
+        location @failure {{ return {status}; }}
+"""
+
+
+@dataclass(frozen=True)
+class Flakiness:
+    status: int  # of the first answer for a quarter of the pages
+    is_on: bool  # off, it is the healthy site to compare with
+
+    @property
+    def locations(self) -> str:
+        # A client sends again at once when a kept-alive connection is reset, which is no retry.
+        closing = "keepalive_timeout 0;" if self.status == RESET else ""
+        return closing + (_FAILING_ONCE.format(status=self.status) if self.is_on else "")
 
 
 @dataclass(frozen=True)
@@ -93,7 +122,13 @@ def find_nginx() -> str:
 
 
 @contextmanager
-def serve(root: Path, *, many_origins: bool = False, latency: float = 0) -> Iterator[Server]:
+def serve(
+    root: Path,
+    *,
+    many_origins: bool = False,
+    latency: float = 0,
+    flakiness: Flakiness | None = None,
+) -> Iterator[Server]:
     """Serve a folder. With `many_origins`, every host has endless pages made from its first 100."""
     modules = locations = ""
     if many_origins and latency:
@@ -103,6 +138,8 @@ def serve(root: Path, *, many_origins: bool = False, latency: float = 0) -> Iter
         locations = _SHARED_FILES + _AFTER_A_WAIT.format(latency=latency, hanging=HANGING)
     elif many_origins:
         locations = _SHARED_FILES + _AT_ONCE
+    elif flakiness:
+        locations = flakiness.locations
 
     port = _free_port()
     with tempfile.TemporaryDirectory(prefix="crawlctl-bench-nginx-") as name:

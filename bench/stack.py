@@ -1,5 +1,6 @@
 """crawlctl in a home of its own, driven only through its command line."""
 
+import asyncio
 import json
 import statistics
 import sysconfig
@@ -10,6 +11,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
+
+from temporalio.client import Client
 
 from bench import BenchError, nginx, sites, storage
 from bench.measuring import POSTGRES, TEMPORAL, WORKER, cpu_seconds
@@ -26,6 +30,7 @@ QUIET_SHARE = 0.2  # of a core
 class Stack:
     environment: Mapping[str, str]
     database_url: str
+    temporal_address: str
     pids: Mapping[str, list[int]]
 
     def run(self, *arguments: str) -> Finished:
@@ -33,6 +38,11 @@ class Stack:
 
     def status(self, name: str) -> Any:
         return json.loads(self.run("status", name, "--json").output)
+
+    def history_bytes(self, name: str) -> int:
+        """Of all the runs of a crawl's workflow."""
+        workflow_id = unquote(self.status(name)["web_ui"].rpartition("/")[2])
+        return asyncio.run(_history_bytes(self.temporal_address, workflow_id))
 
     def median_seconds(self, *arguments: str) -> float:
         return statistics.median(self.run(*arguments).seconds for _ in range(TIMINGS))
@@ -63,13 +73,25 @@ def fresh_stack(folder: Path, workers: int = WORKERS, connections: int = 0) -> I
                 POSTGRES: [info["pids"]["postgres"]],
                 TEMPORAL: [info["pids"]["temporal"]],
             }
-            stack = Stack(environment, info["database_url"], pids)
+            stack = Stack(environment, info["database_url"], info["temporal_address"], pids)
             _warm(stack, folder)
             yield stack
         except BenchError as error:
             for log in sorted(home.glob("logs/worker-*.log")):  # they go with the home
                 error.add_note(f"{log.name}:\n{last_lines(log)}")
             raise
+
+
+async def _history_bytes(address: str, workflow_id: str) -> int:
+    client = await Client.connect(address)
+    size, run_id = 0, None
+    while run_id != "":
+        events = (
+            await client.get_workflow_handle(workflow_id, run_id=run_id).fetch_history()
+        ).events
+        size += sum(event.ByteSize() for event in events)
+        run_id = events[0].workflow_execution_started_event_attributes.continued_execution_run_id
+    return size
 
 
 def _warm(stack: Stack, folder: Path) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bench.plan import Plan
 from bench.results import Run
-from bench.scenarios import growth, latency, politeness, speed
+from bench.scenarios import growth, latency, memory, politeness, speed, trouble
 
 Scenario = Callable[[Plan], Run]
 
@@ -15,6 +15,9 @@ SCENARIOS: dict[str, Scenario] = WITH_PEERS | {
     "short-delay": politeness.short_delay,
     "chain": latency.chain,
     "commands": latency.commands,
+    "flaky": trouble.flaky,
+    "dead-origins": trouble.dead_origins,
+    "heavy-pages": memory.heavy_pages,
     "million": growth.million,
     "two-workers": growth.two_workers,
 }
