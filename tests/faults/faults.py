@@ -111,7 +111,7 @@ def delete_temporals_data(scene, chance):
 def slow_the_links(scene, chance):
     """Until a page is stored whose upload takes longer than a frozen worker keeps its locks."""
     scene.wait_for_requests(1)
-    megabits = chance.choice([1, 2, 10])
+    megabits = chance.choice([1, 2, 6])  # with more, the page would be over --max-page-size
     for link in scene.stack.links:
         link.megabits, link.latency = megabits, chance.uniform(0, 0.1)
     try:

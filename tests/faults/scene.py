@@ -125,7 +125,9 @@ class Scene:
         return len(hits) - attempts
 
     def judge(self, undisturbed):
-        assert self.ending() == undisturbed
+        ending = self.ending()
+        assert not (differing := ending["urls"].items() ^ undisturbed["urls"].items()), differing
+        assert ending == undisturbed
         assert min(self.paced.gaps()) >= 0.9 * DELAY
         assert self.paced.most_at_once() <= 2
         # What a frozen worker had sent, or was about to, is the promise's one exception.
