@@ -56,7 +56,7 @@ async def delete(
 
 
 def _answer() -> str:
-    from crawlctl.client.files.interrupts import interruptible
+    from crawlctl.interrupts import interruptible
 
     sys.stderr.flush()
     with interruptible():

@@ -147,7 +147,7 @@ async def show(
     assert row  # it has a body
 
     if raw and not sys.stdout.isatty():
-        sys.stdout.buffer.write(body)
+        printing.show_bytes(body)
         return
     if (source := decode(row, body)) is None and not as_json:
         raise UsageError(f"{url} is {row.content_type}, not text; save it with --raw > FILE.")

@@ -3,7 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from crawlctl.rules.errors import CrawlctlError
 
@@ -16,8 +17,28 @@ def inert(text: str) -> str:
 
 
 def show(text: str) -> None:
-    try:
+    with _writing():
         print(inert(text), flush=True)
+
+
+def show_bytes(content: bytes) -> None:
+    with _writing():
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    from asyncio import CancelledError
+
+    from crawlctl.interrupts import interruptible
+
+    try:
+        with interruptible():
+            yield
+    except CancelledError:
+        discard_output()
+        raise
     except OSError as error:
         discard_output()
         if isinstance(error, BrokenPipeError):
@@ -28,7 +49,7 @@ def show(text: str) -> None:
 
 
 def discard_output() -> None:
-    """What is still buffered would fail again at exit."""
+    """What is still buffered would fail or block again at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 

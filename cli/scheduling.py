@@ -92,12 +92,14 @@ def _schedules(client: "Client") -> "Schedules":
 
 
 def _report(client: "Client", schedule: "Schedule", as_json: bool) -> None:
-    from crawlctl.client.cron import for_temporal
+    from crawlctl.client.cron import ends_with_year, for_temporal
 
     if schedule.state == "active":
         say(f"{schedule.name} is recrawled {_when(schedule)}, next at {_next_run(schedule)}.")
         if schedule.cron and len(for_temporal(schedule.cron)) > 1:
             say("As in cron, it runs when either the day or the weekday matches.")
+        if schedule.cron and ends_with_year(schedule.cron):
+            say("Its six fields are read as minute, hour, day, month, weekday and year.")
         if client._servers.stack:
             say("The local stack must be up for that: run `crawlctl up` after a reboot or `down`.")
     elif schedule.state == "paused":

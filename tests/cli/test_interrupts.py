@@ -1,4 +1,4 @@
-"""Signals while a command waits for input that does not come."""
+"""Signals while a command waits for a pipe."""
 
 import asyncio
 import os
@@ -13,6 +13,7 @@ import pytest
 
 from crawlctl.client.files.text import read_lines
 from tests.support.crawling import until
+from tests.support.site import Reply
 
 # Says when the command opens the named pipe, which nothing outside can tell.
 ANNOUNCING = """
@@ -28,8 +29,8 @@ def start(stack, tmp_path):
     os.mkfifo(tmp_path / "fifo")
     with ExitStack() as exits:
 
-        def start(*arguments):
-            command = [sys.executable, "-c", ANNOUNCING, "start", "--name", "waiting", *arguments]
+        def start(*arguments, verb=("start", "--name", "waiting")):
+            command = [sys.executable, "-c", ANNOUNCING, *verb, *arguments]
             pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE}
             process = subprocess.Popen(command, cwd=tmp_path, env=stack.environment, **pipes)
             exits.enter_context(process)
@@ -61,6 +62,30 @@ def test_ctrl_c_ends_the_wait_for_a_named_pipe(start, flag):
     process = start("http://127.0.0.1:1/", flag, "fifo")
     assert process.stdout.readline() == b"\n"
     assert_ends(process, signal.SIGINT, 130)
+
+
+@pytest.mark.parametrize("verb", [["export", "--content", "text"], ["show"], ["show", "--raw"]])
+def test_ctrl_c_ends_the_wait_for_a_reader(stack, site, start, verb):
+    run = stack.crawl(site.route("/", Reply(body="word " * 100_000)))
+    process = start(run.name, *(["/"] if "show" in verb else []), verb=verb)
+    assert process.stdout.read(1)
+    assert_ends(process, signal.SIGINT, 130)
+
+
+def test_ctrl_c_ends_an_exports_wait_for_a_named_pipe(stack, site, start):
+    process = start(stack.crawl(site.page("/")).name, "-o", "fifo", verb=["export"])
+    assert process.stdout.readline() == b"\n"
+    assert_ends(process, signal.SIGINT, 130)
+
+
+def test_a_slow_writer_of_seeds_outlasts_the_servers_timeouts(stack, start, monkeypatch):
+    monkeypatch.setitem(stack.environment, "PGOPTIONS", "-c idle_in_transaction_session_timeout=1s")
+    process = start("http://127.0.0.1:1/", "--seeds", "-", "--detach")
+    idle = "state = 'idle in transaction' AND state_change < now() - interval '1.2 s'"
+    until(lambda: stack.sql(f"SELECT 1 FROM pg_stat_activity WHERE {idle}"))
+    process.communicate(b"http://127.0.0.1:1/late")
+    assert process.returncode == 0
+    stack.client.crawl("waiting").delete()
 
 
 async def test_a_task_that_was_cancelled_does_not_begin_to_wait(tmp_path):

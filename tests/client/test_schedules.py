@@ -147,7 +147,6 @@ async def test_bad_timings_are_refused_and_leave_nothing(stack, site, schedules)
         ({"every": "1d", "keep_runs": "0"}, "out of range"),
         ({"cron": "at three"}, "was refused"),
         ({"cron": "0 25 * * *"}, "was refused"),
-        ({"cron": "0 0 3 * * *"}, "six fields"),
         ({"cron": "0 3 * * 1#2"}, "nth weekday"),
         ({"cron": "0 3 32 * 1"}, "was refused"),
         ({"cron": "@reboot"}, "was refused"),
@@ -187,6 +186,14 @@ async def test_cron_lines_mean_what_they_do_in_cron(daily):
         await daily.schedules.create(name, every=None, cron=line, keep_runs=None)
         handle = daily.temporal.get_schedule_handle(daily.id_of("schedule", name))
         await assert_runs_as_in_cron(handle, line)
+
+
+def test_a_sixth_field_is_said_to_be_the_year(stack, site):
+    name = stack.crawl(site.url("/")).name
+    assert (
+        "weekday and year" in stack.run("schedule", "create", name, "--cron", "0 3 * * * *").stderr
+    )
+    stack.run("schedule", "delete", name)
 
 
 async def test_resume_gives_crons_meaning_to_a_schedule_of_an_earlier_release(daily):

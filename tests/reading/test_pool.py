@@ -12,6 +12,7 @@ from types import ModuleType
 import psutil
 import pytest
 
+from crawlctl.reading.pool import cores
 from crawlctl.reading.pool import pool as pool_module
 from crawlctl.reading.pool.jobs import Job, Limits, PageUnreadable, ReadingBroken
 from crawlctl.reading.pool.pool import Pool
@@ -196,3 +197,22 @@ async def test_a_crawl_that_holds_every_child_keeps_no_other_waiting():
     release.set()
     await asyncio.gather(*slow)
     assert order.count("slow") == 9
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, 64),
+        ({"cpu.max": "max 100000\n"}, 64),
+        ({"cpu.max": "50000 100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "250000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+    ],
+)
+def test_a_containers_quota_limits_the_cores(tmp_path, monkeypatch, files, expected):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(cores, "CGROUP", tmp_path)
+    monkeypatch.setattr(cores.os, "sched_getaffinity", lambda pid: range(64), raising=False)
+    assert cores.usable_cores() == expected

@@ -1,6 +1,5 @@
 """Hostile pages among good ones, and a server that ends a session which keeps it waiting."""
 
-import gc
 import json
 from types import SimpleNamespace
 
@@ -10,6 +9,7 @@ import pytest
 import crawlctl
 from crawlctl.reading import stored
 from crawlctl.reading.pool.jobs import PageUnreadable
+from crawlctl.reading.pool.pool import Pool
 from crawlctl.results.export import export
 from crawlctl.results.export_request import ExportRequest
 from crawlctl.results.formats.markdown import file_name
@@ -60,7 +60,6 @@ def test_show_and_the_api_name_the_cause_and_the_way_round(stack, mixed):
             crawl.content("/quotes")
         assert all(crawl.content(f"/{number}").startswith("# Good") for number in range(3))
         (child,) = set(psutil.Process().children()) - before
-    gc.collect()
     assert not child.is_running()
 
 
@@ -108,14 +107,32 @@ def test_the_diff_of_a_long_table_is_whole(stack, site):
     assert [sum(line[0] == sign for line in lines) for sign in "-+"] == [16_000, 16_000]
 
 
-def test_only_the_first_unread_pages_are_named():
+def test_every_unread_page_is_named():
     said = []
     unread = UnreadPages(said.append)
-    for number in range(1000):
+    for number in range(100):
         unread.add(f"http://h/{number}", "it is left out", PageUnreadable("took long", ""))
     unread.sum_up()
-    assert len(said) == 21
-    assert said[-1].startswith("1,000 pages could not be read, of which the first 20 are named")
+    assert said[-2].startswith("http://h/99 ") and said[-1].startswith("100 pages could not be")
+
+
+async def test_text_files_count_towards_how_far_an_export_reads_ahead(
+    stack, site, monkeypatch, tmp_path
+):
+    site.fallback(Reply(body="word " * 200_000, headers={"Content-Type": "text/plain"}))
+    run = stack.crawl(*(site.url(f"/{n}.txt") for n in range(3)), ignore_robots=True)
+    sizes, run_job = [], Pool.run
+    monkeypatch.setattr(Pool, "run", lambda pool, job: sizes.append(job.size) or run_job(pool, job))
+    request = ExportRequest("jsonl", tmp_path / "out", chosen_outcomes(["fetched"]), "text")
+    database = Database(stack.info.database_url)
+    try:
+        crawl = await crawls.by_name(database, run.name)
+        await export(
+            database, crawl, request, changed_since=None, on_progress=print, on_message=print
+        )
+    finally:
+        await database.close()
+    assert sizes == [1_000_000] * 3
 
 
 def test_a_slow_reader_gets_all_whatever_the_servers_timeouts(stack, mixed):

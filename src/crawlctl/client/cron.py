@@ -11,17 +11,16 @@ _ZONE = ("CRON_TZ=", "TZ=")
 
 def check(line: str) -> None:
     """Refuse what Temporal would take, but not as it was most likely meant."""
-    _, fields = _split(line)
-    if len(fields) == 6 and not re.match(r"\d{4}", fields[5]):
-        raise UsageError(
-            f"--cron {line!r} was refused (some crons read six fields as starting with seconds, "
-            f"others as ending with a year); {FORM}."
-        )
     if re.match(r"[^#]*\w#\d", line):
         raise UsageError(
             f"--cron {line!r} was refused (# starts a comment, and cannot pick a month's nth "
             f"weekday); {FORM}."
         )
+
+
+def ends_with_year(line: str) -> bool:
+    """Some crons read six fields as starting with seconds."""
+    return len(_split(line)[1]) == 6
 
 
 def for_temporal(line: str) -> list[str]:

@@ -5,7 +5,7 @@ import ssl
 from collections.abc import Iterable
 from pathlib import Path
 
-from crawlctl.client.files.interrupts import interruptible
+from crawlctl.interrupts import interruptible
 from crawlctl.reading.selector_checks import check_selectors
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions

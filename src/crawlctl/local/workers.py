@@ -9,7 +9,7 @@ from crawlctl.local.home import Home, Say, Settings
 from crawlctl.local.processes import PidFile
 from crawlctl.local.server import digest
 from crawlctl.local.temporal import NAMESPACE
-from crawlctl.reading.pool.pool import usable_cores
+from crawlctl.reading.pool.cores import usable_cores
 from crawlctl.rules.version import VERSION
 from crawlctl.store.schema.revisions import latest_revision
 

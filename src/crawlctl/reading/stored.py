@@ -70,7 +70,7 @@ def _job(
 
 
 def _content(form: Form, url: str, source: Source) -> str:
-    return main_content(source.text, url, form)
+    return main_content(source.text, url, form) if source.is_html else source.text
 
 
 def _fields(specs: Sequence[str], url: str, source: Source) -> dict[str, Any]:

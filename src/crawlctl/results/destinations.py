@@ -1,5 +1,6 @@
 """Where an export goes. Nothing stands under its final name until all of it is written."""
 
+import io
 import os
 import re
 import secrets
@@ -10,14 +11,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from gzip import GzipFile
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
+from crawlctl.interrupts import interruptible
 from crawlctl.rules.errors import CrawlctlError, UsageError
 
 GZIP_LEVEL = 6
 
 # These may lead to a regular file, which the shell has opened and which must not be replaced.
 _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+")
+
+
+class _Stream(io.FileIO):
+    """Its reader may have stopped reading."""
+
+    def write(self, data: Any, /) -> int:
+        with interruptible():
+            return super().write(data)
 
 
 def is_stream(path: Path) -> bool:
@@ -40,10 +50,12 @@ def binary_file(path: Path | None) -> Iterator[IO[bytes]]:
     """None is standard output."""
     with _explained(path):
         if path is None:
-            with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+            with io.BufferedWriter(_Stream(sys.stdout.fileno(), "w", closefd=False)) as file:
                 yield file
         elif is_stream(path):
-            with open(path, "ab") as file:
+            with interruptible():  # a named pipe opens only once it has a reader
+                stream = _Stream(path, "a")
+            with io.BufferedWriter(stream) as file:
                 yield file
         else:
             with _replacing(path) as file:

@@ -56,5 +56,5 @@ async def _to_read(
                 if form:
                     jobs["content"] = content_job(source, row.final_url or row.url, form)
             elif source and form == "text" and row.content_type in _PROSE_TYPES:
-                record["content"] = source.text
+                jobs["content"] = content_job(source, row.url, "text")  # so that its size counts
             yield (record, list(jobs)), list(jobs.values())

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from crawlctl.reading.pool.jobs import PageUnreadable
 from crawlctl.rules.units import plural
 
-MAX_NAMED = 20
-
 
 class UnreadPages:
     def __init__(self, say: Callable[[str], None]) -> None:
@@ -16,13 +14,11 @@ class UnreadPages:
     def add(self, url: str, lacks: str, error: PageUnreadable) -> None:
         """`lacks` says what the page goes without, such as "its content is left out"."""
         self._urls.add(url)
-        if len(self._urls) <= MAX_NAMED:
-            self._say(f"{url} could not be read ({error}); {lacks}.")
+        self._say(f"{url} could not be read ({error}); {lacks}.")
 
     def sum_up(self) -> None:
         if count := len(self._urls):
-            named = f", of which the first {MAX_NAMED} are named" if count > MAX_NAMED else ""
             self._say(
-                f"{plural(count, 'page')} could not be read{named}; "
+                f"{plural(count, 'page')} could not be read; "
                 "`crawlctl show NAME URL --raw` prints a page as it is stored."
             )

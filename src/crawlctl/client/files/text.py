@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 import chardet
 
-from crawlctl.client.files.interrupts import interruptible
+from crawlctl.interrupts import interruptible
 from crawlctl.rules.errors import UsageError
 
 MAX_LINE_CHARACTERS = 1_000_000

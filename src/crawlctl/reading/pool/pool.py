@@ -1,7 +1,6 @@
 """Runs jobs in children, which start when they are needed and go when they are idle."""
 
 import asyncio
-import os
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Hashable, Sequence
 from contextlib import nullcontext, suppress
@@ -10,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 from crawlctl.reading.pool.bundles import Bundle, bundles
 from crawlctl.reading.pool.child import Child, ChildLost
+from crawlctl.reading.pool.cores import usable_cores
 from crawlctl.reading.pool.jobs import Job, Limits, PageUnreadable, ReadingBroken
 from crawlctl.reading.pool.turns import Turns
 
@@ -21,11 +21,6 @@ BYTES_AHEAD = 4_000_000
 
 T = TypeVar("T")
 Item = TypeVar("Item")
-
-
-def usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 class Pool:

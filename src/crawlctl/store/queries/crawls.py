@@ -31,6 +31,7 @@ from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Connection, CrawlChanged, Database, Statement, as_json
 from crawlctl.store.expressions import AFTER, CLOCK, CRAWL, has_row, running_seconds
+from crawlctl.store.queries.timeouts import lift_timeouts
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.queue import frontier
 from crawlctl.store.records import CrawlRow, DiscoveredUrl
@@ -149,6 +150,7 @@ async def create(
     """
     row = {"name": name, "options": as_json(options), "previous": previous_id}
     async with database.transaction() as connection:
+        await lift_timeouts.run(connection)
         while (crawl_id := await _create.first(connection, **row)) is None:
             if not may_number:
                 raise NameInUse(

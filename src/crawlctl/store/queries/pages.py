@@ -22,7 +22,6 @@ from sqlalchemy import (
     select,
     true,
 )
-from sqlalchemy.dialects.postgresql import array
 
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.database import Connection, Database
@@ -35,7 +34,8 @@ from crawlctl.store.expressions import (
     total,
     value_of,
 )
-from crawlctl.store.query import AnySelect, param, query, scalar, statement
+from crawlctl.store.queries.timeouts import lift_timeouts
+from crawlctl.store.query import AnySelect, param, query, scalar
 from crawlctl.store.records import Hash, StoredHeads
 from crawlctl.store.schema.tables import attempt, counts, page, url
 
@@ -45,22 +45,12 @@ LONGEST_PATH = 1000
 _OUTCOMES = param("outcomes", ARRAY(Text))
 
 
-@statement
-def _lift_timeouts() -> AnySelect:
-    """For this transaction. The last of them came with PostgreSQL 17."""
-    names = ["idle_in_transaction_session_timeout", "statement_timeout", "transaction_timeout"]
-    name = func.unnest(array(names)).column_valued("name")
-    return select(func.set_config(name, "0", true())).where(
-        func.current_setting(name, true()) != "0"
-    )
-
-
 @asynccontextmanager
 async def snapshot(database: Database) -> AsyncIterator[Connection]:
     """A connection that sees the database as it is now, however long it is used."""
     async with database.transaction() as connection:
         await connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        await _lift_timeouts.run(connection)  # whoever reads the output sets the pace
+        await lift_timeouts.run(connection)
         # Statistics may date from when the crawl was small.
         await connection.execute(
             "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off", prepare=False

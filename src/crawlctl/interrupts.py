@@ -1,4 +1,4 @@
-"""Letting Ctrl-C end a read that blocks the event loop, as that of a pipe or terminal can."""
+"""Letting Ctrl-C end a read or write that blocks the event loop, as on a pipe or a terminal."""
 
 import asyncio
 import signal
