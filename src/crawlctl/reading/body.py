@@ -47,7 +47,7 @@ def read(body: Body) -> Reading:
         max_links=options.max_links,
     )
     fields = None
-    if options.extract and document.is_html:
+    if options.extract and not options.each and document.is_html:
         from crawlctl.reading.fields import extract_fields
 
         html = decode_as(body.content, document.encoding)

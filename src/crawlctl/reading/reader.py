@@ -38,7 +38,7 @@ class Reader:
     """
 
     def __init__(self) -> None:
-        self._pool = Pool()
+        self.pool = Pool()
         self._slow: deque[Hashable] = deque(maxlen=MAX_SLOW_CRAWLS)
 
     async def read(self, body: Body, *, suspect: bool, turn: Hashable = None) -> Reading:
@@ -61,7 +61,7 @@ class Reader:
         return await self._in_pool(call, control, body, turn)
 
     async def close(self) -> None:
-        await self._pool.close()
+        await self.pool.close()
 
     def _is_light(self, body: Body, turn: Hashable) -> bool:
         content, size = body.content, len(body.content)
@@ -90,7 +90,7 @@ class Reader:
         if body.options.extract:
             size = max(size, BYTES_PER_TAG * body.content.count(b"<"))
         try:
-            return await self._pool.run(Job(call, control, limits, size), turn)
+            return await self.pool.run(Job(call, control, limits, size), turn)
         except PageUnreadable as error:
             raise _unreadable(body, error) from None
 

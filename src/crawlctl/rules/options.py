@@ -64,6 +64,9 @@ class CrawlOptions:
     exclude: tuple[str, ...] = option(
         SCOPE, (), many(values.GLOB), "Leave out URLs whose path and query match.", adjustable=True
     )
+    prefer: tuple[str, ...] = option(
+        SCOPE, (), many(values.GLOB), "Request URLs whose path and query match before others."
+    )
     allow_private: bool = option(SCOPE, False, FLAG, "Let any host be at a private address.")
     sitemaps: bool = option(SCOPE, False, FLAG, "Also read the sitemaps of the seeds' origins.")
     assets: bool = option(
@@ -173,14 +176,20 @@ class CrawlOptions:
         BROWSER, None, text("CSS"), "With --render, read a page only once this selector matches."
     )
 
+    spider: str | None = option(
+        RESULTS, None, values.PATH, "A Python file that yields items and says what to follow."
+    )
     keep: Literal["body", "metadata", "status"] = option(
         RESULTS, "body", choice("body", "metadata", "status"), "How much of each page to store."
     )
     extract: tuple[str, ...] = option(
         RESULTS,
         (),
-        many(text("NAME=CSS")),
-        "Fill a field: NAME=CSS, NAME=CSS@attr, NAME[]=CSS for a list.",
+        many(text("NAME=SELECTOR")),
+        "Fill a field: NAME=CSS, NAME=CSS@attr, NAME[]=CSS for a list; or xpath:..., json:...",
+    )
+    each: str | None = option(
+        RESULTS, None, text("SELECTOR"), "Make an item of each match, with --extract's fields."
     )
 
     def __post_init__(self) -> None:

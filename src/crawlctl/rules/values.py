@@ -1,5 +1,6 @@
 """The kinds of value that options take: how each is read, checked and shown."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -83,6 +84,10 @@ def _text(value: object) -> str:
     return value.strip()
 
 
+def _path(value: object) -> str:
+    return _text(os.fspath(value) if isinstance(value, os.PathLike) else value)
+
+
 def _line(value: object) -> str:
     if not (line := _text(value)).isprintable():
         raise ValueError("holds a line break or control character")
@@ -127,6 +132,7 @@ def _proxy(value: object) -> str:
 
 FLAG = Kind("", _flag, lambda on: "on" if on else "off")
 LINE = Kind("TEXT", _line)
+PATH = Kind("FILE", _path)
 HOST = Kind("HOST[:PORT]", _host)
 GLOB = Kind("GLOB", _glob)
 HEADER = Kind("'NAME: VALUE'", _header)

@@ -24,6 +24,7 @@ from sqlalchemy import (
 )
 
 from crawlctl.rules.outcomes import Outcome
+from crawlctl.rules.requests import SpiderRequest
 from crawlctl.store.database import Connection, Database
 from crawlctl.store.expressions import (
     AFTER,
@@ -74,6 +75,8 @@ class PageRow(NamedTuple):
     depth: int
     bytes: int | None
     attempts: int
+    request: SpiderRequest | None
+    item_count: int
     content_type: str | None
     encoding: str | None
     title: str | None
@@ -107,6 +110,7 @@ def _pages() -> AnySelect:
         select(
             *url.c["id", "seq", "kind", "state", "url", "outcome", "reason", "detail"],
             *url.c["dead_letter", "status", "depth", "bytes", "attempts"],
+            *url.c["request", "item_count"],
             *answer.c["content_type", "encoding", "title", "canonical", "fields"],
             *answer.c["fetched_at", "elapsed_ms", "rendered_sha256"],
             func.encode(answer.c.sha256, "hex").label("sha256"),

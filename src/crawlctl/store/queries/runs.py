@@ -66,7 +66,7 @@ class ScheduleRow(NamedTuple):
 
 
 def _schedules() -> AnySelect:
-    return select(crawl.c.name, schedule).join_from(schedule, crawl)
+    return select(crawl.c.name, *schedule.c[ScheduleRow._fields[1:]]).join_from(schedule, crawl)
 
 
 @query(ScheduleRow)

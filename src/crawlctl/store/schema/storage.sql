@@ -15,5 +15,6 @@ ALTER TABLE screenshot ALTER picture SET STORAGE EXTERNAL;
 -- A server that was built without lz4 keeps its default.
 DO $$ BEGIN
     ALTER TABLE page ALTER anchors SET COMPRESSION lz4;
+    ALTER TABLE page ALTER items SET COMPRESSION lz4;
 EXCEPTION WHEN feature_not_supported THEN NULL;
 END $$;

@@ -7,12 +7,12 @@ BEGIN
     INSERT INTO crawlctl.tally AS t
     SELECT crawl_id, state, outcome, coalesce(reason, ''), coalesce(status, 0), charged,
            dead_letter, sum(sign), sum(sign * coalesce(bytes, 0)),
-           sum(sign * greatest(attempts - 1, 0))
+           sum(sign * greatest(attempts - 1, 0)), sum(sign * items)
     FROM ({changes}) change
     GROUP BY 1, 2, 3, 4, 5, 6, 7
     ON CONFLICT ON CONSTRAINT tally_pkey DO UPDATE
     SET urls = t.urls + excluded.urls, bytes = t.bytes + excluded.bytes,
-        retries = t.retries + excluded.retries;
+        retries = t.retries + excluded.retries, items = t.items + excluded.items;
 
     INSERT INTO crawlctl.lane AS l (id, crawl_id, origin, pending, queued, owed, troubled)
     SELECT lane_id, crawl_id, crawlctl.origin_of(min(url COLLATE "C")), sum(sign),

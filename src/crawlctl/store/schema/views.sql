@@ -48,3 +48,11 @@ FROM crawl c
 JOIN url u ON u.crawl_id = c.id
 JOIN attempt a ON a.url_id = u.id
 WHERE c.state <> 'deleting';
+
+CREATE VIEW v_items AS
+SELECT c.name AS crawl, u.url AS _url, i.number::integer, i.item::jsonb, p.fetched_at
+FROM crawl c
+JOIN url u ON u.crawl_id = c.id AND u.items > 0
+JOIN page p ON p.url_id = u.id
+CROSS JOIN LATERAL json_array_elements(p.items) WITH ORDINALITY AS i (item, number)
+WHERE c.state <> 'deleting';

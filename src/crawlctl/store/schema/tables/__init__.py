@@ -8,7 +8,16 @@ Deleting a crawl removes its rows explicitly.
 """
 
 from crawlctl.store.schema.tables.columns import metadata
-from crawlctl.store.schema.tables.crawls import cookie, crawl, installation, run, schedule, seed
+from crawlctl.store.schema.tables.crawls import (
+    callback,
+    cookie,
+    crawl,
+    installation,
+    run,
+    schedule,
+    seed,
+    spider,
+)
 from crawlctl.store.schema.tables.frontier import (
     UrlState,
     counts,
@@ -25,6 +34,7 @@ __all__ = [
     "attempt",
     "batch",
     "body",
+    "callback",
     "cookie",
     "counts",
     "crawl",
@@ -41,6 +51,7 @@ __all__ = [
     "schedule",
     "screenshot",
     "seed",
+    "spider",
     "url",
     "url_seq",
     "worker",

@@ -1,7 +1,8 @@
-"""Crawls, with their seeds, cookies and schedules."""
+"""Crawls, with their seeds, spiders, cookies and schedules."""
 
 from sqlalchemy import (
     ARRAY,
+    BigInteger,
     Boolean,
     CheckConstraint,
     Column,
@@ -59,6 +60,27 @@ seed = Table(
     required("folder", Text),
 )
 
+# Apart from the options, which every commit reads.
+spider = Table(
+    "spider",
+    metadata,
+    key("crawl_id", Integer, ForeignKey("crawl.id", ondelete="CASCADE")),
+    required("name", Text),
+    required("source", Text),
+)
+
+# How a spider's function has fared, to tell one that is broken from one that met odd pages.
+callback = Table(
+    "callback",
+    metadata,
+    key("crawl_id", Integer),
+    key("name", Text),
+    required("succeeded", BigInteger),
+    required("failed", BigInteger),
+    Column("last_failure", Text),
+    required("has_paused", Boolean, "false"),  # it pauses the crawl only once
+)
+
 cookie = Table(
     "cookie",
     metadata,
@@ -83,6 +105,8 @@ schedule = Table(
     Column("every", Double),
     Column("cron", Text),
     Column("keep_runs", Integer),
+    Column("spider_name", Text),  # in place of the crawl's spider
+    Column("spider_source", Text),
     CheckConstraint("(every IS NULL) <> (cron IS NULL)", name="schedule_has_one_timing"),
 )
 

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from sqlalchemy import (
     ARRAY,
+    JSON,
     BigInteger,
     Boolean,
     CheckConstraint,
@@ -65,12 +66,19 @@ url = Table(
     required("relink", Boolean, "false"),  # its depth fell after its links were stored
     Column("seq", BigInteger),  # from url_seq: rises in the order in which a crawl's URLs end
     required("retry_in_batch", Boolean, "false"),  # if it is retrying; or else by a retry_page
+    required("priority", Integer, "0"),  # higher goes first in its origin's queue
+    Column("request", JSON),  # if a spider followed it: see rules.requests.SpiderRequest
+    required("items", Integer, "0", key="item_count"),  # how many its page has
     UniqueConstraint("crawl_id", "key", name="url_is_seen_once"),
     CheckConstraint("state IN ('queued', 'active', 'troubled', 'done')", name="url_state_is_known"),
     CheckConstraint("(state = 'done') = (outcome <> 'pending')", name="done_url_has_an_outcome"),
     CheckConstraint("(state = 'done') = (seq IS NOT NULL)", name="done_url_has_a_place"),
     CheckConstraint("(state = 'active') = (batch_id IS NOT NULL)", name="active_url_has_a_batch"),
-    partial("url_queue", "queue_id", text("charged DESC"), "depth", "id", where="state = 'queued'"),
+    partial(
+        "url_queue",
+        *("queue_id", text("charged DESC"), text("priority DESC"), "depth", "id"),
+        where="state = 'queued'",
+    ),
     partial("url_troubled", "queue_id", "id", where="state = 'troubled'"),
     partial("url_claimed", "batch_id", where="batch_id IS NOT NULL"),
     partial("url_pending", "crawl_id", "id", where="outcome = 'pending'"),
@@ -92,6 +100,7 @@ counts = Table(
     required("urls", BigInteger),
     required("bytes", BigInteger),
     required("retries", BigInteger),
+    required("items", BigInteger, "0", key="item_count"),
 )
 
 # One crawl's queue for one origin. Its four counts are kept by the same trigger.

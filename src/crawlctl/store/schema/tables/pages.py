@@ -37,6 +37,9 @@ page = Table(
     Column("fields", JSON),
     required("links", LargeBinary),  # 17 bytes a link: its Step, then its target's key
     Column("anchors", JSON),  # [text, rel] for each link
+    Column("items", JSON, key="item_list"),  # an array of objects; null for none
+    Column("traceback", Text),  # of the spider, if it failed on this page
+    Column("printed", Text),  # by the spider, for this page
     partial("page_body", "sha256", where="has_body"),
     partial("page_rendered", "rendered_sha256", where="rendered_sha256 IS NOT NULL"),
 )

@@ -22,6 +22,7 @@ worker = Table(
     required("role", Text),
     required("leaving", Boolean, "false"),
     required("expires_at", Time),
+    Column("runs_code", Boolean),  # --allow-code; null for a release that knows no spiders
 )
 
 # A claim token. While its row exists, the URLs and origin queues that name it are its own.
