@@ -34,10 +34,10 @@ def _read(path: str) -> dict[str, Any]:
     urls = settings.get("urls", [])
     if not isinstance(urls, list) or not all(isinstance(url, str) for url in urls):
         raise UsageError(f'urls in {path} must be a list, like urls = ["https://example.com/"].')
-    for key in ("name", "seeds", "ca_cert"):
+    for key in ("name", "seeds", "ca_cert", "spider"):
         if not isinstance(value := settings.get(key, ""), str):
             fix = "name a file, or list URLs under urls" if key == "seeds" else "put it in quotes"
             raise UsageError(f"{key} in {path} must be text; {fix}.")
-        if key != "name" and value not in ("", "-") and "\n" not in value:
+        if key != "name" and value not in ("", "-", "none") and "\n" not in value:
             settings[key] = str(Path(path).parent / Path(value).expanduser())
     return settings

@@ -1,4 +1,4 @@
-"""The commands that set a crawl going: start, demo, resume, retry and wait."""
+"""The commands that set a crawl going: start, demo, resume, add, retry and wait."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +9,7 @@ from crawlctl.cli.connecting import with_client
 from crawlctl.cli.output import say
 from crawlctl.cli.parameters import ADJUSTABLE, Detach, Json, Name, given, with_options
 from crawlctl.rules.options import SPECS
+from crawlctl.rules.states import ENDED_STATES, State
 from crawlctl.rules.units import plural
 
 if TYPE_CHECKING:
@@ -80,6 +81,35 @@ async def resume(
     await crawl.resume(**given(flags))
     say(f"Resumed the crawl {name}.")
     return await see_through(crawl, detach=detach, as_json=as_json)
+
+
+@with_client
+async def add(
+    client: "Client",
+    name: Name,
+    urls: Urls = None,
+    seeds: Annotated[
+        str | None, typer.Option(metavar="FILE", help="More seeds: a list or a CSV; - for stdin.")
+    ] = None,
+    detach: Detach = False,
+    as_json: Json = False,
+) -> int:
+    """Give a crawl more seeds. One that has ended runs again, and is followed to its end."""
+    from crawlctl.cli.following import see_through
+    from crawlctl.cli.output import show_json
+
+    crawl = await client.crawl(name)
+    had_ended = (await crawl._row()).state in ENDED_STATES
+    count = await crawl.add(*urls or (), seeds=seeds)
+    say(f"Added {plural(count, 'URL')} to {name}." if count else f"None of these is new to {name}.")
+    if had_ended and count:
+        return await see_through(crawl, detach=detach, as_json=as_json)
+    status = await crawl.status()
+    if status.state is State.PAUSED:
+        say(status.diagnosis)
+    if as_json:
+        show_json(status)
+    return 0
 
 
 @with_client

@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from textwrap import indent
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,6 +11,7 @@ import typer
 from crawlctl.cli.connecting import with_client
 from crawlctl.cli.output import say, show, show_json, table
 from crawlctl.cli.parameters import Json, Name
+from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.states import State
 from crawlctl.rules.units import plural
 
@@ -60,20 +63,23 @@ async def why(
         return
     known = found.page.exported() if found.page else {"outcome": None, "reason": None}
     extras = {"explanation": found.explanation, "path": found.path, "history": found.attempts}
-    show_json({"url": found.url} | known | extras)
+    show_json({"url": found.url} | known | extras | asdict(found.scraping))
 
 
 @with_client
 async def failed(client: "Client", name: Name, as_json: Json = False) -> None:
     """List a crawl's dead letters, with each attempt."""
     count = 0
-    async for page, attempts in (await client.crawl(name))._dead_letters():
+    async for page, attempts, scraping in (await client.crawl(name))._dead_letters():
         count += 1
         if as_json:
-            show_json(page.exported() | {"history": attempts})
+            show_json(page.exported() | {"history": attempts} | asdict(scraping))
         else:
-            show(page.url)
-            show(_attempts(attempts) if attempts else f"  {page.detail}")
+            show(page.url if scraping.method == "GET" else f"{scraping.method} {page.url}")
+            if page.reason == Reason.SPIDER_ERROR:
+                show(indent(scraping.traceback or page.detail or "", "  "))
+            else:
+                show(_attempts(attempts) if attempts else f"  {page.detail}")
     retry = f"; `crawlctl retry {name}` tries again" if count else ""
     say(f"{plural(count, 'dead letter')}{retry}.")
 
@@ -83,13 +89,21 @@ def _explained(found: "Explanation") -> Iterator[str]:
     yield found.explanation
     if not (page := found.page):
         return
+    scraping = found.scraping
     facts = {
         "Outcome": page.outcome + (f" ({page.reason})" if page.reason else ""),
         "Found as": page.original_url != page.url and page.original_url,
         "Title": page.title,
         "Depth": str(page.depth),
+        "Method": scraping.method != "GET" and scraping.method,
+        "Callback": scraping.callback,
+        "Items": (scraping.items or scraping.callback) and f"{scraping.items:,}",
     }
     yield "\n" + table([fact for fact in facts.items() if fact[1]])
+    if scraping.printed:
+        yield "\nThe spider printed:\n" + indent(scraping.printed, "  ")
+    if scraping.traceback:
+        yield f"\n{scraping.traceback}"
     if len(found.path) > 1:
         yield "\nPath from a seed:"
         yield from (f"  {url}" for url in found.path)

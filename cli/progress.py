@@ -59,6 +59,7 @@ def _line(progress: Progress, rate: float) -> str:
     parts = [
         f"{budget.done:,} done",
         f"{budget.pending:,} pending",
+        None if progress.items is None else plural(progress.items, "item"),
         f"{rate:,.{0 if rate >= 100 else 1}f} pages/s",
         plural(progress.errors, "error"),
         format_size(budget.bytes),

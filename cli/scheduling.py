@@ -32,6 +32,9 @@ async def create(
     keep_runs: Annotated[
         str | None, typer.Option(metavar="N", help="Delete older runs. Default: keep all.")
     ] = None,
+    spider: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Default: the crawl's spider, if it has one.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Recrawl an existing crawl again and again, with its seeds and options.
@@ -43,7 +46,7 @@ async def create(
     As in cron, a line whose day and weekday are both restricted (neither starts with *) runs on
     either. Sunday is 0 or 7.
     """
-    schedule = await _schedules(client).create(name, every=every, cron=cron, keep_runs=keep_runs)
+    schedule = await _schedules(client).create(name, every=every, cron=cron, keep_runs=keep_runs, spider=spider)
     _report(client, schedule, as_json)
 
 

@@ -63,6 +63,9 @@ def worker(
     browser: Annotated[
         bool, typer.Option("--browser", help="Serve only --render and screenshot, with Chromium.")
     ] = False,
+    allow_code: Annotated[
+        bool, typer.Option("--allow-code", help="Run the spiders that are stored with crawls.")
+    ] = False,
     connections: Annotated[
         int, typer.Option(metavar="N", min=1, max=10_000, help="Requests open at once.")
     ] = 256,
@@ -82,7 +85,8 @@ def worker(
     from crawlctl.worker.wiring import WorkerSettings
 
     collect_garbage_again()
-    run_worker(WorkerSettings(connections, metrics_host, metrics_port, browser), log_level)
+    settings = WorkerSettings(connections, metrics_host, metrics_port, browser, allow_code)
+    run_worker(settings, log_level)
 
 
 @with_client

@@ -1,5 +1,6 @@
 """A crawl's status, for people."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from crawlctl.cli.output import table
@@ -18,6 +19,7 @@ def describe(status: Status) -> str:
         f"{_headline(status)}\n{status.diagnosis}",
         "\n".join(f"  {seed.url}: {seed.detail or seed.outcome}" for seed in status.seed_problems),
         table(_outcomes(status), "  "),
+        "\n".join(_spider_notes(status)),
         _section("Left out", table(_left_out(status), "  ")),
         table(_figures(status)) if status.state is State.RUNNING else "",
         _section("Next", table(_next_commands(status), "  ")),
@@ -37,14 +39,19 @@ def overview(statuses: Sequence[Status]) -> str:
     return table(rows)
 
 
+def _has_items(status: Status) -> bool:
+    return bool(status.options["spider"] or status.options["each"])
+
+
 def _section(title: str, body: str) -> str:
     return f"{title}:\n{body}" if body else ""
 
 
 def _headline(status: Status) -> str:
     reason = f" ({status.stop_reason})" if status.state is State.FINISHED else ""
+    items = f"{plural(status.items, 'item')}, " if _has_items(status) else ""
     return (
-        f"{status.name}: {status.state}{reason}. {plural(status.pages, 'page')}, "
+        f"{status.name}: {status.state}{reason}. {plural(status.pages, 'page')}, {items}"
         f"{format_size(status.bytes)}, in {format_duration(round(status.running_seconds, 1))}."
     )
 
@@ -58,6 +65,19 @@ def _outcomes(status: Status) -> Iterator[Sequence[object]]:
                 if Reason(reason).outcome == outcome and reason not in _SAID_ELSEWHERE
             ]
             yield count, outcome, ", ".join(reasons)
+
+
+def _spider_notes(status: Status) -> Iterator[str]:
+    has_errors = Reason.SPIDER_ERROR in status.reasons
+    for callback in status.callbacks:
+        if has_errors and callback.last_failure and callback.last_failure not in status.diagnosis:
+            yield f"The last failure of {callback.name}(): {callback.last_failure}"
+        if url := callback.last_printed_on:
+            yield f"{callback.name}() has printed; see `crawlctl why {status.name} {shlex.quote(url)}`."
+    has_finished = status.state is State.FINISHED and status.counts[Outcome.FETCHED]
+    if has_finished and _has_items(status) and not status.items and not has_errors:
+        attempt = "parse {} URL --spider FILE" if status.options["spider"] else "export {} --each ..."
+        yield f"No page gave an item; try selectors with `crawlctl {attempt.format(status.name)}`."
 
 
 def _left_out(status: Status) -> Iterator[Sequence[object]]:
@@ -87,9 +107,13 @@ def _next_commands(status: Status) -> Iterator[Sequence[object]]:
         return
     if status.state in (State.PAUSED, State.CANCELLED, State.FAILED):
         yield f"crawlctl resume {name}", "go on"
-    if status.counts[Outcome.FETCHED]:
+    if status.items:
+        yield f"crawlctl export {name} --items -o {name}.jsonl", "the items"
+    elif status.counts[Outcome.FETCHED]:
         yield f"crawlctl export {name} -o {name}.jsonl", "the results"
         yield f"crawlctl report {name} -o {name}.html", "a site audit"
     if status.dead_letters:
         yield f"crawlctl failed {name}", plural(status.dead_letters, "dead letter")
+    if status.options["spider"] and Reason.SPIDER_ERROR in status.reasons:
+        yield f"crawlctl parse {name} --spider FILE", "a mended spider, on the stored pages"
     yield f"crawlctl why {name} URL", "what became of any URL"

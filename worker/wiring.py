@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 from temporalio import activity
 from temporalio.client import Client
@@ -46,7 +47,7 @@ from crawlctl.web.browser.chromium import find_chromium
 from crawlctl.web.http.client import HttpClient
 from crawlctl.worker import metrics
 from crawlctl.workflows.crawl import CrawlWorkflow
-from crawlctl.workflows.messages import ROLL_CALL_QUEUE, CrawlRef, browser_queue, task_queue
+from crawlctl.workflows.messages import ROLL_CALL_QUEUE, CrawlRef, browser_queue, code_queue, task_queue
 from crawlctl.workflows.runs import ChildCrawlWorkflow, ScheduledRunWorkflow
 from crawlctl.workflows.screenshots import ScreenshotWorkflow
 
@@ -64,6 +65,7 @@ class WorkerSettings:
     metrics_host: str
     metrics_port: int | None
     browser: bool
+    allows_code: bool = False
 
 
 async def serve(servers: Servers, settings: WorkerSettings, stopping: asyncio.Event) -> None:
@@ -85,11 +87,11 @@ async def serve(servers: Servers, settings: WorkerSettings, stopping: asyncio.Ev
         heartbeat_database = Database(url, HEARTBEAT_CONNECTIONS, for_worker=True)
         stack.push_async_callback(database.close)
         stack.push_async_callback(heartbeat_database.close)
-        heartbeat = Heartbeat(heartbeat_database, name, BROWSER if browser else PLAIN)
+        role, allows_code = BROWSER if browser else PLAIN, settings.allows_code
+        heartbeat = Heartbeat(heartbeat_database, name, role, runs_code=allows_code)
         http = await stack.enter_async_context(HttpClient())
-        services = Services(
-            database, http, heartbeat, ConnectionLimit(settings.connections), browser
-        )
+        connections = ConnectionLimit(settings.connections)
+        services = Services(database, http, heartbeat, connections, browser, allows_code=allows_code)
         stack.push_async_callback(services.reader.close)
         if browser:
             stack.push_async_callback(browser.chromium.close)
@@ -127,16 +129,14 @@ def _runtime(metrics_address: str | None) -> Runtime:
 def _workers(client: Client, database_id: str, services: Services) -> list[Worker]:
     queue = task_queue(database_id)
     workflows: list[type]
-    activities: list[Callable[..., object]] = [
-        FetchBatch(services).fetch_batch,
-        RetryPage(services).retry_page,
-    ]
+    activities: list[Callable[..., object]]
+    visits: list[Callable[..., object]] = [FetchBatch(services).fetch_batch, RetryPage(services).retry_page]
     if services.browser:
         queue, workflows = browser_queue(queue), [ScreenshotWorkflow]
-        activities += [TakeScreenshots(services).take_screenshots]
+        activities = [TakeScreenshots(services).take_screenshots]
     else:
         workflows = [CrawlWorkflow, ScheduledRunWorkflow, ChildCrawlWorkflow]
-        activities += [
+        activities = [
             SurveyCrawl(services).survey,
             FinishCrawl(services).finish,
             BeginScheduledRun(services).begin_scheduled_run,
@@ -147,18 +147,21 @@ def _workers(client: Client, database_id: str, services: Services) -> list[Worke
     one_poll = PollerBehaviorSimpleMaximum(1)
     # Otherwise each run reads its workflow from disk, where an upgrade may have replaced it.
     sandbox = SandboxRestrictions.default.with_passthrough_modules("crawlctl")
-    main = Worker(
+    polling = partial(
+        Worker,
         client,
+        max_concurrent_activities=MAX_ACTIVITIES,
+        activity_task_poller_behavior=one_poll,
+        max_heartbeat_throttle_interval=timedelta(seconds=1),
+        graceful_shutdown_timeout=timedelta(hours=1),
+    )
+    main = polling(
         task_queue=queue,
         workflows=workflows,
         workflow_runner=SandboxedWorkflowRunner(restrictions=sandbox),
-        activities=activities,
-        max_concurrent_activities=MAX_ACTIVITIES,
-        activity_task_poller_behavior=one_poll,
+        activities=[*visits, *activities],
         disable_eager_activity_execution=True,
-        max_heartbeat_throttle_interval=timedelta(seconds=1),
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
-        graceful_shutdown_timeout=timedelta(hours=1),
     )
     roll_call = Worker(
         client,
@@ -166,6 +169,8 @@ def _workers(client: Client, database_id: str, services: Services) -> list[Worke
         activities=[_present],
         activity_task_poller_behavior=one_poll,
     )
+    if services.allows_code:
+        return [main, roll_call, polling(task_queue=code_queue(queue), activities=visits)]
     return [main, roll_call]
 
 

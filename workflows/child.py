@@ -40,6 +40,11 @@ async def crawl_as_child(
 def _request(
     urls: tuple[str, ...], name: str, recrawl: str | None, options: dict[str, Any]
 ) -> ChildRequest:
+    if options.get("spider") not in (None, "none"):
+        raise UsageError(
+            "A workflow cannot read a spider's file; start a crawl with it, "
+            "and name that crawl in recrawl=."
+        )
     for option in options:
         # A PEM file may hold a private key, and a path would be read on another machine.
         if option == "ca_cert" or (option in SPECS and SPECS[option].secret):

@@ -23,6 +23,7 @@ with workflow.unsafe.imports_passed_through():
         Survey,
         SurveyRequest,
         browser_queue,
+        code_queue,
     )
 
 MAX_RETRY_ACTIVITIES = 100
@@ -154,7 +155,11 @@ class CrawlWorkflow:
             self._retries[retry.url_id] = workflow.start_activity("retry_page", retry, **config)
 
     def _for_visits(self, summary: str) -> workflow.ActivityConfig:
-        queue = browser_queue(workflow.info().task_queue) if self._survey.renders else None
+        queue = workflow.info().task_queue
+        if self._survey.renders:
+            queue = browser_queue(queue)
+        if self._survey.runs_code:
+            queue = code_queue(queue)
         return workflow.ActivityConfig(summary=summary, task_queue=queue)
 
     def _next_look(self, survey: Survey) -> float:

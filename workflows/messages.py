@@ -34,6 +34,11 @@ def browser_queue(task_queue: str) -> str:
     return f"{task_queue}-browser"
 
 
+def code_queue(task_queue: str) -> str:
+    """For the visits of crawls with a spider. Only workers with --allow-code poll it."""
+    return f"{task_queue}-code"
+
+
 @dataclass(frozen=True)
 class CrawlRef:
     id: int
@@ -75,6 +80,7 @@ class Survey:
     next_due_in: float | None = None  # when anything else is
     renders: bool = False  # its visits are for browser workers, which `workers` then counts
     failures: dict[str, int] = field(default_factory=dict)  # URLs, by their last failure's type
+    runs_code: bool = False  # its visits are for workers with --allow-code
 
     @property
     def budget(self) -> Budget:

@@ -20,7 +20,7 @@ async def fetch_all(listing: Path) -> None:
     async def fetch_in_turn(client: HttpClient) -> None:
         for url in urls:
             request = Request(url, [], timeout=20, max_bytes=10_000_000, allow_private=True)
-            await client.get(request, at_once)
+            await client.fetch(request, at_once)
 
     async with HttpClient() as client:
         await asyncio.gather(*(fetch_in_turn(client) for _ in range(CONNECTIONS)))

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from crawlctl.client.client import Client, connect
     from crawlctl.client.crawl import Crawl
     from crawlctl.client.status import Status
+    from crawlctl.reading.spiders.follow import Follow
+    from crawlctl.reading.spiders.page import SpiderPage
+    from crawlctl.results.items import Item
     from crawlctl.results.pages import Page
     from crawlctl.rules.errors import (
         CrawlctlError,
@@ -33,9 +36,12 @@ __all__ = [
     "CrawlNotFound",
     "CrawlOptions",
     "CrawlctlError",
+    "Follow",
+    "Item",
     "NameInUse",
     "Page",
     "ServerUnreachable",
+    "SpiderPage",
     "Status",
     "UsageError",
     "connect",
@@ -49,6 +55,9 @@ _MODULES = {
     "client.client": ("Client", "connect"),
     "client.crawl": ("Crawl",),
     "client.status": ("Status",),
+    "reading.spiders.follow": ("Follow",),
+    "reading.spiders.page": ("SpiderPage",),
+    "results.items": ("Item",),
     "results.pages": ("Page",),
     "rules.errors": (
         "CrawlctlError",

@@ -16,7 +16,7 @@ async def get():
 
         async def get(url, slot=at_once, **options):
             usual = {"headers": [], "timeout": 20, "max_bytes": 1_000_000, "allow_private": True}
-            return await client.get(Request(url, **usual | options), slot)
+            return await client.fetch(Request(url, **usual | options), slot)
 
         yield get
 

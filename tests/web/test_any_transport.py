@@ -27,7 +27,7 @@ def request(url, **options):
 
 async def get(url, slot=at_once, transport=None, **options):
     async with HttpClient(transport or httpx.AsyncHTTPTransport()) as client:
-        return await client.get(request(url, **options), slot)
+        return await client.fetch(request(url, **options), slot)
 
 
 async def test_httpxs_transport_fetches_a_page(site):
@@ -105,7 +105,7 @@ async def test_a_transport_that_skips_the_slot_is_an_error_and_gets_no_second_re
     async with HttpClient(transport) as client:
         for _ in range(2):
             with pytest.raises(RuntimeError, match="MockTransport sent a request outside its slot"):
-                await client.get(request("http://a.localhost/"), at_once)
+                await client.fetch(request("http://a.localhost/"), at_once)
     assert len(sent) == 1
 
 

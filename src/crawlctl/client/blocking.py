@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from crawlctl.client.client import Client, connect
 from crawlctl.client.crawl import Crawl
+from crawlctl.results.items import Item
 from crawlctl.results.pages import Page
 
 P = ParamSpec("P")
@@ -33,6 +34,10 @@ class _Loop:
             return future.result()
         finally:
             future.cancel()  # after Ctrl-C
+
+    def iterate(self, values: AsyncIterator[T]) -> Iterator[T]:
+        while (value := self.run(_next(values))) is not None:
+            yield value
 
     def close(self) -> None:
         self.run(self._loop.shutdown_asyncgens())
@@ -78,6 +83,7 @@ class BlockingCrawl:
     pause = _blocking(Crawl.pause)
     resume = _blocking(Crawl.resume)
     cancel = _blocking(Crawl.cancel)
+    add = _blocking(Crawl.add)
     retry = _blocking(Crawl.retry)
     delete = _blocking(Crawl.delete)
     body = _blocking(Crawl.body)
@@ -87,9 +93,11 @@ class BlockingCrawl:
         self, *, outcomes: Iterable[str] = (), after: int | None = None, follow: bool = False
     ) -> Iterator[Page]:
         """See `Crawl.pages`."""
-        pages = self._inner.pages(outcomes=outcomes, after=after, follow=follow)
-        while page := self._loop.run(_next(pages)):
-            yield page
+        return self._loop.iterate(self._inner.pages(outcomes=outcomes, after=after, follow=follow))
+
+    def items(self, *, after: int | None = None, follow: bool = False) -> Iterator[Item]:
+        """See `Crawl.items`."""
+        return self._loop.iterate(self._inner.items(after=after, follow=follow))
 
 
 class BlockingClient:
@@ -129,5 +137,5 @@ def connect_blocking(
     return BlockingClient(connect(database_url, home=home, on_message=on_message))
 
 
-async def _next(pages: AsyncIterator[Page]) -> Page | None:
-    return await anext(pages, None)
+async def _next(values: AsyncIterator[T]) -> T | None:
+    return await anext(values, None)

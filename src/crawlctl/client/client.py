@@ -10,7 +10,7 @@ from crawlctl.client.servers import Servers
 from crawlctl.rules.arguments import check_name, check_url
 from crawlctl.rules.errors import ServerUnreachable, UsageError
 from crawlctl.rules.options import CrawlOptions
-from crawlctl.store.queries import crawls, creation
+from crawlctl.store.queries import crawls, creation, spiders
 from crawlctl.workflows.messages import task_queue
 
 
@@ -40,11 +40,11 @@ class Client:
         **changes: Any,
     ) -> Crawl:
         """Start a crawl. `seeds` is a seed file or more URLs; other keywords are options."""
-        checked = starting.prepare((options or CrawlOptions()).replace(**changes))
+        checked = await starting.prepare(self._servers, options or CrawlOptions(), changes)
         named = [check_url(url) for url in urls]
         if not named and seeds is None:
             raise UsageError("There is nothing to crawl; give a URL or --seeds FILE.")
-        return await self._launch(name, checked, named, _listed(seeds))
+        return await self._launch(name, checked, named, starting.listed_seeds(seeds))
 
     async def recrawl(
         self,
@@ -61,12 +61,14 @@ class Client:
         """
         database = await self._servers.database()
         row = await crawls.by_name(database, earlier)
-        checked = starting.prepare(row.options.replace(**changes))
+        spider = await spiders.of_crawl(database, row.id)
+        checked = await starting.prepare(self._servers, row.options, changes, spider)
         if urls or seeds is not None:
             named = [check_url(url) for url in urls]
             if "header" not in changes:
-                starting.check_headers_stay_home(row, named)
-            return await self._launch(name, checked, named, _listed(seeds), row.id)
+                fix = "give --header again, or use `crawlctl start`"
+                starting.check_headers_stay_home(row, named, fix)
+            return await self._launch(name, checked, named, starting.listed_seeds(seeds), row.id)
         named, listed = await creation.seeds_to_reuse(database, row)
         return await self._launch(name, checked, named, listed, row.id)
 
@@ -88,7 +90,7 @@ class Client:
     async def _launch(
         self,
         name: str | None,
-        options: CrawlOptions,
+        prepared: starting.Prepared,
         named: Iterable[str],
         listed: Iterable[str],
         previous_id: int | None = None,
@@ -97,11 +99,12 @@ class Client:
 
         if name is not None:
             check_name(name)
-        servers = self._servers
+        servers, (options, spider) = self._servers, prepared
         await servers.start(browser=bool(options.render))
         database = await servers.database()
         await temporal.check(await servers.temporal(), servers.database_id)
-        crawl_id = await creation.create(database, name, options, named, listed, previous_id)
+        await starting.check_workers(database, starting.newest_option(options))
+        crawl_id = await creation.create(database, name, options, named, listed, previous_id, spider=spider)
         row = await crawls.by_id(database, crawl_id)
         assert row
         crawl = Crawl(servers, row.id, row.name)
@@ -110,14 +113,6 @@ class Client:
         except ServerUnreachable as error:
             raise ServerUnreachable(f"{error} Then run `crawlctl resume {row.name}`.") from None
         return crawl
-
-
-def _listed(seeds: str | Path | Iterable[str] | None) -> Iterable[str]:
-    if isinstance(seeds, str | Path):
-        from crawlctl.client.files.seeds import read_seeds
-
-        return read_seeds(seeds)
-    return map(check_url, seeds or ())
 
 
 def connect(

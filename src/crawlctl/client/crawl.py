@@ -1,12 +1,17 @@
 """One crawl, as the Python API and the command line control it."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
-from typing import Any, Literal
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, TypeVar
 
-from crawlctl.client import explaining
+from crawlctl.client import explaining, starting
 from crawlctl.client.servers import Servers
 from crawlctl.client.status import Status, read_status
 from crawlctl.client.watching import Progress, current_row, nudge, watch
+from crawlctl.results.items import Item, items_after
+from crawlctl.rules.arguments import check_url
+from crawlctl.rules.requests import request_key
 from crawlctl.results.pages import Page, chosen_outcomes
 from crawlctl.rules.admission import identity_of
 from crawlctl.rules.errors import ServerUnreachable, UsageError
@@ -14,11 +19,14 @@ from crawlctl.rules.options import SPECS, CrawlOptions, flag_of
 from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Statement
-from crawlctl.store.queries import crawls, deletion, pages, runs
+from crawlctl.store.queries import crawls, creation, deletion, pages, runs
+from crawlctl.store.queries import seeds as stored_seeds
 from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.queue import revivals
 from crawlctl.store.records import CrawlRow
 from crawlctl.workflows.messages import CrawlRef
+
+Result = TypeVar("Result", Page, Item)
 
 
 class Crawl:
@@ -62,21 +70,44 @@ class Crawl:
             if await self._run(row, stored, revivals.after_change(self._id, row.options, new)):
                 return
 
+    async def add(self, /, *urls: str, seeds: str | Path | Iterable[str] | None = None) -> int:
+        """Give it more seeds, and return how many URLs that leaves to be requested.
+
+        If there are any, a crawl that has ended runs again. One that is paused stays so.
+        """
+        named, row = [check_url(url) for url in urls], await self._row()
+        if not named and seeds is None:
+            raise UsageError("There is nothing to add; give a URL or --seeds FILE.")
+        starting.check_headers_stay_home(row, named, "add it with --seeds, which sends none")
+        listed = list(starting.listed_seeds(seeds))  # whole, so that a bad line adds nothing
+        if row.state is not State.PAUSED:
+            await self._servers.start(browser=bool(row.options.render))
+            await self._servers.temporal()
+        database = await self._servers.database()
+        await starting.check_workers(database, "`add`")
+        added = await creation.add_seeds(database, row, named, listed)
+        if (await self._row()).state is State.RUNNING:
+            await self._wake()
+        return added
+
     async def retry(self, *urls: str) -> int:
         """Try these failed URLs again, or every dead letter. Returns how many that is."""
         database, row = await self._servers.database(), await self._row()
         keys = []
         for typed in urls:
             url, found = await explaining.find(database, row, typed)
-            key = identity_of(row.options).key(url)
+            key = request_key(identity_of(row.options).key(url), found and found.request)
             if not await revivals.retriable(database, self._id, [key]):
                 now = f"is {found.outcome}" if found else "is not in the crawl"
                 raise UsageError(f"{url} {now}, so there is nothing to retry; see `crawlctl why`.")
             keys.append(key)
+        kept = await revivals.kept_bodies(database, self._id, keys or None)
         while count := await revivals.retriable(database, self._id, keys or None):
             if await self._run(row, {}, revivals.retrying(self._id, keys or None)):
                 break
             row = await self._row()
+        if kept:
+            await deletion.sweep_bodies(database, kept)
         return count
 
     async def delete(self) -> None:
@@ -100,21 +131,14 @@ class Crawl:
 
         With `follow`, it waits for more for as long as the crawl is running.
         """
-        chosen = chosen_outcomes(outcomes)
-        progress = self._watch()
-        while True:
-            # Asked first, so that the last reading comes after the crawl's end.
-            goes_on = follow and await anext(progress, None) is not None
-            try:
-                while rows := await self._ended(chosen, after):
-                    for row in rows:
-                        after = row.seq
-                        yield Page.from_row(row)
-            except ServerUnreachable:
-                if not goes_on:
-                    raise
-            if not goes_on:
-                return
+        read = partial(self._pages_after, chosen_outcomes(outcomes))
+        async for page in self._in_order(read, after, follow=follow):
+            yield page
+
+    async def items(self, *, after: int | None = None, follow: bool = False) -> AsyncIterator[Item]:
+        """Those of its spider or --each, in the order in which they were stored. See `pages`."""
+        async for item in self._in_order(self._items_after, after, follow=follow):
+            yield item
 
     async def body(self, url: str) -> bytes | None:
         """What the server sent for this URL, decompressed. None unless it was fetched."""
@@ -133,9 +157,31 @@ class Crawl:
             database, self._servers.pool(), await self._row(), url, form
         )
 
-    async def _ended(self, outcomes: Sequence[str], after: int | None) -> list[PageRow]:
+    async def _in_order(
+        self, read: Callable[[int | None], Awaitable[list[Result]]], after: int | None, *, follow: bool
+    ) -> AsyncIterator[Result]:
+        progress = self._watch()
+        while True:
+            # Asked first, so that the last reading comes after the crawl's end.
+            goes_on = follow and await anext(progress, None) is not None
+            try:
+                while results := await read(after):
+                    for result in results:
+                        after = result.cursor
+                        yield result
+            except ServerUnreachable:
+                if not goes_on:
+                    raise
+            if not goes_on:
+                return
+
+    async def _pages_after(self, outcomes: Sequence[str], after: int | None) -> list[Page]:
         async with pages.snapshot(await self._servers.database()) as connection:
-            return await pages.ended(connection, self._id, outcomes, after)
+            return list(map(Page.from_row, await pages.ended(connection, self._id, outcomes, after)))
+
+    async def _items_after(self, after: int | None) -> list[Item]:
+        async with pages.snapshot(await self._servers.database()) as connection:
+            return await items_after(connection, self._id, after)
 
     async def _row(self) -> CrawlRow:
         return await current_row(self._servers, self._id, self.name)
@@ -149,8 +195,8 @@ class Crawl:
     async def _explain(self, url: str) -> explaining.Explanation:
         return await explaining.explain(await self._servers.database(), await self._row(), url)
 
-    async def _dead_letters(self) -> AsyncIterator[tuple[Page, list[explaining.Attempt]]]:
-        async for letter in explaining.dead_letters(await self._servers.database(), self._id):
+    async def _dead_letters(self) -> AsyncIterator[explaining.DeadLetter]:
+        async for letter in explaining.dead_letters(await self._servers.database(), await self._row()):
             yield letter
 
     async def _run(self, row: CrawlRow, changes: dict[str, Any], also: Sequence[Statement]) -> bool:
@@ -175,7 +221,7 @@ class Crawl:
     async def _wake(self) -> None:
         from crawlctl.client import temporal
 
-        seed = await crawls.first_seed(await self._servers.database(), self._id)
+        seed = await stored_seeds.first(await self._servers.database(), self._id)
         await temporal.wake(
             await self._servers.temporal(),
             self._servers.database_id,

@@ -30,6 +30,9 @@ _SLOW = {
         "workers help, or --render auto."
     ),
 }
+_SLOW_SPIDER = (
+    "Waiting on the spider: pages come faster than it parses them; more cores or workers help."
+)
 
 Diagnosis = tuple[str, str]  # the documented `condition`, and the sentence
 
@@ -39,9 +42,10 @@ class Signs:
     crawl: CrawlRow
     budget: Budget
     fetched: int
+    spider_errors: int
     retrying: int
     workers: int
-    browser_workers: int
+    visiting_workers: int  # those that can render, or run a spider, if the crawl needs that
     origins: int
     busiest: list[OriginPace]
     held: list[HeldOrigin]
@@ -49,10 +53,6 @@ class Signs:
     read_only: bool
     temporal: "Sighting | ServerUnreachable | None"  # None if it was not asked
     is_local: bool
-
-    @property
-    def visiting_workers(self) -> int:
-        return self.browser_workers if self.crawl.options.render else self.workers
 
     @property
     def waits_for(self) -> Wait | None:
@@ -70,6 +70,11 @@ def _at_rest(signs: Signs) -> str:
     crawl, left = signs.crawl, plural(signs.budget.pending, "URL")
     resume = f"crawlctl resume {crawl.name}"
     match crawl.state:
+        case State.PAUSED if crawl.error:
+            return (
+                f"Paused, since the spider's {crawl.error} Mend it and run `crawlctl parse "
+                f"{crawl.name} --spider FILE`, or go on as it is with `{resume}`."
+            )
         case State.PAUSED | State.CANCELLED:
             return f"{crawl.state.capitalize()} with {left} pending; `{resume}` goes on."
         case State.FAILED:
@@ -79,13 +84,17 @@ def _at_rest(signs: Signs) -> str:
     if crawl.stop_reason and crawl.stop_reason is not StopReason.EXHAUSTED:
         flag = flag_of(crawl.stop_reason)
         return f"Finished: {flag} is spent, with {left} pending; `{resume} {flag} none` goes on."
+    if signs.spider_errors:
+        reader = "the spider" if crawl.options.spider else "--each"
+        return f"Finished, but {reader} failed on {plural(signs.spider_errors, 'page')}."
     if not signs.fetched:
         return "Finished, but no seed could be fetched."
     return "Finished: its scope is exhausted."
 
 
 def _broken(signs: Signs) -> Diagnosis | None:
-    temporal = signs.temporal
+    temporal, options = signs.temporal, signs.crawl.options
+    code_flag = " --allow-code" if options.spider else ""
     if signs.read_only:
         return "storage_failing", (
             "Storage is failing: PostgreSQL refuses writes; the crawl goes on once it takes them."
@@ -109,7 +118,7 @@ def _broken(signs: Signs) -> Diagnosis | None:
             "is a worker on another database; give it this CRAWLCTL_DATABASE_URL."
         )
     if not signs.workers:
-        fix = "crawlctl up --workers 2" if signs.is_local else "crawlctl worker"
+        fix = "crawlctl up --workers 2" if signs.is_local else f"crawlctl worker{code_flag}"
         return "no_worker", f"No worker is on the task queue; `{fix}` starts one."
     if temporal and not temporal.has_pollers and not signs.budget.active:
         return "no_worker", (
@@ -121,16 +130,22 @@ def _broken(signs: Signs) -> Diagnosis | None:
             "Workers keep failing to run its workflow (their logs say why); terminate it in the "
             f"Web UI and run `crawlctl resume {signs.crawl.name}`, and nothing is lost."
         )
+    if not signs.visiting_workers and options.render:
+        fix = f"crawlctl resume {signs.crawl.name}" if signs.is_local else BROWSER_WORKER + code_flag
+        kind = "browser worker that may run its spider" if options.spider else "browser worker"
+        return "no_browser_worker", f"No {kind} is listening; `{fix}` starts one."
     if not signs.visiting_workers:
-        fix = f"crawlctl resume {signs.crawl.name}" if signs.is_local else BROWSER_WORKER
-        return "no_browser_worker", f"No browser worker is listening; `{fix}` starts one."
+        return "no_code_worker", (
+            "No worker may run its spider; `crawlctl worker --allow-code` starts one that does."
+        )
     return None
 
 
 def _slow(signs: Signs) -> Diagnosis | None:
     if (wait := signs.waits_for) is None or wait not in _SLOW:
         return None
-    return f"slow_{wait}", _SLOW[wait] + _also_held(signs)
+    is_spider = wait is Wait.READING and signs.crawl.options.spider
+    return f"slow_{wait}", (_SLOW_SPIDER if is_spider else _SLOW[wait]) + _also_held(signs)
 
 
 def _waiting(signs: Signs) -> Diagnosis | None:

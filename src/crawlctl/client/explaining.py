@@ -9,13 +9,14 @@ from datetime import datetime
 from crawlctl.results.pages import Page
 from crawlctl.rules.admission import Candidate, UrlKind, identity_of, refusal
 from crawlctl.rules.outcomes import FAILURES, Outcome, Reason
+from crawlctl.rules.requests import callback_of, post_of
 from crawlctl.rules.robots import Robots
 from crawlctl.rules.scope import Scope
 from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of, parse_typed, resolve
 from crawlctl.store.database import Database
 from crawlctl.store.politeness import robots
-from crawlctl.store.queries import crawls, pages
+from crawlctl.store.queries import pages, seeds, spiders
 from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.records import CrawlRow
 from crawlctl.store.schema.tables import UrlState
@@ -33,18 +34,33 @@ class Attempt:
 
 
 @dataclass(frozen=True)
+class Scraping:
+    """What a spider or --each made of a page."""
+
+    method: str = "GET"
+    callback: str | None = None
+    items: int = 0
+    traceback: str | None = None
+    printed: str | None = None
+
+
+@dataclass(frozen=True)
 class Explanation:
     url: str  # the normal form
     explanation: str
     page: Page | None  # None if the crawl never came across it
     path: list[str]  # the links from a seed to it
     attempts: list[Attempt]
+    scraping: Scraping = Scraping()
+
+
+DeadLetter = tuple[Page, list[Attempt], Scraping]
 
 
 async def find(database: Database, crawl: CrawlRow, typed: str) -> tuple[str, PageRow | None]:
     """A URL's normal form, and its row or None. It may lack its scheme, or be only a path."""
     typed, identity = typed.strip(), identity_of(crawl.options)
-    seed = await crawls.first_seed(database, crawl.id)
+    seed = await seeds.first(database, crawl.id)
     if typed.startswith("/") and not typed.startswith("//"):
         spellings = [resolve(typed, seed) or seed]
     else:
@@ -55,6 +71,9 @@ async def find(database: Database, crawl: CrawlRow, typed: str) -> tuple[str, Pa
     for url in urls:
         if row := await pages.by_key(database, crawl.id, identity.key(url)):
             return row.url, row
+    for url in urls if crawl.options.spider else ():
+        if row := await pages.post_to(database, crawl.id, identity.key(url)):
+            return row.url, row
     return urls[0], None
 
 
@@ -64,18 +83,33 @@ async def explain(database: Database, crawl: CrawlRow, typed: str) -> Explanatio
         return Explanation(url, await _why_unknown(database, crawl, url), None, [], [])
     attempts = await _attempts(database, [row.id])
     path = await pages.path_to(database, row.id)
-    return Explanation(url, _why_known(crawl, row), Page.from_row(row), path, attempts[row.id])
+    (scraping,) = await _scrapings(database, crawl, [row])
+    page = Page.from_row(row)
+    return Explanation(url, _why_known(crawl, row), page, path, attempts[row.id], scraping)
 
 
 async def dead_letters(
-    database: Database, crawl_id: int
-) -> AsyncIterator[tuple[Page, list[Attempt]]]:
+    database: Database, crawl: CrawlRow
+) -> AsyncIterator[DeadLetter]:
     after = None
-    while rows := await pages.ended(database, crawl_id, FAILURES, after, dead_letters=True):
+    while rows := await pages.ended(database, crawl.id, FAILURES, after, dead_letters=True):
         after = rows[-1].seq
         attempts = await _attempts(database, [row.id for row in rows])
-        for row in rows:
-            yield Page.from_row(row), attempts[row.id]
+        for row, scraping in zip(rows, await _scrapings(database, crawl, rows), strict=True):
+            yield Page.from_row(row), attempts[row.id], scraping
+
+
+async def _scrapings(database: Database, crawl: CrawlRow, rows: Sequence[PageRow]) -> list[Scraping]:
+    outputs = await spiders.outputs(database, [row.id for row in rows])
+    return [
+        Scraping(
+            "POST" if post_of(row.request) else "GET",
+            callback_of(row.request) if crawl.options.spider and row.kind == UrlKind.PAGE else None,
+            row.item_count,
+            *(outputs[row.id][1:] if row.id in outputs else ()),
+        )
+        for row in rows
+    ]
 
 
 async def _attempts(database: Database, url_ids: Sequence[int]) -> dict[int, list[Attempt]]:
@@ -98,6 +132,9 @@ def _why_known(crawl: CrawlRow, row: PageRow) -> str:
             return f"It was never requested. {row.detail}"
         case Outcome.PENDING:
             return _why_pending(crawl, row)
+    if row.reason == Reason.SPIDER_ERROR and crawl.options.spider:
+        mend = f"`crawlctl parse {crawl.name} --spider FILE` runs a mended one, with no request."
+        return f"It was fetched, but the spider failed on it. {row.detail} {mend}"
     if row.dead_letter:
         return f"It is a dead letter. {row.detail} `crawlctl retry {crawl.name}` tries again."
     return f"It failed, and asking again would not help. {row.detail}"
@@ -119,11 +156,14 @@ async def _why_unknown(database: Database, crawl: CrawlRow, url: str) -> str:
     options = crawl.options
     so_far = "" if crawl.stop_reason is StopReason.EXHAUSTED else " so far"
     sentence = f"No crawled page links to it{so_far}."
-    scope = Scope(options, await crawls.seeds_of(database, crawl))
+    would = "If one did,"
+    if options.spider:
+        sentence, would = f"The spider has not followed it{so_far}.", "If it did,"
+    scope = Scope(options, await seeds.scope_of(database, crawl))
     found = Candidate(url, UrlKind.PAGE, min(1, options.max_depth))
     if refused := refusal(found, options, scope, time.gmtime().tm_year):
-        return f"{sentence} If one did, it would be left out. {refused.detail}"
+        return f"{sentence} {would} it would be left out. {refused.detail}"
     text = None if options.ignore_robots else await robots.latest(database, origin_of(url))
     if text and (denial := Robots(text, options.user_agent).denial(url)):
-        return f"{sentence} If one did, robots.txt would forbid it, at {denial}"
+        return f"{sentence} {would} robots.txt would forbid it, at {denial}"
     return sentence

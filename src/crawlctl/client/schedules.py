@@ -10,6 +10,7 @@ from temporalio import client as sdk
 from temporalio.service import RPCError, RPCStatusCode
 
 from crawlctl.client import cron as cron_lines
+from crawlctl.client import starting
 from crawlctl.client.servers import Servers
 from crawlctl.client.temporal import RPC_TIMEOUT, translated_errors, unless_missing
 from crawlctl.rules import values
@@ -52,7 +53,7 @@ class Schedules:
         self._servers = servers
 
     async def create(
-        self, name: str, *, every: str | None, cron: str | None, keep_runs: str | None
+        self, name: str, *, every: str | None, cron: str | None, keep_runs: str | None, spider: str | None = None
     ) -> Schedule:
         if (every is None) == (cron is None):
             raise UsageError("Say when, with either --every 1d or --cron '0 3 * * *'.")
@@ -65,9 +66,13 @@ class Schedules:
         crawl = await crawls.by_name(database, name)
         if crawl.state is State.DELETING:
             raise UsageError(f"{name} is half deleted; schedule another crawl.")
+        own = None
+        if spider:
+            _, own = await starting.prepare(self._servers, crawl.options, {"spider": spider})
         await self._servers.start(browser=bool(crawl.options.render))
         await self._servers.temporal()
-        if not await runs.add_schedule(database, crawl.id, seconds, cron, keep):
+        await starting.check_workers(database, own and "--spider")
+        if not await runs.add_schedule(database, crawl.id, seconds, cron, keep, own):
             raise UsageError(
                 f"{name} has a schedule; to change it, `crawlctl schedule delete {name}` first. "
                 "Its runs stay."

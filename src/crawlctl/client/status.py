@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +12,12 @@ from crawlctl.client.origins import HeldOrigin, OriginPace, pace_of
 from crawlctl.client.servers import Servers
 from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.options import masked_options
-from crawlctl.rules.outcomes import Outcome
+from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.states import State, StopReason
-from crawlctl.store.queries import progress
+from crawlctl.store.queries import progress, spiders
 from crawlctl.store.queries.progress import SeedProblem, SlowOrigin
 from crawlctl.store.queue import budgets, workers
-from crawlctl.store.records import CrawlRow
+from crawlctl.store.records import CallbackCounts, CrawlRow
 from crawlctl.store.schema.tables import UrlState
 from crawlctl.workflows.messages import CrawlRef, workflow_id
 
@@ -58,6 +58,8 @@ class Status:
     finished_at: datetime | None
     web_ui: str | None
     options: dict[str, Any]
+    items: int = 0
+    callbacks: list[CallbackCounts] = field(default_factory=list)
 
 
 async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool = True) -> Status:
@@ -83,9 +85,10 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
         crawl=crawl,
         budget=await budgets.read(database, crawl.id),
         fetched=counts[Outcome.FETCHED],
+        spider_errors=reasons[Reason.SPIDER_ERROR],
         retrying=sum(row.urls for row in groups if row.state == UrlState.RETRYING),
         workers=await workers.count_alive(database),
-        browser_workers=await workers.count_alive(database, browser=True),
+        visiting_workers=await workers.count_visiting(database, crawl.options),
         origins=queue.origins,
         busiest=[pace_of(list(rows)) for _, rows in itertools.groupby(paces, lambda r: r.origin)],
         held=[HeldOrigin(row.origin, row.pending, row.hold_reason, row.held_until) for row in held],
@@ -123,6 +126,8 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
         finished_at=crawl.finished_at,
         web_ui=servers.web_ui(workflow_id(crawl.name, crawl.id)),
         options=masked_options(crawl.options),
+        items=sum(row.item_count for row in groups),
+        callbacks=await spiders.callbacks(database, crawl.id) if crawl.options.spider else [],
     )
 
 

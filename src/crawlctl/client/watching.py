@@ -28,6 +28,7 @@ class Progress:
     errors: int
     condition: str
     diagnosis: str
+    items: int | None = None  # unless the crawl has none to give
 
 
 async def current_row(servers: Servers, crawl_id: int, name: str) -> CrawlRow:
@@ -84,5 +85,7 @@ async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Pro
         pause = min(MAX_PAUSE, (now - began) / 20, time_left if spent.done > done else MAX_PAUSE)
         reached_at, done = now, spent.done
         errors = sum(count.urls for count in counts if count.outcome in FAILURES)
-        yield Progress(spent, errors, condition, diagnosis)
+        has_items = row.options.spider or row.options.each
+        items = sum(count.item_count for count in counts) if has_items else None
+        yield Progress(spent, errors, condition, diagnosis, items)
         await asyncio.sleep(max(MIN_PAUSE, pause if spent.pending else 0))

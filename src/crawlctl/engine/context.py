@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from crawlctl.rules.admission import identity_of
 from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.requests import Spider
 from crawlctl.rules.scope import Scope, Seeds
 from crawlctl.rules.states import State
 from crawlctl.rules.urls import Identity
 from crawlctl.store.database import ClaimLost, Database
-from crawlctl.store.queries import crawls
-from crawlctl.store.records import Token
+from crawlctl.store.queries import crawls, seeds, spiders
+from crawlctl.store.records import CrawlRow, Token
 
 CRAWLS_WITH_SEEDS_KEPT = 32
 
@@ -29,6 +30,7 @@ class CrawlContext:
     identity: Identity
     scope: Scope
     year: int  # for the rule on calendars
+    spider: Spider | None = None
 
     def token(self, batch_id: int) -> Token:
         return Token(self.id, batch_id, self.revision)
@@ -38,20 +40,16 @@ class CrawlContext:
 
 
 class ContextLoader:
-    """Keeps the seeds of recent crawls, which never change and may number a million."""
+    """Keeps the seeds of recent crawls, which only `add` changes and which may number a million."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._seeds: OrderedDict[int, Seeds] = OrderedDict()
+        self._seeds: OrderedDict[int, tuple[int, Seeds]] = OrderedDict()
 
     async def load(self, crawl_id: int) -> CrawlContext:
         """Raises ClaimLost if the crawl has been deleted."""
         if (row := await crawls.by_id(self._database, crawl_id)) is None:
             raise ClaimLost
-        seeds = self._seeds.pop(crawl_id, None) or await crawls.seeds_of(self._database, row)
-        self._seeds[crawl_id] = seeds
-        if len(self._seeds) > CRAWLS_WITH_SEEDS_KEPT:
-            self._seeds.popitem(last=False)
         return CrawlContext(
             id=row.id,
             name=row.name,
@@ -60,6 +58,18 @@ class ContextLoader:
             previous_id=row.previous_id,
             options=row.options,
             identity=identity_of(row.options),
-            scope=Scope(row.options, seeds),
+            scope=Scope(row.options, await self._seeds_of(row)),
             year=time.gmtime().tm_year,
+            spider=await spiders.of_crawl(self._database, row.id) if row.options.spider else None,
         )
+
+    async def _seeds_of(self, crawl: CrawlRow) -> Seeds:
+        count = await seeds.count(self._database, crawl.id)
+        known = self._seeds.pop(crawl.id, None)
+        # The row may be older than the count, so its origins are compared too.
+        if not known or (known[0], known[1].named_origins) != (count, crawl.named_origins):
+            known = count, await seeds.scope_of(self._database, crawl)
+        self._seeds[crawl.id] = known
+        if len(self._seeds) > CRAWLS_WITH_SEEDS_KEPT:
+            self._seeds.popitem(last=False)
+        return known[1]

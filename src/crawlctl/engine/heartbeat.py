@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from crawlctl.engine import meters
 from crawlctl.engine.politeness.lease_sync import LeaseSync
@@ -83,12 +84,11 @@ class Session:
 class Heartbeat:
     """Renews the worker's session every second, and begins a new one when it has run out."""
 
-    def __init__(self, database: Database, name: str, role: str) -> None:
+    def __init__(self, database: Database, name: str, role: str, *, runs_code: bool = False) -> None:
         """`database` is its own, so that a renewal never queues behind a commit."""
         self.is_leaving = False  # the worker is shutting down, and is to get no new work
         self._database = database
-        self._name = name
-        self._role = role
+        self._register = partial(workers.register, database, name, role, runs_code=runs_code)
         self._session: Session | None = None
         self._renewing = asyncio.Lock()
         self._is_link_slow = False
@@ -136,8 +136,7 @@ class Heartbeat:
                 self._session = None
             if self._session is None:
                 asked_at = time.monotonic()
-                worker_id = await workers.register(self._database, self._name, self._role)
-                self._session = Session(self._database, worker_id, asked_at)
+                self._session = Session(self._database, await self._register(), asked_at)
 
     async def retire(self) -> None:
         """Hand back the leases now, so that nobody waits for them to run out."""

@@ -8,10 +8,11 @@ from functools import partial
 from crawlctl.reading.selector_checks import check_selectors
 from crawlctl.rules.arguments import first_free
 from crawlctl.rules.errors import NameInUse
-from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.options import CrawlOptions, without_default_depth
+from crawlctl.rules.requests import Spider
 from crawlctl.rules.states import State
 from crawlctl.store.database import Database
-from crawlctl.store.queries import crawls, creation, deletion, runs
+from crawlctl.store.queries import crawls, creation, deletion, runs, spiders
 from crawlctl.workflows.messages import CrawlRef
 from crawlctl.workflows.run_messages import ChildRequest
 
@@ -45,7 +46,12 @@ class CrawlStarter:
         stem = f"{pattern.name[:MAX_STEM]}-{due_at:%Y%m%d-%H%M%S}"
         name = first_free(stem, await crawls.names_starting(database, stem))
         named, listed = await creation.seeds_to_reuse(database, pattern)
-        return await self._create(name, pattern.options, named, listed, previous_id, pattern.id)
+        options = pattern.options
+        if spider := await runs.own_spider(database, pattern.id):
+            options = options if options.spider else without_default_depth(options)
+            options = options.replace(spider=spider.name)
+        spider = spider or await spiders.of_crawl(database, pattern.id)
+        return await self._create(name, options, named, listed, previous_id, pattern.id, spider)
 
     async def begin_child(self, request: ChildRequest) -> CrawlRef:
         if begun := await self._begun():
@@ -56,7 +62,8 @@ class CrawlStarter:
         if earlier is None:
             return await self._create(request.name, options, request.urls, (), None, None)
         named, listed = await creation.seeds_to_reuse(self._database, earlier)
-        return await self._create(request.name, options, named, listed, earlier.id, None)
+        spider = await spiders.of_crawl(self._database, earlier.id) if options.spider else None
+        return await self._create(request.name, options, named, listed, earlier.id, None, spider)
 
     async def _create(
         self,
@@ -66,11 +73,12 @@ class CrawlStarter:
         listed: Sequence[str],
         previous_id: int | None,
         repeats: int | None,
+        spider: Spider | None = None,
     ) -> CrawlRef:
         recording = partial(runs.recording, self._workflow_run, repeats)
         try:
             crawl_id = await creation.create(
-                self._database, name, options, named, listed, previous_id, recording
+                self._database, name, options, named, listed, previous_id, recording, spider=spider
             )
         except NameInUse:
             if begun := await self._begun():  # by an attempt that was thought dead

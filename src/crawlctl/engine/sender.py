@@ -63,7 +63,7 @@ class Sender:
         robots = RobotsCache(self._database, self.crawl, self._batch_id, name)
         return Origin(name, robots, self._session.leases, stored)
 
-    async def get(
+    async def fetch(
         self,
         url: str,
         origin: Origin,
@@ -74,6 +74,7 @@ class Sender:
         read_body: bool = True,
         headers: Headers = (),
         reserve: Reserve | None = None,
+        body: bytes | None = None,
     ) -> Response:
         """Raises a VisitError or Postponed. `on_send` is called as the request is written."""
         crawl = self.crawl
@@ -88,6 +89,7 @@ class Sender:
             overflow=overflow,
             read_body=read_body,
             reserve=reserve,
+            body=body,
         )
         while True:
             if self._backpressure:  # with no connection, which other crawls may need
@@ -131,7 +133,7 @@ class Sender:
             try:
                 if backpressure and backpressure.is_full:
                     raise SlotLost
-                return await self._http.get(request, slot)
+                return await self._http.fetch(request, slot)
             finally:
                 self._connections.release(self.crawl.id)
         finally:

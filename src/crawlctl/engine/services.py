@@ -8,10 +8,11 @@ from crawlctl.engine.memory import WorkerMemory
 from crawlctl.engine.politeness.connections import ConnectionLimit
 from crawlctl.engine.sender import Backpressure, Sender
 from crawlctl.engine.visit.footprint import Backlog
+from crawlctl.engine.visit.scraper import Scraper
 from crawlctl.engine.visit.suspects import Suspects
 from crawlctl.engine.visit.visit import VisitTools
 from crawlctl.reading.reader import Reader
-from crawlctl.store.database import Database
+from crawlctl.store.database import ClaimLost, Database
 from crawlctl.web.http.client import HttpClient
 
 
@@ -23,16 +24,26 @@ class Services:
         heartbeat: Heartbeat,
         connections: ConnectionLimit,
         browser: SharedBrowser | None = None,
+        *,
+        allows_code: bool = False,
     ) -> None:
         self.database = database
         self.http = http
         self.heartbeat = heartbeat
         self.connections = connections
         self.browser = browser  # only in a browser worker
+        self.allows_code = allows_code
         self.reader = Reader()
         self.memory = WorkerMemory()
         self.suspects = Suspects(database)
         self.contexts = ContextLoader(database)
+
+    async def load_crawl_to_visit(self, crawl_id: int) -> CrawlContext:
+        """Raises ClaimLost if it is deleted, or if it has a spider that this worker may not run."""
+        crawl = await self.contexts.load(crawl_id)
+        if crawl.options.spider and not (self.allows_code and crawl.spider):
+            raise ClaimLost
+        return crawl
 
     def new_sender(
         self,
@@ -50,4 +61,5 @@ class Services:
         if sender.crawl.options.render:
             assert self.browser, "a crawl with --render runs on browser workers"
             renderer = Renderer(self.browser, sender, self.reader, self.heartbeat)
-        return VisitTools(self.database, sender, self.memory, backlog, self.reader, renderer)
+        scraper = Scraper(self.reader.pool, backlog)
+        return VisitTools(self.database, sender, self.memory, backlog, self.reader, scraper, renderer)

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 
+from crawlctl.engine.broken_spiders import pause_if_broken
 from crawlctl.rules.errors import (
     AttemptsExhausted,
     PermanentFailure,
@@ -33,6 +34,9 @@ async def run_survey(database: Database, request: SurveyRequest) -> Survey:
     is_running = crawl.state is State.RUNNING
     more_to_abandon = is_running and await retries.abandon_given_up(database, crawl_id)
     budget = await budgets.read(database, crawl_id)
+    is_spider_done = crawl.options.spider and is_running and budget.stop_reason() and not budget.active
+    if is_spider_done and await pause_if_broken(database, crawl_id, crawl.revision, is_ending=True):
+        return await run_survey(database, request)
     failures = await _failures_by_type(database, crawl_id)
     survey = Survey(crawl.state, crawl.stop_reason, crawl.revision, budget, failures=failures)
     if not is_running:
@@ -41,8 +45,7 @@ async def run_survey(database: Database, request: SurveyRequest) -> Survey:
     await retries.requeue_due(database, crawl_id)
     waiting = await retries.waiting(database, crawl_id, request.retrying, request.retry_room)
     later = [url.due_in for url in waiting if url.due_in > RETRY_LEAD]
-    renders = bool(crawl.options.render)
-    alive = await workers.count_alive(database, browser=renders)
+    alive = await workers.count_visiting(database, crawl.options)
     pace = Pace(crawl.options.delay, crawl.options.per_origin)
     outlook = await claims.outlook(database, crawl_id, pace.batches, alive)
     return replace(
@@ -55,7 +58,8 @@ async def run_survey(database: Database, request: SurveyRequest) -> Survey:
             if url.due_in <= RETRY_LEAD
         ],
         next_due_in=0.0 if more_to_abandon else min(later, default=None),
-        renders=renders,
+        renders=bool(crawl.options.render),
+        runs_code=bool(crawl.options.spider),
     )
 
 

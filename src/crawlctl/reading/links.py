@@ -1,7 +1,9 @@
-"""A link, as the readers of HTML, CSS and sitemaps report it."""
+"""A link, as spiders and the readers of HTML, CSS and sitemaps report it."""
 
 from enum import StrEnum
 from typing import NamedTuple
+
+from crawlctl.rules.requests import SpiderRequest, size_of
 
 
 class LinkKind(StrEnum):
@@ -15,3 +17,18 @@ class Link(NamedTuple):
     text: str
     rel: str
     kind: LinkKind
+
+
+class FollowedLink(NamedTuple):
+    """What a spider's `Follow` comes to."""
+
+    href: str
+    priority: int
+    request: SpiderRequest
+    text: str = ""
+    rel: str = ""
+    kind: LinkKind = LinkKind.PAGE
+
+    @property
+    def request_size(self) -> int:
+        return size_of(self.request)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from crawlctl.rules.globs import Globs, globs_of
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Reason
+from crawlctl.rules.requests import MAX_PRIORITY, PREFERRED
 from crawlctl.rules.scope import Scope, site_of
 from crawlctl.rules.traps import trap
 from crawlctl.rules.urls import Identity
@@ -98,6 +99,17 @@ def second_thoughts(url: str, kind: UrlKind, depth: int, options: CrawlOptions) 
         return excluded
     too_deep = depth > options.max_depth and kind is not UrlKind.LINK_CHECK
     return _TOO_DEEP if too_deep else None
+
+
+def priority_of(url: str, options: CrawlOptions, given: int = 0) -> int:
+    """`given` is a spider's, or that of the URL which redirects here."""
+    is_preferred = options.prefer and globs_of(options.prefer).first_match(url)
+    return given + PREFERRED if is_preferred and given <= MAX_PRIORITY else given
+
+
+def is_strictly_ranked(options: CrawlOptions) -> bool:
+    """Under a page budget, a lower priority waits for the links that a higher one may have."""
+    return bool(options.max_pages and (options.prefer or options.spider))
 
 
 def exclusion(url: str, options: CrawlOptions) -> Refusal | None:

@@ -12,6 +12,7 @@ from crawlctl.rules.values import FLAG, Kind, choice, count, duration, many, siz
 from crawlctl.rules.version import VERSION
 
 MASK = "***"
+NO_DEPTH_LIMIT = 10**9
 T = TypeVar("T")
 
 # The headings under which `--help` and the docs list the options.
@@ -76,7 +77,7 @@ class CrawlOptions:
         SCOPE, False, FLAG, "Request each off-site link once, and go no further."
     )
 
-    max_depth: int = option(BUDGETS, 20, count(0), "Links to follow from a seed.", adjustable=True)
+    max_depth: int = option(BUDGETS, 20, count(0, NO_DEPTH_LIMIT), "Links to follow from a seed; with --spider, no limit unless given.", adjustable=True)
     max_pages: int | None = option(
         BUDGETS, None, count(1, 10**12), "Request this many pages, then stop.", adjustable=True
     )
@@ -208,6 +209,12 @@ class CrawlOptions:
         """A copy with these changes. An unknown name is an error that suggests the right one."""
         check_names(changes)
         return dataclasses.replace(self, **changes)
+
+
+def without_default_depth(options: CrawlOptions) -> CrawlOptions:
+    """For a crawl with a spider, whose hundredth page of results is a hundred links deep."""
+    is_default = options.max_depth == DEFAULTS["max_depth"]
+    return options.replace(max_depth=NO_DEPTH_LIMIT) if is_default else options
 
 
 def check_names(names: Iterable[str], also: Iterable[str] = (), where: str = "") -> None:

@@ -44,6 +44,7 @@ class Reason(StrEnum):
     LINK_CHECKED = "link_checked", Outcome.FETCHED, "an off-site link answered; it was not read"
     TRUNCATED = "truncated", Outcome.FETCHED, "it has more links than are followed from one page"
     PARTLY_RENDERED = "partly_rendered", Outcome.FETCHED, "it was rendered without all it asked for"
+    UNPARSED = "unparsed", Outcome.FETCHED, "the spider no longer leads to it, so it has no items"
     SCRIPT_REDIRECT = "script_redirect", Outcome.REDIRECTED, "a script sent the browser elsewhere"
 
     REDIRECT_LOOP = "redirect_loop", Outcome.HTTP_ERROR, "its redirects form a loop"
@@ -80,6 +81,7 @@ class Reason(StrEnum):
 
     BAD_ENCODING = "bad_encoding", Outcome.PARSE_ERROR, "its Content-Encoding did not decode"
     UNREADABLE = "unreadable", Outcome.PARSE_ERROR, "reading it failed, crashed or hung"
+    SPIDER_ERROR = "spider_error", Outcome.PARSE_ERROR, "the spider, or --each, failed on it"
     BROWSER_FAILED = "browser_failed", Outcome.PARSE_ERROR, "the browser crashed or did not start"
     BODY_TOO_LARGE = "body_too_large", Outcome.TOO_LARGE, "its body is over --max-page-size"
     HEADERS_TOO_LARGE = "headers_too_large", Outcome.TOO_LARGE, "its headers are over the limit"
@@ -90,6 +92,7 @@ class Reason(StrEnum):
     NOT_INCLUDED = "not_included", Outcome.SKIPPED, "matches no --include"
     MAX_DEPTH = "max_depth", Outcome.SKIPPED, "deeper than --max-depth"
     NOFOLLOW = "nofollow", Outcome.SKIPPED, "linked only from nofollow pages (--ignore-nofollow)"
+    NOT_FOLLOWED = "not_followed", Outcome.SKIPPED, "followed only by an earlier spider"
     URL_TOO_LONG = "url_too_long", Outcome.SKIPPED, "longer than --max-url-length"
     NESTED_TOO_DEEP = (
         "nested_too_deep",

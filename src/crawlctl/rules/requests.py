@@ -4,6 +4,8 @@ from hashlib import blake2b
 from typing import NamedTuple, TypedDict
 
 FIRST_CALLBACK = "parse"
+MAX_PRIORITY = 10**8  # either way
+PREFERRED = 10**9  # what --prefer adds, which outweighs any priority of a spider's
 URL_PART = 8  # bytes of a POST's key that are its URL's, so that it can be found by that alone
 
 
@@ -29,6 +31,11 @@ def callback_of(request: SpiderRequest | None) -> str:
 
 def post_of(request: SpiderRequest | None) -> Post | None:
     return request.get("post") if request else None
+
+
+def size_of(request: SpiderRequest | None) -> int:
+    post = post_of(request)
+    return len(request.get("data", "")) + len(post["body"] if post else "") if request else 0
 
 
 def request_key(url_key: bytes, request: SpiderRequest | None) -> bytes:

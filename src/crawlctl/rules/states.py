@@ -13,6 +13,9 @@ class State(StrEnum):
     DELETING = "deleting"
 
 
+ENDED_STATES = (State.FINISHED, State.CANCELLED, State.FAILED)
+
+
 class StopReason(StrEnum):
     EXHAUSTED = "exhausted"
     MAX_PAGES = "max_pages"

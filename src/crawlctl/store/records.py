@@ -5,9 +5,11 @@ from datetime import datetime
 from enum import IntEnum
 from typing import Any, NamedTuple, TypedDict
 
+from crawlctl.reading.spiders.messages import Scraped
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome, Reason
+from crawlctl.rules.requests import SpiderRequest
 from crawlctl.rules.states import Budget, State, StopReason
 
 Hash = bytes  # for rows in which a column named `bytes` hides the type
@@ -49,6 +51,8 @@ class Claim(NamedTuple):
     tries: int  # attempts since the last `retry`
     crashes: int  # workers that died while it was theirs
     charged: bool  # whether it still counts against --max-pages if it is given back
+    priority: int = 0
+    request: SpiderRequest | None = None
 
 
 class GoodUrl(NamedTuple):
@@ -139,6 +143,8 @@ class DiscoveredUrl:
     reason: Reason | None
     detail: str | None
     query_path: str | None  # set when it counts against --max-query-variants
+    priority: int = 0
+    request: SpiderRequest | None = None
 
     @property
     def is_path(self) -> bool:
@@ -184,6 +190,33 @@ class PageRecord:
     rendered_zstd: bytes | None = None
     head: StoredHeads | None = None
     fields: dict[str, Any] | None = None
+    scraped: Scraped | None = None
+
+
+@dataclass(frozen=True)
+class CallbackCounts:
+    """Calls of one function of a spider."""
+
+    name: str
+    succeeded: int
+    failed: int
+    last_failure: str | None
+    last_printed_on: str | None  # a URL
+
+    @classmethod
+    def of(cls, url: str, scraped: Scraped) -> "CallbackCounts":
+        failure, failed = scraped.failure, int(scraped.failure is not None)
+        last_failure, printed_on = failure and failure.detail, url if scraped.printed else None
+        return cls(scraped.callback or "", 1 - failed, failed, last_failure, printed_on)
+
+    def then(self, later: "CallbackCounts") -> "CallbackCounts":
+        return CallbackCounts(
+            self.name,
+            self.succeeded + later.succeeded,
+            self.failed + later.failed,
+            later.last_failure or self.last_failure,
+            later.last_printed_on or self.last_printed_on,
+        )
 
 
 class AttemptRecord(NamedTuple):
@@ -206,6 +239,10 @@ class UrlRecord(NamedTuple):
     retry_in: float | None = None  # set when it is to be tried again
     retry_in_batch: bool = False  # and not by a retry_page of its own
     dead_letter: bool = False
+
+    @property
+    def scraped(self) -> Scraped | None:
+        return self.page.scraped if self.page else None
 
     @property
     def size(self) -> int:

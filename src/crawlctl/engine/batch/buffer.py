@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from crawlctl.engine.memory import Reservation
 from crawlctl.engine.visit.result import Visited
+from crawlctl.rules.outcomes import Reason
 from crawlctl.store.queue.commits import CommitGroup
 from crawlctl.store.records import Claim, DiscoveredUrl, OriginReport
 from crawlctl.web.http.cookies import Cookie
@@ -25,6 +26,10 @@ class Snapshot(NamedTuple):
     def needs_retry_page(self) -> bool:
         records = (visited.record for visited in self.visited)
         return any(r.retry_in is not None and not r.retry_in_batch for r in records)
+
+    @property
+    def has_spider_error(self) -> bool:
+        return any(visited.record.reason is Reason.SPIDER_ERROR for visited in self.visited)
 
     def merged(self, number: int) -> CommitGroup:
         """With one entry for each URL, origin and cookie, as the commit's upserts need."""

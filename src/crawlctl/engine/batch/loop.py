@@ -17,6 +17,7 @@ from crawlctl.engine.batch.origin_queue import OriginQueue
 from crawlctl.engine.batch.plans import Plan
 from crawlctl.engine.batch.queues import OriginQueues
 from crawlctl.engine.batch.timing import CommitTimer
+from crawlctl.engine.broken_spiders import pause_if_broken
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.heartbeat import Session
 from crawlctl.engine.memory import Reservation
@@ -24,6 +25,7 @@ from crawlctl.engine.politeness.origin import Origin
 from crawlctl.engine.services import Services
 from crawlctl.engine.visit.result import Visited, VisitResult
 from crawlctl.engine.visit.visit import Visit
+from crawlctl.rules.admission import is_strictly_ranked
 from crawlctl.rules.crashes import SUSPECT_AFTER
 from crawlctl.rules.errors import StorageUnavailable
 from crawlctl.rules.states import Budget, State
@@ -50,7 +52,7 @@ class Batch:
     @classmethod
     async def open(cls, services: Services, crawl_id: int, plan: Plan) -> Self:
         session = services.heartbeat.session()
-        crawl = await services.contexts.load(crawl_id)
+        crawl = await services.load_crawl_to_visit(crawl_id)
         batch_id = await batches.open_batch(
             services.database, crawl_id, session.worker_id, takes_queues=plan.takes_queues
         )
@@ -66,7 +68,7 @@ class Batch:
         self._id = batch_id
         self._plan = plan
         self._database = services.database
-        self._contexts = services.contexts
+        self._load_crawl = services.load_crawl_to_visit
         self._session = session
         self._suspects = services.suspects
         self._buffer = CommitBuffer(Reservation(services.memory.results, crawl.id))
@@ -78,6 +80,7 @@ class Batch:
         self._sender = services.new_sender(crawl, batch_id, session, self._backpressure)
         self._tools = services.new_visit_tools(self._sender, self._backpressure)
         self._took_over_at = -math.inf
+        self._has_spider_failed = False  # since the last check
         self._abort_timer: asyncio.TimerHandle | None = None
         self._bug: Exception | None = None
         self._storage_error: StorageUnavailable | None = None
@@ -129,6 +132,7 @@ class Batch:
                 if result is None:
                     continue
                 self._distribute(result, request)
+                await self._check_spider()
                 if await self._is_done(result.budget):
                     return await self._close()
             except StorageUnavailable as error:
@@ -160,6 +164,8 @@ class Batch:
                 visited = visited._replace(record=visited.record._replace(retry_in_batch=True))
             self._buffer.add_visited(visited)
             visited.links.mark_seen()
+            if visited.links.discovered and is_strictly_ranked(self._crawl.options):
+                queue.make_way_for(visited.links.discovered)
         else:
             self._buffer.add_unvisited([result.claim])
         self._buffer.add_report(queue.id, result.origin)
@@ -218,7 +224,7 @@ class Batch:
         try:
             stored, result = await self._committer.commit(request)
         except CrawlChanged:
-            self._sender.crawl = await self._contexts.load(self._crawl.id)
+            self._sender.crawl = await self._load_crawl(self._crawl.id)
             self._committer.use(self._crawl)
             self._queues.release_all()  # their URLs are claimed anew, under the new options
             return None
@@ -229,6 +235,7 @@ class Batch:
         self.counts.add(stored.visited)
         if stored.visited:
             self.last_committed = stored.visited[-1]
+        self._has_spider_failed |= stored.has_spider_error
         if stored.needs_retry_page:
             self.needs_workflow.set()
         return result
@@ -252,6 +259,11 @@ class Batch:
             self._timer.wake(urgently=True)
         elif queues.open and not any(map(self._is_commit_awaited, queues.open)):
             self._timer.calm()  # this commit has made the room, and brought the URLs, they lacked
+
+    async def _check_spider(self) -> None:
+        if self._has_spider_failed:
+            await pause_if_broken(self._database, self._crawl.id, self._crawl.revision, is_ending=False)
+            self._has_spider_failed = False
 
     async def _is_done(self, budget: Budget) -> bool:
         if not self._queues.are_idle or self._buffer.has_results:

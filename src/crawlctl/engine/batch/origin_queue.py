@@ -12,12 +12,13 @@ from crawlctl.engine.politeness.origin import Origin
 from crawlctl.engine.visit.result import VisitResult
 from crawlctl.engine.visit.visit import Visit
 from crawlctl.rules.options import CrawlOptions
-from crawlctl.store.records import Claim
+from crawlctl.store.records import Claim, DiscoveredUrl
 
 MAX_PREFETCH = 512
 SHORT_DELAY = 0.4  # seconds; with a longer delay, an unhurried commit brings the next URL in time
 
-_position = attrgetter("depth", "id")  # in the frontier
+_position = attrgetter("depth", "id")  # in the frontier, among URLs of one priority
+_priority = attrgetter("priority")
 
 
 class QueueOwner(Protocol):
@@ -83,6 +84,8 @@ class OriginQueue:
         self._prefetched.extend(claims)
         if self.origin.health.skip:  # a short queue's claim takes in its broken front too
             self._prefetched = deque(sorted(self._prefetched, key=_position, reverse=True))
+        if any(map(_priority, self._prefetched)):
+            self._prefetched = deque(sorted(self._prefetched, key=_priority, reverse=True))
         for _ in range(min(len(self._prefetched), width - len(self._tasks))):
             task = asyncio.create_task(self._work())
             task.add_done_callback(self._forget)
@@ -93,14 +96,23 @@ class OriginQueue:
         self._prefetched.clear()
         return claims
 
+    def make_way_for(self, discovered: Iterable[DiscoveredUrl]) -> None:
+        """Give back the URLs that these outrank, and with them their part of the page budget."""
+        own = f"{self.origin.name}/"
+        rivals = [url.priority for url in discovered if not url.reason and url.url.startswith(own)]
+        if (highest := max(rivals, default=None)) is None:
+            return
+        if outranked := [claim for claim in self._prefetched if claim.priority < highest]:
+            self._prefetched = deque(c for c in self._prefetched if c.priority >= highest)
+            self._owner.on_give_back(outranked)
+        for task, visit in self._tasks.items():
+            if visit and visit.priority < highest:
+                _call_off(task, visit, abort=False)
+
     def call_off(self, *, abort: bool) -> None:
         """End the visits that have sent nothing yet. With `abort`, break off the others too."""
         for task, visit in self._tasks.items():
-            if visit:
-                visit.call_off()
-            can_break_off = abort or not (visit and visit.is_in_flight)
-            if can_break_off and task is not asyncio.current_task() and not task.cancelling():
-                task.cancel()
+            _call_off(task, visit, abort=abort)
 
     async def _work(self) -> None:
         while self._prefetched:
@@ -132,3 +144,11 @@ class OriginQueue:
     def _forget(self, task: asyncio.Task[None]) -> None:
         del self._tasks[task]
         self._owner.on_task_end(self)
+
+
+def _call_off(task: asyncio.Task[None], visit: Visit | None, *, abort: bool) -> None:
+    if visit:
+        visit.call_off()
+    can_break_off = abort or not (visit and visit.is_in_flight)
+    if can_break_off and task is not asyncio.current_task() and not task.cancelling():
+        task.cancel()

@@ -8,6 +8,7 @@ from crawlctl.engine.batch.queues import OriginQueues
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.politeness.connections import ConnectionLimit
 from crawlctl.engine.politeness.health import SKIPS
+from crawlctl.rules.admission import is_strictly_ranked
 from crawlctl.rules.pace import Pace
 from crawlctl.rules.states import Budget
 from crawlctl.store.database import Database
@@ -93,6 +94,7 @@ class DueOrigins:
             skips={q.id: skip for q in queues.open if (skip := q.origin.health.skip)},
             first_skips=SKIPS,
             requeue_retries=requeue,
+            is_strict=is_strictly_ranked(crawl.options),
         )
 
     def width(self, crawl: CrawlContext, queues: OriginQueues) -> int:
@@ -124,8 +126,7 @@ class DueOrigins:
         outlook = self._outlook = await claims.outlook(self._database, crawl.id, sharers, enough)
         wanted = outlook.useful_batches
         if wanted > outlook.workers:
-            alive = await workers.count_alive(self._database, browser=bool(crawl.options.render))
-            wanted = min(wanted, alive)
+            wanted = min(wanted, await workers.count_visiting(self._database, crawl.options))
         self._wants_help = wanted > max(outlook.workers, self._batches_wanted)
         self._batches_wanted = wanted
 

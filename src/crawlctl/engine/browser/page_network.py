@@ -148,7 +148,7 @@ class PageNetwork:
         try:
             while True:
                 try:
-                    return await self._sender.get(
+                    return await self._sender.fetch(
                         url,
                         origin,
                         on_send,

@@ -20,6 +20,7 @@ from crawlctl.web.http.client import Response
 
 
 class Rendered(NamedTuple):
+    body: Body
     reading: Reading
     lacks: str | None  # what it had to do without
 
@@ -58,7 +59,7 @@ class Renderer:
         headers = labelled(response, HTML, "utf-8").headers
         body = Body(capture.url, headers, capture.content, False, options)
         reading = await self._reader.read(body, suspect=claim.crashes > 0, turn=crawl.id)
-        return Rendered(reading, capture.lacks)
+        return Rendered(body, reading, capture.lacks)
 
     async def _needs_browser(self, claim: Claim, response: Response, document: Document) -> bool:
         if not document.is_html or claim.kind is not UrlKind.PAGE:

@@ -15,6 +15,7 @@ from crawlctl.reading.sitemaps import MAX_SITEMAP_BYTES
 from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind, exclusion
 from crawlctl.rules.errors import PermanentFailure, PolicyDenied, TransientFailure, VisitError
 from crawlctl.rules.outcomes import Reason
+from crawlctl.rules.requests import Post, after_redirect, post_of, request_key
 from crawlctl.rules.robots import MAX_ROBOTS_BYTES
 from crawlctl.rules.statuses import REDIRECT_STATUSES, failure_for
 from crawlctl.rules.urls import resolve, target_of, without_fragment
@@ -108,10 +109,10 @@ class Fetch:
             if robots:
                 await robots.enforce(url)
             answer = await self._get_page(url, earlier if earlier and earlier.url == url else None)
-            if (
-                not answer.redirect
-                or identity.key(identity.normalize(answer.redirect)) != claim.key
-            ):
+            if not answer.redirect:
+                return answer
+            request = after_redirect(claim.request, answer.response.status)
+            if request_key(identity.key(identity.normalize(answer.redirect)), request) != claim.key:
                 return answer
             spelling = without_fragment(answer.redirect)
             # With a new cookie, the same spelling may well get another answer.
@@ -127,7 +128,7 @@ class Fetch:
             on_send()
 
         try:
-            return await self._sender.get(url, self._origin, note_sending, **how)
+            return await self._sender.fetch(url, self._origin, note_sending, **how)
         finally:
             self.is_sending = False
 
@@ -163,6 +164,7 @@ class Fetch:
         claim, max_bytes = self._claim, self._crawl.options.max_page_size
         if claim.kind is UrlKind.SITEMAP or (not claim.depth and "sitemap" in target_of(claim.url)):
             max_bytes = max(max_bytes, MAX_SITEMAP_BYTES)
+        post = post_of(claim.request)
         # A connection that cannot be opened is an attempt too, although nothing was sent.
         self.last_answer, self._started_at = None, time.monotonic()
         self._memory.resize(0)  # after a redirect: it is about to wait for others, not they for it
@@ -172,7 +174,8 @@ class Fetch:
                 on_send,
                 max_bytes=max_bytes,
                 read_body=claim.kind is not UrlKind.LINK_CHECK,
-                headers=earlier.validators if earlier else (),
+                headers=earlier.validators if earlier else _headers_of(post),
+                body=post["body"].encode() if post else None,
                 reserve=self._memory.grow,
             )
         except TransientFailure as failure:
@@ -194,6 +197,15 @@ class Fetch:
         redirect = None if location is None else resolve(location, url)
         self.last_answer = Answer(url, response, attempt, redirect)
         return self.last_answer
+
+
+def _headers_of(post: Post | None) -> list[tuple[str, str]]:
+    if post is None:
+        return []
+    headers = [("Content-Type", post["content_type"])]
+    if post["content_type"] == "application/json":  # an API may else answer with a page about it
+        headers.append(("Accept", "application/json, */*;q=0.8"))
+    return headers
 
 
 def failure_of(response: Response) -> VisitError | None:

@@ -4,6 +4,7 @@ from typing import Protocol
 
 from crawlctl.engine.memory import Reservation, WorkerMemory
 from crawlctl.engine.visit.links import FoundLinks
+from crawlctl.reading.spiders.messages import Scraped
 
 # Estimates for the worst pages, which are all links.
 READING_FACTOR = 12  # times the body's size,
@@ -35,9 +36,9 @@ class Footprint:
     async def wait_to_read(self) -> None:
         await self._grow(min(READING_FACTOR * self.body.size, LARGEST_READING))
 
-    async def wait_to_admit(self, found: FoundLinks) -> None:
+    async def wait_to_admit(self, found: FoundLinks, scraped: Scraped | None = None) -> None:
         urls = min(len(found.links) * len(found.base), LARGEST_URLS)
-        await self._grow(len(found.links) * BYTES_PER_LINK + urls)
+        await self._grow(len(found.links) * BYTES_PER_LINK + urls + (scraped.size if scraped else 0))
 
     def release(self) -> None:
         self.body.resize(0)

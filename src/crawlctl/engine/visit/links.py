@@ -7,10 +7,11 @@ from typing import NamedTuple
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.time_share import TimeShare
 from crawlctl.engine.visit.link_cache import LinkCache, PageResolver
-from crawlctl.reading.links import Link, LinkKind
-from crawlctl.rules.admission import Candidate, UrlKind, refusal
+from crawlctl.reading.links import FollowedLink, Link, LinkKind
+from crawlctl.rules.admission import Candidate, UrlKind, priority_of, refusal
 from crawlctl.rules.options import DEFAULTS
 from crawlctl.rules.outcomes import Reason
+from crawlctl.rules.requests import SpiderRequest, post_of, request_key
 from crawlctl.rules.scope import site_of
 from crawlctl.rules.steps import Steps
 from crawlctl.store.database import as_json
@@ -29,6 +30,8 @@ CHARACTERS_PER_SITEMAP_LINK = 400
 _LINK_BYTES = 180
 _DISCOVERED_BYTES = 280
 
+AnyLink = Link | FollowedLink
+
 _TRIVIAL_HREFS = ("a", "a", "/b?c=d#e", "http://localhost/")
 _DEFAULT_MAX_LINKS: int = DEFAULTS["max_links"]
 _STEP_BYTES = {step: bytes([step]) for step in Step}
@@ -45,11 +48,12 @@ class FoundLinks(NamedTuple):
 
     base: str = ""
     encoding: str = "utf-8"
-    links: Sequence[Link] = ()  # as written
+    links: Sequence[AnyLink] = ()  # as written
     nofollow: bool = False
     is_sitemap: bool = False
     redirect: str | None = None  # resolved
     sitemaps: Sequence[str] = ()  # of the origin, resolved
+    redirected_request: SpiderRequest | None = None  # what the redirect passes on to its target
 
 
 class AdmittedLinks(NamedTuple):
@@ -104,7 +108,7 @@ class LinkAdmission:
                 refused.add(url.key)
 
 
-def _size(stored: StoredLinks, discovered: Sequence[DiscoveredUrl], links: Sequence[Link]) -> int:
+def _size(stored: StoredLinks, discovered: Sequence[DiscoveredUrl], links: Sequence[AnyLink]) -> int:
     # The anchors count twice, for the links' own texts, which would be slow to measure.
     size = len(stored.packed) + 2 * len(stored.anchors)
     size += _LINK_BYTES * len(links) + len("".join([link.href for link in links]))
@@ -119,6 +123,16 @@ class _Seen(NamedTuple):
     refused: set[bytes]
 
 
+class _Asked(NamedTuple):
+    """What a spider has said of a URL."""
+
+    priority: int = 0
+    request: SpiderRequest | None = None
+
+
+_PLAIN = _Asked()
+
+
 class _PageLinks:
     """The admission of one page's links."""
 
@@ -129,7 +143,7 @@ class _PageLinks:
         self._crawl = crawl
         self._seen = seen
         self._claim = claim
-        self._links: dict[bytes, Link] = {}  # by key, the first of those with the least step
+        self._links: dict[bytes, AnyLink] = {}  # by key, the first of those with the least step
         self._odd_steps: dict[bytes, Step] = {}  # of the few links that are not DEEPER
 
     def admitting(self, cache: LinkCache) -> Steps[StoredLinks]:
@@ -164,7 +178,8 @@ class _PageLinks:
         """The hottest loop of a crawl. Most links are in the cache, and seen already."""
         found, kept, depths = self.found, self._links, self._seen.depths
         of_origin, of_folder, of_page = resolver.of_origin, resolver.of_folder, resolver.of_page
-        plain_kind, depth = None if found.nofollow else _PAGE_LINK, self._claim.depth + 1
+        is_plain = not (found.nofollow or self._crawl.spider)
+        plain_kind, depth = _PAGE_LINK if is_plain else None, self._claim.depth + 1
         room = self._max_characters
         for start in range(0, len(found.links), CACHED_LINKS_IN_STEP):
             if start:
@@ -194,6 +209,8 @@ class _PageLinks:
                     if resolved.seen_at_depth <= depth:
                         kept[key] = link
                         continue
+                if isinstance(link, FollowedLink):
+                    key = request_key(key, link.request)
                 self._keep(key, link, self._add_link(link, resolved.url, key, resolver))
                 yield
 
@@ -209,7 +226,7 @@ class _PageLinks:
             f"over {self._max_characters:,} characters. A higher --max-links allows more."
         )
 
-    def _keep(self, key: bytes, link: Link, step: Step) -> None:
+    def _keep(self, key: bytes, link: AnyLink, step: Step) -> None:
         if key not in self._links or step < self._odd_steps.get(key, _DEEPER):
             self._links[key] = link
             if step is not _DEEPER or key in self._odd_steps:
@@ -221,14 +238,15 @@ class _PageLinks:
         """For a redirect's target or a sitemap. Returns it as a packed link."""
         claim, identity = self._claim, self._crawl.identity
         url = identity.normalize(resolved)
-        key = identity.key(url)
+        asked = _Asked(claim.priority, self.found.redirected_request) if by_redirect else _PLAIN
+        key = request_key(identity.key(url), asked.request)
         # The crawl has not entered a site just because it checked a link there.
         site = None if claim.kind is UrlKind.LINK_CHECK else site_of(claim.url)
         candidate = Candidate(url, kind, claim.depth, hops, site, by_redirect)
-        is_path = self._discover(candidate, key, resolved, None)
+        is_path = self._discover(candidate, key, resolved, None, asked)
         return _STEP_BYTES[_SAME_DEPTH if is_path else _NOT_FOLLOWED] + key
 
-    def _add_link(self, link: Link, url: str, key: bytes, resolver: PageResolver) -> Step:
+    def _add_link(self, link: AnyLink, url: str, key: bytes, resolver: PageResolver) -> Step:
         claim = self._claim
         is_page = link.kind is _PAGE_LINK
         step = _DEEPER if is_page else _SAME_DEPTH
@@ -241,11 +259,17 @@ class _PageLinks:
         candidate = Candidate(
             url, _KINDS[link.kind], depth, hops, site_of(claim.url), False, is_barred
         )
-        is_path = self._discover(candidate, key, link.href, resolver)
+        asked = _Asked(link.priority, link.request) if isinstance(link, FollowedLink) else _PLAIN
+        is_path = self._discover(candidate, key, link.href, resolver, asked)
         return step if is_path else _NOT_FOLLOWED
 
     def _discover(
-        self, candidate: Candidate, key: bytes, href: str, resolver: PageResolver | None
+        self,
+        candidate: Candidate,
+        key: bytes,
+        href: str,
+        resolver: PageResolver | None,
+        asked: _Asked,
     ) -> bool:
         """Apply the crawl's rules. Returns whether the link counts as a path to its URL.
 
@@ -253,7 +277,8 @@ class _PageLinks:
         """
         options, scope, depths = self._crawl.options, self._crawl.scope, self._seen.depths
         refused = refusal(candidate, options, scope, self._crawl.year)
-        if refused and options.check_links and refused.reason is Reason.OUT_OF_SCOPE:
+        may_check = options.check_links and not post_of(asked.request)
+        if refused and may_check and refused.reason is Reason.OUT_OF_SCOPE:
             candidate = candidate._replace(kind=UrlKind.LINK_CHECK)
             refused = refusal(candidate, options, scope, self._crawl.year)
         url, depth = candidate.url, candidate.depth
@@ -284,5 +309,7 @@ class _PageLinks:
             reason,
             detail,
             path if may_be_endless and is_path and options.max_query_variants else None,
+            priority_of(url, options, asked.priority),
+            asked.request,
         ).merge_into(self.discovered)
         return is_path

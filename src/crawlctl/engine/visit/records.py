@@ -5,11 +5,13 @@ from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.visit.fetch import Answer
 from crawlctl.reading.body import Reading
 from crawlctl.reading.media import media_type_of
+from crawlctl.reading.spiders.messages import Scraped
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.errors import AttemptsExhausted, TransientFailure, VisitError
 from crawlctl.rules.options import MASK, CrawlOptions
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.pace import backoff
+from crawlctl.rules.requests import after_redirect, request_key
 from crawlctl.store.records import AttemptRecord, Claim, PageRecord, StoredHeads, UrlRecord
 from crawlctl.web.http.client import Response
 
@@ -28,7 +30,7 @@ def fetched(
         if rendered.reading.zstd:
             page.rendered_sha256 = rendered.reading.sha256
             page.rendered_zstd = rendered.reading.zstd
-    if document.truncated:
+    if document.truncated and not options.spider:
         reason = Reason.TRUNCATED
         detail = f"Only its first {len(document.links):,} links were taken."
     elif rendered and rendered.lacks:
@@ -37,6 +39,21 @@ def fetched(
         reason = Reason.NOT_MODIFIED
     status, charged = answer.response.status, not document.is_sitemap
     return UrlRecord(claim, Outcome.FETCHED, reason, detail, status, answer.attempt, page, charged)
+
+
+def with_items(record: UrlRecord, scraped: Scraped) -> UrlRecord:
+    """A page on which the spider failed keeps its body, for `crawlctl parse`."""
+    assert record.page
+    record.page.scraped = scraped
+    if failure := scraped.failure:
+        reason = Reason.SPIDER_ERROR
+        return record._replace(
+            outcome=reason.outcome, reason=reason, detail=failure.detail, dead_letter=True
+        )
+    if scraped.is_truncated:
+        detail = f"Only the spider's first {len(scraped.links):,} Follows were taken."
+        return record._replace(reason=Reason.TRUNCATED, detail=detail)
+    return record
 
 
 def link_checked(claim: Claim, answer: Answer, options: CrawlOptions) -> UrlRecord:
@@ -56,7 +73,8 @@ def redirected(
 ) -> UrlRecord:
     """`script_page` is given where a script redirected, and not the response."""
     page = _page(claim, answer, crawl.options, script_page)
-    page.redirect_to = crawl.identity.key(crawl.identity.normalize(target))
+    request = after_redirect(claim.request, answer.response.status)
+    page.redirect_to = request_key(crawl.identity.key(crawl.identity.normalize(target)), request)
     return UrlRecord(
         claim,
         Outcome.REDIRECTED,

@@ -4,6 +4,7 @@ import dataclasses
 
 from crawlctl.engine.context import CrawlContext
 from crawlctl.rules.admission import UrlKind
+from crawlctl.rules.requests import post_of
 from crawlctl.store.database import Database
 from crawlctl.store.queries import bodies
 from crawlctl.store.records import Claim
@@ -49,7 +50,7 @@ async def load_earlier_copy(
     database: Database, crawl: CrawlContext, claim: Claim
 ) -> EarlierCopy | None:
     """None unless a 304 would give all that a new request could."""
-    if crawl.previous_id is None or claim.kind is UrlKind.LINK_CHECK:
+    if crawl.previous_id is None or claim.kind is UrlKind.LINK_CHECK or post_of(claim.request):
         return None
     row = await bodies.earlier_page(database, crawl.previous_id, claim.key)
     if row is None or row.bytes > crawl.options.max_page_size:

@@ -19,9 +19,12 @@ from crawlctl.engine.visit.fetch import Answer, Fetch, failure_of, too_many_redi
 from crawlctl.engine.visit.footprint import Backlog, Footprint
 from crawlctl.engine.visit.links import FoundLinks, LinkAdmission
 from crawlctl.engine.visit.result import Visited, VisitResult
-from crawlctl.reading.body import Body
+from crawlctl.engine.visit.scraper import Scraper
+from crawlctl.reading.body import Body, Reading
 from crawlctl.reading.challenge import challenge_vendor
+from crawlctl.reading.links import LinkKind
 from crawlctl.reading.reader import Reader
+from crawlctl.reading.spiders.messages import Fetched
 from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind, second_thoughts
 from crawlctl.rules.crashes import DEAD_AFTER, SUSPECT_AFTER
 from crawlctl.rules.errors import (
@@ -33,6 +36,7 @@ from crawlctl.rules.errors import (
     VisitError,
 )
 from crawlctl.rules.outcomes import Reason
+from crawlctl.rules.requests import after_redirect, post_of
 from crawlctl.rules.states import Wait
 from crawlctl.rules.statuses import REDIRECT_STATUSES
 from crawlctl.rules.urls import resolve
@@ -56,6 +60,7 @@ class VisitTools:
     memory: WorkerMemory
     backlog: Backlog
     reader: Reader
+    scraper: Scraper
     renderer: Renderer | None  # if the crawl has --render
 
 
@@ -81,6 +86,10 @@ class Visit:
         self._slow_at = 0.0
         self._sitemaps: list[str] = []
         self._pause: float | None = None
+
+    @property
+    def priority(self) -> int:
+        return self._claim.priority
 
     @property
     def is_in_flight(self) -> bool:
@@ -135,9 +144,7 @@ class Visit:
         self._footprint.note_response(len(answer.response.body))
         self._judge(answer.response)
         if answer.response.status in REDIRECT_STATUSES:
-            target = self._checked_target(answer, answer.redirect)
-            record = records.redirected(claim, answer, self._crawl, target, None)
-            return await self._admit(record, FoundLinks(redirect=target))
+            return await self._admit(*self._redirected(answer, answer.redirect, None))
         if claim.kind is UrlKind.LINK_CHECK:
             return await self._admit(records.link_checked(claim, answer, options), FoundLinks())
         # Visits that run each stage back to back keep its code in the CPU's cache: 15% quicker.
@@ -145,7 +152,7 @@ class Visit:
         await self._footprint.wait_to_read()
         record, found = await self._read(answer)
         await asyncio.sleep(0)
-        await self._footprint.wait_to_admit(found)
+        await self._footprint.wait_to_admit(found, record.scraped)
         try:
             return await self._admit(record, found)
         except Exception as error:
@@ -178,7 +185,8 @@ class Visit:
         claim, status, failure = self._claim, response.status, failure_of(response)
         if not isinstance(failure, TransientFailure):
             # A web server may go on with redirects and files while the site behind it is down.
-            is_good = 200 <= status < 300 and claim.kind is not UrlKind.ASSET
+            is_page = claim.kind is not UrlKind.ASSET and not post_of(claim.request)
+            is_good = 200 <= status < 300 and is_page
             self._observer.note_recovery(GoodUrl(claim.id, claim.url) if is_good else None)
         if status != 429 and (vendor := challenge_vendor(status, response.headers, response.body)):
             raise PermanentFailure(
@@ -187,17 +195,22 @@ class Visit:
         if failure:
             raise failure
 
-    def _checked_target(self, answer: Answer, target: str | None) -> str:
+    def _redirected(
+        self, answer: Answer, target: str | None, script_page: Reading | None
+    ) -> tuple[UrlRecord, FoundLinks]:
         if target is None:
             detail = f"The server answered {answer.response.status} with no http(s) Location."
             raise PermanentFailure(Reason.BAD_REDIRECT, detail)
         if self._claim.hops >= MAX_REDIRECTS:
             raise too_many_redirects()
-        return target
+        request = after_redirect(self._claim.request, answer.response.status)
+        record = records.redirected(self._claim, answer, self._crawl, target, script_page)
+        return record, FoundLinks(redirect=target, redirected_request=request)
 
     async def _read(self, answer: Answer) -> tuple[UrlRecord, FoundLinks]:
         claim, options, response = self._claim, self._crawl.options, answer.response
-        may_be_sitemap = claim.kind is UrlKind.SITEMAP or not claim.depth
+        # A spider reads its seeds itself, be they sitemaps or feeds.
+        may_be_sitemap = claim.kind is UrlKind.SITEMAP or not (claim.depth or options.spider)
         body = Body(answer.url, response.headers, response.body, may_be_sitemap, options)
         is_suspect = claim.crashes >= SUSPECT_AFTER
         reading = await self._tools.reader.read(body, suspect=is_suspect, turn=self._crawl.id)
@@ -209,9 +222,7 @@ class Visit:
                 claim, answer.url, response, reading.document, self._observer
             )
         if isinstance(rendered, Navigation):
-            target = self._checked_target(answer, rendered.target)
-            record = records.redirected(claim, answer, self._crawl, target, reading)
-            return record, FoundLinks(redirect=target)
+            return self._redirected(answer, rendered.target, reading)
         document = rendered.reading.document if rendered else reading.document
         found = FoundLinks(
             base=document.base,
@@ -220,7 +231,34 @@ class Visit:
             nofollow=document.nofollow and not options.ignore_nofollow,
             is_sitemap=document.is_sitemap,
         )
-        return records.fetched(claim, answer, options, reading, rendered), found
+        record = records.fetched(claim, answer, options, reading, rendered)
+        if claim.kind is not UrlKind.PAGE or not (options.spider or options.each):
+            return record, found
+        shown = rendered.body if rendered else body
+        page = Fetched(
+            url=shown.url,
+            status=response.status,
+            headers=response.headers,
+            body=shown.content,
+            media_type=document.media_type,
+            encoding=document.encoding,
+            base=document.base,
+            depth=claim.depth,
+            request=claim.request,
+        )
+        return await self._scrape(page, record, found)
+
+    async def _scrape(
+        self, page: Fetched, record: UrlRecord, found: FoundLinks
+    ) -> tuple[UrlRecord, FoundLinks]:
+        self._stage = Wait.READING
+        scraped = await self._tools.scraper.scrape(self._crawl, page)
+        if failure := scraped.failure:
+            log.info("%s", failure.detail, extra=self._crawl.log_fields(self._claim.url))
+        if self._crawl.spider:
+            assets = [link for link in found.links if link.kind is LinkKind.ASSET]
+            found = found._replace(links=[*scraped.links, *assets])
+        return records.with_items(record, scraped), found
 
     async def _fail(self, error: VisitError) -> Visited:
         claim, options, answer = self._claim, self._crawl.options, self._fetch.last_answer
@@ -248,6 +286,9 @@ class Visit:
         if self._sitemaps:
             found = found._replace(sitemaps=self._sitemaps)
         links = await self._admission.admit(self._claim, found)
-        if links.truncation:
+        if record.reason is Reason.SPIDER_ERROR:
+            # Its own message could quote a secret, and this goes into Temporal's history.
+            error = AttemptsExhausted(record.reason, "The spider failed on it.")
+        elif links.truncation:
             record = record._replace(reason=Reason.TRUNCATED, detail=links.truncation)
         return Visited(record, links, error)

@@ -29,7 +29,8 @@ class Bundle(Generic[Item, T]):
             return None
         limits = min(job.limits for job in self.jobs)
         limits = limits._replace(seconds=min(limits.seconds, MAX_SECONDS))
-        return Job(partial(_call_each, [job.call for job in self.jobs]), list, limits)
+        calls = [job.call for job in self.jobs]
+        return Job(partial(_call_each, calls), list, limits, code=self.jobs[0].code)
 
 
 async def bundles(

@@ -8,7 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar, cast
 
@@ -39,7 +39,8 @@ class ChildLost(PageUnreadable):
 
 
 class Child:
-    def __init__(self) -> None:
+    def __init__(self, code: Hashable = None) -> None:
+        self.code = code  # see Job
         try:
             self._socket, theirs = socket.socketpair()
             with theirs:
@@ -86,11 +87,16 @@ class Child:
 
     def end(self) -> None:
         if not self._output.closed:
-            self._process.kill()
+            self._kill()
             self._process.wait()
             self._note_printed()
             for end in (self._socket, self._input, self._output):
                 end.close()
+
+    def _kill(self) -> None:
+        """With any process that a spider has started."""
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
 
     async def _exchange(self, request: bytes) -> Answer:
         await asyncio.get_running_loop().sock_sendall(self._socket, request)
@@ -119,7 +125,7 @@ class Child:
                 timer = loop.call_later(1, count_down, left - 1)
             else:
                 self._has_hung = True
-                self._process.kill()
+                self._kill()
 
         count_down(seconds)
         loop.add_reader(output, self._note_printed)
@@ -153,4 +159,8 @@ def _environment() -> dict[str, str]:
         name: value
         for name, value in os.environ.items()
         if not (_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
-    } | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "RUST_BACKTRACE": "0"}
+    } | {
+        "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
+        "RUST_BACKTRACE": "0",
+        "OPENBLAS_NUM_THREADS": "1",  # NumPy's buffers for each core would fill the memory limit
+    }

@@ -1,7 +1,7 @@
 """What the pool is asked to do, and the two ways in which that fails."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Self, TypeVar
 
@@ -19,6 +19,8 @@ class Limits(NamedTuple):
     seconds: float = 30  # of CPU time, so that a busy machine does not count against a page
     memory: int = 250_000_000  # bytes, for the whole child
     result: int | None = None  # bytes, pickled
+    # Freed memory seldom goes back to the system, so a child that keeps this much is replaced.
+    kept: int = 120_000_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Job(Generic[T]):
     control: Callable[[], object]  # the same reading of a trivial page; tried if `call` fails
     limits: Limits
     size: int = 0  # of the page, in bytes
+    code: Hashable = None  # a user's, which may change its process; so no other job runs there
 
 
 class PageUnreadable(Exception):

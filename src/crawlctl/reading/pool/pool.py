@@ -27,8 +27,8 @@ class Pool:
     """Use it in `async with`, or `close` it."""
 
     def __init__(self, size: int | None = None) -> None:
-        self._size = size or usable_cores()
-        self._turns = Turns(self._size)
+        self.size = size or usable_cores()
+        self._turns = Turns(self.size)
         self._large_turns = Turns(1)
         self._idle: dict[Child, asyncio.TimerHandle] = {}
         self._ahead: set[asyncio.Task[Any]] = set()
@@ -47,7 +47,7 @@ class Pool:
         alone = self._large_turns.take(turn) if job.size > LARGE_BYTES else nullcontext()
         async with alone, self._turns.take(turn):
             try:
-                return await self._call(job.call, job.limits)
+                return await self._call(job.call, job.limits, job.code)
             except PageUnreadable:
                 await self._check(job.control)
                 raise
@@ -88,8 +88,8 @@ class Pool:
             self._dismiss(child)
 
     def _is_full(self, sizes: list[int]) -> bool:
-        is_heavy = len(sizes) > self._size and sum(sizes) > BYTES_AHEAD * self._size
-        return is_heavy or len(sizes) > BUNDLES_AHEAD * self._size
+        is_heavy = len(sizes) > self.size and sum(sizes) > BYTES_AHEAD * self.size
+        return is_heavy or len(sizes) > BUNDLES_AHEAD * self.size
 
     async def _outcomes(self, bundle: Bundle[Item, T]) -> list[T | PageUnreadable]:
         if together := bundle.as_one_job():
@@ -110,11 +110,11 @@ class Pool:
             last_words = error.trace.strip().rpartition("\n")[2]
             raise ReadingBroken(last_words or f"a trivial page {error.cause}") from error
 
-    async def _call(self, call: Callable[[], T], limits: Limits) -> T:
+    async def _call(self, call: Callable[[], T], limits: Limits, code: Hashable = None) -> T:
         try:
-            return await self._call_in(self._take(), call, limits)
+            return await self._call_in(self._take(code), call, limits)
         except ChildLost:
-            return await self._call_in(Child(), call, limits)
+            return await self._call_in(Child(code), call, limits)
 
     async def _call_in(self, child: Child, call: Callable[[], T], limits: Limits) -> T:
         try:
@@ -126,12 +126,12 @@ class Pool:
             else:
                 child.end()
 
-    def _take(self) -> Child:
+    def _take(self, code: Hashable) -> Child:
         """The one that was used last, so that those that are not needed stay idle."""
-        if not self._idle:
-            return Child()
-        child, timer = self._idle.popitem()
-        timer.cancel()
+        child = next((child for child in reversed(self._idle) if child.code == code), None)
+        if child is None:
+            return Child(code)
+        self._idle.pop(child).cancel()
         return child
 
     def _dismiss(self, child: Child) -> None:

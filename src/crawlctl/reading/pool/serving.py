@@ -19,8 +19,6 @@ from crawlctl.rules.errors import VisitError
 from crawlctl.rules.units import format_size
 
 HEADER = struct.Struct("!Q?")  # an answer's length, and whether the child has grown large
-# Freed memory seldom goes back to the system, so a child that keeps this much is replaced.
-MAX_KEPT_BYTES = 120_000_000
 
 
 class Answer(NamedTuple):
@@ -41,8 +39,10 @@ def serve() -> None:
     parent.set_inheritable(False)
     calls = parent.makefile("rb")
     while calls.peek(1):
-        answer = _answer(*pickle.load(calls))
-        parent.sendall(HEADER.pack(len(answer), _is_large()))
+        call, limits = pickle.load(calls)
+        answer = _answer(call, limits)
+        del call
+        parent.sendall(HEADER.pack(len(answer), _holds(limits.kept)))
         parent.sendall(answer)
         del answer
 
@@ -77,10 +77,10 @@ def _answer(call: Callable[[], object], limits: Limits) -> bytes:
     return pickle.dumps(Answer(error=error))
 
 
-def _is_large() -> bool:
+def _holds(size: int) -> bool:
     """Whether a limit of that size refuses it more. A container's /proc may not list us."""
     try:
-        with _limited(Limits(memory=MAX_KEPT_BYTES)), mmap.mmap(-1, 1, mmap.MAP_PRIVATE):
+        with _limited(Limits(memory=size)), mmap.mmap(-1, 1, mmap.MAP_PRIVATE):
             return False
     except (OSError, MemoryError):
         return True

@@ -3,6 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -31,21 +32,14 @@ from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Connection, CrawlChanged, Database, Statement, as_json
 from crawlctl.store.expressions import AFTER, CLOCK, CRAWL, has_row, running_seconds
+from crawlctl.rules.requests import Spider
+from crawlctl.store.queries import seeds, spiders
+from crawlctl.store.queries.seeds import Seed
 from crawlctl.store.queries.timeouts import lift_timeouts
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.queue import frontier
 from crawlctl.store.records import CrawlRow, DiscoveredUrl
 from crawlctl.store.schema.tables import crawl, schedule, seed
-
-SEEDS_AT_ONCE = 10_000
-
-_COPY_SEEDS = "COPY seed (crawl_id, number, url, named, site, folder) FROM STDIN"
-
-
-class Seed(NamedTuple):
-    url: str
-    named: bool
-    discovered: DiscoveredUrl
 
 
 class _StoredCrawl(NamedTuple):
@@ -130,18 +124,18 @@ def _create() -> Insert:
 @statement
 def _begin() -> Update:
     """The clock starts once the seeds are in, however long they took."""
-    origins = param("origins", ARRAY(Text))
-    return update(crawl).where(crawl.c.id == CRAWL).values(named_origins=origins, clocked_at=CLOCK)
+    return update(crawl).where(crawl.c.id == CRAWL).values(clocked_at=CLOCK)
 
 
 async def create(
     database: Database,
     name: str,
     options: CrawlOptions,
-    seeds: Iterable[Seed],
+    given: Iterable[Seed],
     previous_id: int | None = None,
     also: Callable[[int], Statement] | None = None,
     *,
+    spider: Spider | None = None,
     may_number: bool = False,
 ) -> int:
     """Write the crawl and all its seeds in one transaction, with what `also` makes of its id.
@@ -158,84 +152,13 @@ async def create(
                     f"go on with `crawlctl resume {name}`, or choose another --name."
                 )
             row["name"] = first_free(name, set(await _names.all(connection, prefix=name)))
-        # A plan that is made while `url` is empty would scan it for each of a million seeds.
-        await connection.execute("SET LOCAL enable_seqscan = off")
-        named_origins = await _add_seeds(connection, crawl_id, iter(seeds))
-        await _begin.run(connection, crawl=crawl_id, origins=sorted(named_origins))
+        await seeds.add(connection, crawl_id, given)
+        await _begin.run(connection, crawl=crawl_id)
+        if spider:
+            await connection.execute(*spiders.saving(crawl_id, spider))
         if also:
             await connection.execute(*also(crawl_id))
     return crawl_id
-
-
-async def _add_seeds(connection: Connection, crawl_id: int, seeds: Iterator[Seed]) -> set[str]:
-    named_origins: set[str] = set()
-    numbers = itertools.count(1)
-    while chunk := list(itertools.islice(seeds, SEEDS_AT_ONCE)):
-        distinct: dict[bytes, DiscoveredUrl] = {}
-        async with connection.cursor().copy(_COPY_SEEDS) as copy:
-            for given, named, found in chunk:
-                site, folder = site_of(found.url), folder_of(found.url)
-                await copy.write_row((crawl_id, next(numbers), given, named, site, folder))
-                distinct.setdefault(found.key, found)
-                if named:
-                    named_origins.add(origin_of(found.url))
-        await connection.execute(*frontier.adding(crawl_id, list(distinct.values()), 0))
-    return named_origins
-
-
-class _Folder(NamedTuple):
-    site: str
-    folder: str
-
-
-@query(_Folder)
-def _folders() -> AnySelect:
-    folder = case((param("same_path", Boolean), seed.c.folder), else_="/")
-    return select(seed.c.site, folder.label("folder")).where(seed.c.crawl_id == CRAWL).distinct()
-
-
-async def seeds_of(database: Database, crawl: CrawlRow) -> Seeds:
-    if crawl.options.any_host and not crawl.options.same_path:
-        return Seeds({}, crawl.named_origins)
-    folders: defaultdict[str, list[str]] = defaultdict(list)
-    for row in await _folders.all(database, crawl=crawl.id, same_path=crawl.options.same_path):
-        folders[row.site].append(row.folder)
-    return Seeds(dict(folders), crawl.named_origins)
-
-
-class GivenSeed(NamedTuple):
-    number: int
-    url: str
-    named: bool  # as an argument, and not in a file
-
-
-@query(GivenSeed)
-def _given_seeds() -> AnySelect:
-    return (
-        select(seed.c.number, seed.c.url, seed.c.named)
-        .where(seed.c.crawl_id == CRAWL, seed.c.number > AFTER)
-        .order_by(seed.c.number)
-        .limit(SEEDS_AT_ONCE)
-    )
-
-
-async def given_seeds(database: Database, crawl_id: int) -> AsyncIterator[GivenSeed]:
-    after = 0
-    while rows := await _given_seeds.all(database, crawl=crawl_id, after=after):
-        after = rows[-1].number
-        for row in rows:
-            yield row
-
-
-@scalar(str)
-def _first_seed() -> AnySelect:
-    return select(seed.c.url).where(seed.c.crawl_id == CRAWL, seed.c.number == 1)
-
-
-async def first_seed(database: Database, crawl_id: int) -> str:
-    if (first := await _first_seed.first(database, crawl=crawl_id)) is None:
-        raise CrawlNotFound("The crawl has been deleted.")
-    return first
 
 
 @statement
@@ -268,6 +191,52 @@ def _set_state() -> Update:
     )
 
 
+def setting_state(
+    crawl_id: int,
+    state: State,
+    only_from: Sequence[State],
+    stop_reason: StopReason | None = None,
+    error: str | None = None,
+    changes: dict[str, Any] | None = None,
+) -> Statement:
+    """Needs the crawl's lock."""
+    return _set_state.bound(
+        crawl=crawl_id,
+        state=str(state),
+        only_from=list(map(str, only_from)),
+        stop_reason=stop_reason and str(stop_reason),
+        error=error,
+        changes=as_json(changes or {}),
+    )
+
+
+@statement
+def _revise() -> Update:
+    options = crawl.c.options.concat(param("changes", JSONB))
+    return (
+        update(crawl)
+        .where(crawl.c.id == CRAWL)
+        .values(revision=crawl.c.revision + 1, options=options)
+    )
+
+
+def revising(crawl_id: int, changes: dict[str, Any] | None = None) -> Statement:
+    """Has its batches read the crawl again. Needs the crawl's lock."""
+    return _revise.bound(crawl=crawl_id, changes=as_json(changes or {}))
+
+
+@asynccontextmanager
+async def locked(database: Database, crawl_id: int) -> AsyncIterator[tuple[Connection, CrawlRow]]:
+    """A transaction that has the crawl's lock, and the crawl as it then is."""
+    async with database.transaction() as connection:
+        await lift_timeouts.run(connection)
+        await _lock_unchanged.run(connection, crawl=crawl_id, revision=None)
+        row = await _by_id.first(connection, crawl=crawl_id)
+        if row is None or row.state == State.DELETING:
+            raise CrawlNotFound("The crawl has been deleted.")
+        yield connection, row.parsed()
+
+
 async def set_state(
     database: Database,
     crawl_id: int,
@@ -284,14 +253,7 @@ async def set_state(
 
     None too for `deleting`, if it has a schedule. `also` runs only on that same `revision`.
     """
-    setting = _set_state.bound(
-        crawl=crawl_id,
-        state=str(state),
-        only_from=list(map(str, only_from)),
-        stop_reason=stop_reason and str(stop_reason),
-        error=error,
-        changes=as_json(changes or {}),
-    )
+    setting = setting_state(crawl_id, state, only_from, stop_reason, error, changes)
     locking = _lock_unchanged.bound(crawl=crawl_id, revision=revision)
     try:
         _, rows, *_ = await database.atomically(locking, setting, *also)

@@ -1,19 +1,21 @@
-"""Writing a new crawl to PostgreSQL, for a client or for a workflow."""
+"""Writing a new crawl to PostgreSQL, for a client or for a workflow, and adding seeds to one."""
 
 import itertools
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from crawlctl.rules.admission import Candidate, UrlKind, identity_of, refusal
+from crawlctl.rules.admission import Candidate, UrlKind, identity_of, priority_of, refusal
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.scope import Scope, Seeds
-from crawlctl.rules.states import State
+from crawlctl.rules.states import ENDED_STATES, State
 from crawlctl.rules.urls import host_of
-from crawlctl.store.database import Database, Statement
-from crawlctl.store.queries import crawls
-from crawlctl.store.queries.crawls import Seed
+from crawlctl.store.database import Database, Statement, repeated_on_conflict
+from crawlctl.rules.requests import Spider
+from crawlctl.store.queries import crawls, seeds
+from crawlctl.store.queries.seeds import SEEDS_AT_ONCE, Seed
+from crawlctl.store.queue import budgets
 from crawlctl.store.records import CrawlRow, DiscoveredUrl
 
 
@@ -25,28 +27,57 @@ async def create(
     listed: Iterable[str] = (),
     previous_id: int | None = None,
     also: Callable[[int], Statement] | None = None,
+    *,
+    spider: Spider | None = None,
 ) -> int:
     """`named` and `listed` are resolved URLs. Without a name, the first seed's host gives one."""
-    seeds = _seeds(options, named, listed)
-    if (first := next(seeds, None)) is None:
+    given = _seeds(options, named, listed)
+    if (first := next(given, None)) is None:
         raise UsageError("There is nothing to crawl; give a URL or --seeds FILE.")
-    seeds = itertools.chain([first], seeds)
     return await crawls.create(
         database,
         name or _name_of(first.url),
         options,
-        seeds,
+        itertools.chain([first], given),
         previous_id,
         also,
+        spider=spider,
         may_number=not name,
     )
+
+
+async def add_seeds(
+    database: Database, crawl: CrawlRow, named: Iterable[str], listed: Iterable[str]
+) -> int:
+    """Returns how many URLs became pending. If any did, a crawl that has ended runs again.
+
+    Each piece is a transaction, so that the crawl's commits never wait long.
+    """
+    given, added = _seeds(crawl.options, named, listed), 0
+    while piece := list(itertools.islice(given, SEEDS_AT_ONCE)):
+        added += await _add_piece(database, crawl.id, piece)
+    return added
+
+
+@repeated_on_conflict
+async def _add_piece(database: Database, crawl_id: int, piece: Sequence[Seed]) -> int:
+    async with crawls.locked(database, crawl_id) as (connection, _):
+        if not (new := await seeds.not_yet_seeds(connection, crawl_id, piece)):
+            return 0
+        before = await budgets.read_in(connection, crawl_id)
+        await seeds.add(connection, crawl_id, new)
+        after = await budgets.read_in(connection, crawl_id)
+        await connection.execute(*crawls.revising(crawl_id))
+        if after.pending > before.pending or after.relinking:
+            await connection.execute(*crawls.setting_state(crawl_id, State.RUNNING, ENDED_STATES))
+    return after.pending - before.pending
 
 
 async def seeds_to_reuse(database: Database, crawl: CrawlRow) -> tuple[list[str], list[str]]:
     """A crawl's named seeds and its listed ones. Only the named are trusted with secrets."""
     named: list[str] = []
     listed: list[str] = []
-    async for seed in crawls.given_seeds(database, crawl.id):
+    async for seed in seeds.given(database, crawl.id):
         (named if seed.named else listed).append(seed.url)
     # Asked last, since its seeds go with it.
     if (now := await crawls.by_id(database, crawl.id)) is None or now.state is State.DELETING:
@@ -73,6 +104,7 @@ def _seeds(options: CrawlOptions, named: Iterable[str], listed: Iterable[str]) -
                 reason=refused and refused.reason,
                 detail=refused and refused.detail,
                 query_path=None,
+                priority=priority_of(url, options),
             )
             yield Seed(typed, is_named, discovered)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ARRAY, Delete, LargeBinary, any_, delete, exists, func, select, union
 
-from crawlctl.store.database import Database, repeated_on_conflict
+from crawlctl.store.database import Connection, Database, repeated_on_conflict
 from crawlctl.store.expressions import CRAWL, among, array_of
 from crawlctl.store.query import AnySelect, param, query, statement
 from crawlctl.store.queue.batches import locking
@@ -14,6 +14,7 @@ from crawlctl.store.schema.tables import (
     attempt,
     batch,
     body,
+    callback,
     cookie,
     counts,
     crawl,
@@ -78,7 +79,7 @@ def _delete_unused_bodies() -> Delete:
 @statement
 def _delete_rest() -> Delete:
     """Also sweeps out what all crawls share, where none has used it for a while."""
-    own = origin_queue, counts, query_space, cookie
+    own = origin_queue, counts, query_space, cookie, callback
     long_ago = func.now() - UNUSED_AFTER
     deletions = [
         *(delete(table).where(table.c.crawl_id == CRAWL) for table in own),
@@ -103,10 +104,21 @@ async def delete_crawl(database: Database, crawl_id: int) -> None:
 async def _delete_piece(database: Database, crawl_id: int, after: bytes) -> bytes | None:
     async with database.transaction() as connection:
         last_key, hashes = await _delete_urls.one(connection, crawl=crawl_id, after=after)
-        # No commit may be between "this body is stored already" and its page's row.
-        await connection.execute(f"SELECT pg_advisory_xact_lock({BODIES_LOCK})")
-        await _delete_unused_bodies.run(connection, hashes=hashes)
+        await _sweep(connection, hashes)
     return last_key
+
+
+@repeated_on_conflict
+async def sweep_bodies(database: Database, hashes: list[bytes]) -> None:
+    """Delete those of these that no page has."""
+    async with database.transaction() as connection:
+        await _sweep(connection, hashes)
+
+
+async def _sweep(connection: Connection, hashes: list[bytes]) -> None:
+    # No commit may be between "this body is stored already" and its page's row.
+    await connection.execute(f"SELECT pg_advisory_xact_lock({BODIES_LOCK})")
+    await _delete_unused_bodies.run(connection, hashes=hashes)
 
 
 async def free_space(database: Database) -> None:

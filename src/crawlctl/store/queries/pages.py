@@ -24,7 +24,7 @@ from sqlalchemy import (
 )
 
 from crawlctl.rules.outcomes import Outcome
-from crawlctl.rules.requests import SpiderRequest
+from crawlctl.rules.requests import URL_PART, SpiderRequest
 from crawlctl.store.database import Connection, Database
 from crawlctl.store.expressions import (
     AFTER,
@@ -194,6 +194,19 @@ def _by_key() -> AnySelect:
 
 async def by_key(database: Database, crawl_id: int, key: bytes) -> PageRow | None:
     return await _by_key.first(database, crawl=crawl_id, key=key)
+
+
+@query(PageRow)
+def _post_to() -> AnySelect:
+    keys = url.c.key.between(param("first", LargeBinary), param("last", LargeBinary))
+    return _pages().where(keys).order_by(url.c.dead_letter.desc(), url.c.id).limit(1)
+
+
+async def post_to(database: Database, crawl_id: int, url_key: bytes) -> PageRow | None:
+    """The first POST to a URL that failed, or else its first."""
+    start, size = url_key[:URL_PART], len(url_key)
+    first, last = start.ljust(size, b"\0"), start.ljust(size, b"\xff")
+    return await _post_to.first(database, crawl=crawl_id, first=first, last=last)
 
 
 @scalar(int)

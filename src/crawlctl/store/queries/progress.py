@@ -35,6 +35,7 @@ class Count(NamedTuple):
     dead_letter: bool
     urls: int
     retries: int
+    item_count: int
 
 
 @query(Count)

@@ -17,6 +17,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import insert
 
 from crawlctl.rules.outcomes import Outcome
+from crawlctl.rules.requests import Spider
 from crawlctl.rules.states import State
 from crawlctl.store.database import Database, Statement
 from crawlctl.store.expressions import CRAWL, array_of, has_row, total
@@ -30,20 +31,23 @@ _WORKFLOW_RUN = param("workflow_run", Text)
 @scalar(int)
 def _add_schedule() -> Insert:
     timing = param("every", Double), param("cron", Text), param("keep_runs", Integer)
-    row = select(crawl.c.id, *timing).where(crawl.c.id == CRAWL, crawl.c.state != State.DELETING)
+    row = select(crawl.c.id, *timing, param("name", Text), param("source", Text)).where(
+        crawl.c.id == CRAWL, crawl.c.state != State.DELETING
+    )
     return (
         insert(schedule)
-        .from_select(["crawl_id", "every", "cron", "keep_runs"], row)
+        .from_select(["crawl_id", "every", "cron", "keep_runs", "spider_name", "spider_source"], row)
         .on_conflict_do_nothing()
         .returning(schedule.c.crawl_id)
     )
 
 
 async def add_schedule(
-    database: Database, crawl_id: int, every: float | None, cron: str | None, keep_runs: int | None
+    database: Database, crawl_id: int, every: float | None, cron: str | None, keep_runs: int | None, spider: Spider | None = None
 ) -> bool:
     """False if the crawl has one already, or is being deleted."""
-    adding = _add_schedule.bound(crawl=crawl_id, every=every, cron=cron, keep_runs=keep_runs)
+    name, source = spider or (None, None)
+    adding = _add_schedule.bound(crawl=crawl_id, every=every, cron=cron, keep_runs=keep_runs, name=name, source=source)
     _, added = await database.atomically(locking(crawl_id), adding)
     return bool(added)
 
@@ -76,6 +80,19 @@ def _schedule_of() -> AnySelect:
 
 async def schedule_of(database: Database, crawl_id: int) -> ScheduleRow | None:
     return await _schedule_of.first(database, crawl=crawl_id)
+
+
+@query(Spider)
+def _own_spider() -> AnySelect:
+    name, source = schedule.c.spider_name, schedule.c.spider_source
+    return select(name.label("name"), source.label("source")).where(
+        schedule.c.crawl_id == CRAWL, name.is_not(None)
+    )
+
+
+async def own_spider(database: Database, crawl_id: int) -> Spider | None:
+    """The one that a schedule was given in place of its crawl's."""
+    return await _own_spider.first(database, crawl=crawl_id)
 
 
 @query(ScheduleRow)

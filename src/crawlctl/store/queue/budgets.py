@@ -3,7 +3,7 @@
 from typing import Any
 
 from crawlctl.rules.states import Budget
-from crawlctl.store.database import Database, Statement
+from crawlctl.store.database import Connection, Database, Statement
 
 _BUDGET = """
 SELECT (c.options->>'max_pages')::bigint AS max_pages,
@@ -35,3 +35,7 @@ def from_rows(rows: list[Any]) -> Budget:
 
 async def read(database: Database, crawl_id: int) -> Budget:
     return from_rows(await database.rows(*reading(crawl_id)))
+
+
+async def read_in(connection: Connection, crawl_id: int) -> Budget:
+    return from_rows(await (await connection.execute(*reading(crawl_id))).fetchall())

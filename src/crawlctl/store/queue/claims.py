@@ -1,4 +1,4 @@
-"""Handing out the frontier: by due origin, shallowest first, charged to the page budget.
+"""Handing out the frontier: by due origin, then by priority and depth, charged to the page budget.
 
 In SQL the origin queues are `lane`, the counts are `tally`, and a retrying URL is 'troubled'.
 """
@@ -14,7 +14,9 @@ from crawlctl.store.records import Claim, GoodUrl, QueueRow, Token
 
 LEAD = 0.5  # seconds by which a queue is taken early, so that its first request is not late
 
-_CLAIMED = "u.id, u.lane_id, u.url, u.key, u.kind, u.depth, u.hops, u.tries, u.crashes"
+_CLAIMED = """
+u.id, u.lane_id, u.url, u.key, u.kind, u.depth, u.hops, u.tries, u.crashes, u.priority, u.request
+"""
 _BATCHES_PER_QUEUE = "CASE WHEN crawl_delay > 0 THEN 1 ELSE %(batches_per_queue)s END"
 _TAKEN = """
 lane.id AS taken_id, origin, failures, crawl_delay, good_url_id,
@@ -55,17 +57,25 @@ WITH budget AS (
         THEN least(skip, greatest(queued - count, 0)) ELSE 0 END AS skip
     FROM asked, LATERAL (SELECT queued, given_up FROM lane WHERE id = asked.id LIMIT 1) queue
     WHERE NOT given_up
+), in_hand AS (
+    -- The highest priority that any batch has claimed from each queue.
+    SELECT lane_id, max(priority) AS highest FROM url
+    WHERE %(is_strict)s AND batch_id = ANY (ARRAY(SELECT id FROM batch WHERE crawl_id = %(crawl)s))
+    GROUP BY lane_id
 ), heads AS (
     -- The front of each queue, read in the order of the index url_queue. Ranking by `place` lets
     -- the queues take turns, so the last of the budget is spread over them.
     SELECT head.*, row_number() OVER (PARTITION BY charged ORDER BY place, depth, head.id) AS rank
-    FROM wanted, LATERAL (
-        SELECT id, charged, depth, row_number() OVER (ORDER BY charged DESC, depth, id) AS place
+    FROM wanted LEFT JOIN in_hand ON in_hand.lane_id = wanted.id, LATERAL (
+        SELECT *, row_number() OVER in_order AS place, max(priority) OVER in_order AS ahead
         FROM (
-            SELECT id, charged, depth FROM url WHERE lane_id = wanted.id AND state = 'queued'
-            ORDER BY charged DESC, depth, id OFFSET wanted.skip LIMIT wanted.count
+            SELECT id, charged, priority, depth FROM url
+            WHERE lane_id = wanted.id AND state = 'queued'
+            ORDER BY charged DESC, priority DESC, depth, id OFFSET wanted.skip LIMIT wanted.count
         ) first
+        WINDOW in_order AS (ORDER BY charged DESC, priority DESC, depth, id)
     ) head
+    WHERE NOT %(is_strict)s OR charged OR priority >= greatest(ahead, highest)
 ), claimed AS (
     -- A URL that was charged before needs no room in the budget.
     UPDATE url u SET state = 'active', batch_id = %(batch)s, charged = true
@@ -141,6 +151,7 @@ class ClaimRequest(NamedTuple):
     skips: Mapping[int, int] = {}  # URLs to pass over, at the front of some of its queues
     first_skips: Sequence[int] = (0,)  # the same for a new queue, by how often it has moved on
     requeue_retries: bool = False  # those that are due, so that any batch can claim them
+    is_strict: bool = False  # take no URL while its queue has one of a higher priority to finish
 
 
 class RetryRequest(NamedTuple):
@@ -170,6 +181,7 @@ def claiming(token: Token, request: ClaimRequest | RetryRequest) -> Statement:
         "first_prefetch": request.first_prefetch,
         "batches_per_queue": request.batches_per_queue,
         "max_pages": request.max_pages,
+        "is_strict": request.is_strict,
     }
 
 
@@ -187,7 +199,7 @@ def _as_queue(row: Any) -> QueueRow:
 def _as_claim(row: Any) -> Claim:
     return Claim(
         row.id, row.lane_id, row.url, row.key, UrlKind(row.kind),
-        row.depth, row.hops, row.tries, row.crashes, row.charged,
+        row.depth, row.hops, row.tries, row.crashes, row.charged, row.priority, row.request,
     )  # fmt: skip
 
 

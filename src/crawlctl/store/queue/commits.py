@@ -1,4 +1,4 @@
-"""One transaction for a group of visits: results, attempts, bodies and the URLs they found."""
+"""One transaction for a group of visits: results, attempts, bodies, items and the URLs they found."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -8,10 +8,11 @@ from crawlctl.rules.crashes import SUSPECT_AFTER
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.database import Database, Statement, as_json
-from crawlctl.store.queue import budgets, claims, cookies, frontier, retries
+from crawlctl.store.queue import budgets, callbacks, claims, cookies, frontier, retries
 from crawlctl.store.queue.batches import entering, numbering
 from crawlctl.store.queue.claims import ClaimRequest, RetryRequest
 from crawlctl.store.records import (
+    CallbackCounts,
     Claim,
     CommitResult,
     DiscoveredUrl,
@@ -33,7 +34,7 @@ ON CONFLICT DO NOTHING
 
 # Only rows that the batch still has are written.
 # `+ 0` keeps batch_id from being an index condition: each row is to be found by its id, not among
-# all of the batch's. Links and anchors, the bulk, come as arrays beside the JSON to save escaping.
+# all of the batch's. Links, anchors and items are bulky, and come as arrays to save escaping.
 # `age` dates the attempt on the database's clock, since a worker's may be wrong.
 _VISITS = f"""
 WITH result AS (
@@ -45,14 +46,14 @@ WITH result AS (
             has_page boolean, size integer, final_url text, redirect_to bytea, content_type text,
             encoding text, title text, canonical text, noindex boolean, sha256 bytea,
             has_body boolean, rendered_sha256 bytea, head json, fields json, answer smallint,
-            retry_in_batch boolean
+            retry_in_batch boolean, item_count integer, traceback text, printed text
         ),
-        unnest(%(links)b::bytea[]), unnest(%(anchors)b::text[])
+        unnest(%(links)b::bytea[]), unnest(%(anchors)b::text[]), unnest(%(items)b::text[])
     ) r(
         id, depth, outcome, reason, detail, status, charged, retry_in, dead_letter, age,
         elapsed_ms, has_page, size, final_url, redirect_to, content_type, encoding, title,
         canonical, noindex, sha256, has_body, rendered_sha256, head, fields, answer,
-        retry_in_batch, links, anchors
+        retry_in_batch, item_count, traceback, printed, links, anchors, items
     )
 ), mine AS (
     UPDATE url u
@@ -64,7 +65,7 @@ WITH result AS (
         charged = r.charged, dead_letter = r.dead_letter, batch_id = NULL,
         retry_in_batch = r.retry_in_batch, crashes = least(crashes, {SUSPECT_AFTER}),
         attempts = attempts + (r.age IS NOT NULL)::int, tries = tries + (r.age IS NOT NULL)::int,
-        relink = r.has_page AND u.depth < r.depth
+        relink = r.has_page AND u.depth < r.depth, items = coalesce(r.item_count, 0)
     FROM result r
     WHERE u.id = r.id AND u.batch_id + 0 = %(batch)s
     RETURNING r.*, u.attempts
@@ -75,19 +76,22 @@ WITH result AS (
 )
 INSERT INTO page (
     url_id, fetched_at, elapsed_ms, final_url, redirect_to, content_type, encoding, title,
-    canonical, noindex, sha256, has_body, rendered_sha256, head, fields, links, anchors
+    canonical, noindex, sha256, has_body, rendered_sha256, head, fields, links, anchors, items,
+    traceback, printed
 )
 SELECT id, started_at, elapsed_ms, final_url, redirect_to, content_type, encoding, title,
        canonical, noindex, sha256, has_body, rendered_sha256, head, fields, links,
-       nullif(anchors, '')::json
+       nullif(anchors, '')::json, items::json, traceback, printed
 FROM mine WHERE has_page
 ON CONFLICT (url_id) DO UPDATE
 SET (fetched_at, elapsed_ms, final_url, redirect_to, content_type, encoding, title, canonical,
-     noindex, sha256, has_body, rendered_sha256, head, fields, links, anchors)
+     noindex, sha256, has_body, rendered_sha256, head, fields, links, anchors, items, traceback,
+     printed)
   = (excluded.fetched_at, excluded.elapsed_ms, excluded.final_url, excluded.redirect_to,
      excluded.content_type, excluded.encoding, excluded.title, excluded.canonical,
      excluded.noindex, excluded.sha256, excluded.has_body, excluded.rendered_sha256,
-     excluded.head, excluded.fields, excluded.links, excluded.anchors)
+     excluded.head, excluded.fields, excluded.links, excluded.anchors, excluded.items,
+     excluded.traceback, excluded.printed)
 """
 
 # A redirect loop on a site that has set a cookie may end once the cookie is sent back, so its
@@ -190,6 +194,8 @@ async def commit(
         statements.append(_storing_reports(crawl_id, options, group.reports))
     if group.visits:
         statements.append(_storing_visits(token, group.visits))
+    if calls := _calls(records):
+        statements.append(callbacks.counting(crawl_id, calls))
     if group.discovered:
         statements.append(frontier.adding(crawl_id, group.discovered, options.max_query_variants))
     if redirects := [r.claim.id for r in records if r.outcome is Outcome.REDIRECTED]:
@@ -221,6 +227,14 @@ def _storing_bodies(records: Sequence[UrlRecord]) -> list[Statement]:
     }
     hashes = sorted(bodies)  # one order for all writers, or two of them could deadlock
     return [(_BODIES, {"hashes": hashes, "bodies": [bodies[h] for h in hashes]})] if bodies else []
+
+
+def _calls(records: Sequence[UrlRecord]) -> list[CallbackCounts]:
+    return [
+        CallbackCounts.of(record.claim.url, scraped)
+        for record in records
+        if (scraped := record.scraped) and scraped.callback
+    ]
 
 
 def _storing_reports(
@@ -264,6 +278,7 @@ def _storing_visits(token: Token, visits: Sequence[tuple[UrlRecord, StoredLinks]
         "records": as_json([_visit_row(record, now) for record, _ in visits]),
         "links": [links.packed for _, links in visits],
         "anchors": [links.anchors for _, links in visits],
+        "items": [record.scraped.items.json if record.scraped else None for record, _ in visits],
     }
 
 
@@ -302,5 +317,11 @@ def _visit_row(record: UrlRecord, now: float) -> dict[str, Any]:
             "rendered_sha256": page.rendered_sha256,
             "head": page.head,
             "fields": page.fields,
+        }
+    if scraped := record.scraped:
+        row |= {
+            "item_count": scraped.items.number,
+            "traceback": scraped.failure and scraped.failure.traceback,
+            "printed": scraped.printed,
         }
     return row

@@ -18,11 +18,12 @@ from sqlalchemy import (
     select,
     update,
 )
+from sqlalchemy.dialects.postgresql import array
 
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.store.database import Database, Statement
-from crawlctl.store.expressions import CLOCK, CRAWL
+from crawlctl.store.expressions import CLOCK, CRAWL, among
 from crawlctl.store.query import AnySelect, param, scalar, statement
 from crawlctl.store.schema.tables import UrlState, origin_queue, page, query_space, url
 
@@ -113,7 +114,7 @@ def _is_retriable() -> ColumnElement[bool]:
 
 @statement
 def _forget_answers() -> Delete:
-    """A failure's page has no body, so none is orphaned."""
+    """Only a page on which a spider failed has a body; see `kept_bodies`."""
     failed = select(url.c.id).where(url.c.crawl_id == CRAWL, _is_retriable())
     return delete(page).where(page.c.url_id.in_(failed))
 
@@ -127,6 +128,20 @@ def retrying(crawl_id: int, keys: Sequence[bytes] | None) -> list[Statement]:
     """Requeue these failed URLs, or every dead letter."""
     steps = _forget_answers, _requeue_failed, _reset_queues
     return [step.bound(crawl=crawl_id, keys=keys) for step in steps]
+
+
+@scalar(bytes)
+def _kept_bodies() -> AnySelect:
+    failed = select(url.c.id).where(url.c.crawl_id == CRAWL, _is_retriable())
+    hashes = func.unnest(array([page.c.sha256, page.c.rendered_sha256]))
+    return select(hashes).where(among(page.c.url_id, failed), page.c.has_body)
+
+
+async def kept_bodies(
+    database: Database, crawl_id: int, keys: Sequence[bytes] | None
+) -> list[bytes]:
+    """Those that `retrying` may leave without a page."""
+    return list(filter(None, await _kept_bodies.all(database, crawl=crawl_id, keys=keys)))
 
 
 @scalar(int)

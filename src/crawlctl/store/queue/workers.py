@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     ColumnElement,
     Insert,
     Text,
@@ -13,10 +14,12 @@ from sqlalchemy import (
     delete,
     func,
     insert,
+    or_,
     select,
     update,
 )
 
+from crawlctl.rules.options import CrawlOptions
 from crawlctl.store.database import WORKER_APPLICATION, WORKER_LOCKS, Database, repeated_on_conflict
 from crawlctl.store.expressions import CLOCK
 from crawlctl.store.query import AnySelect, param, scalar, statement
@@ -84,14 +87,15 @@ def _register() -> Insert:
     return (
         insert(worker)
         .values(name=param("name", Text), role=param("role", Text), expires_at=expiry)
+        .values(runs_code=param("runs_code", Boolean))
         .returning(worker.c.id)
         .add_cte(forgotten.cte("forgotten"))
     )
 
 
 @repeated_on_conflict
-async def register(database: Database, name: str, role: str) -> int:
-    return await _register.one(database, name=name, role=role)
+async def register(database: Database, name: str, role: str, *, runs_code: bool = False) -> int:
+    return await _register.one(database, name=name, role=role, runs_code=runs_code)
 
 
 async def renew(
@@ -131,11 +135,27 @@ def _is_alive() -> ColumnElement[bool]:
 
 @scalar(int)
 def _count_alive() -> AnySelect:
-    return select(func.count()).where(_is_alive(), worker.c.role == param("role", Text))
+    is_able = or_(worker.c.runs_code, ~param("code", Boolean))
+    return select(func.count()).where(_is_alive(), worker.c.role == param("role", Text), is_able)
 
 
-async def count_alive(database: Database, *, browser: bool = False) -> int:
-    return await _count_alive.one(database, role=BROWSER if browser else PLAIN)
+async def count_alive(database: Database, *, browser: bool = False, code: bool = False) -> int:
+    return await _count_alive.one(database, role=BROWSER if browser else PLAIN, code=code)
+
+
+async def count_visiting(database: Database, options: CrawlOptions) -> int:
+    """Those that can make the visits of a crawl with these options."""
+    return await count_alive(database, browser=bool(options.render), code=bool(options.spider))
+
+
+@scalar(str)
+def _before_spiders() -> AnySelect:
+    return select(worker.c.name).where(_is_alive(), worker.c.runs_code.is_(None))
+
+
+async def before_spiders(database: Database) -> list[str]:
+    """The names of those whose release knows no spiders, items or priorities."""
+    return await _before_spiders.all(database)
 
 
 @scalar(str)

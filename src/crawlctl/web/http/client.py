@@ -1,4 +1,4 @@
-"""One GET through an httpx transport, at the moment of its slot, with every size and wait bounded.
+"""One request through an httpx transport, at the moment of its slot, with every size and wait bounded.
 
 The transport is called directly. `httpx.AsyncClient` would add much CPU to each request, and it
 raises on a Location that it cannot parse even when it follows no redirect.
@@ -42,6 +42,7 @@ class Request:
     overflow: Literal["fail", "cut"] = "fail"  # "cut" keeps the first max_bytes
     read_body: bool = True
     reserve: Reserve | None = None
+    body: bytes | None = None  # which makes it a POST
 
 
 @dataclass(slots=True)
@@ -81,7 +82,7 @@ class HttpClient:
     async def __aexit__(self, *exc_info: Any) -> None:
         await self._transport.__aexit__(*exc_info)
 
-    async def get(self, request: Request, slot: Slot) -> Response:
+    async def fetch(self, request: Request, slot: Slot) -> Response:
         """Connect, await `slot`, and write at once. Raises a VisitError, or what `slot` raised.
 
         When the server had already closed the connection, another is opened and `slot` is awaited
@@ -144,10 +145,11 @@ class HttpClient:
         if url.raw_path != raw_target:
             extensions["target"] = raw_target
         return httpx.Request(
-            "GET",
+            "GET" if request.body is None else "POST",
             url,
             headers=[(name.encode(), value.encode(errors="replace")) for name, value in headers],
-            stream=_NO_BODY,  # given a stream, httpx adds no header of its own
+            # Given a stream, httpx adds no header of its own.
+            stream=httpx.ByteStream(request.body) if request.body else _NO_BODY,
             extensions=extensions,
         )
 
@@ -167,6 +169,8 @@ def _headers(request: Request, host: str, userinfo: str | None) -> Headers:
     defaults = [("Accept", ACCEPT), ("Accept-Encoding", ACCEPT_ENCODING)]
     if userinfo:
         defaults.append(("Authorization", basic_authorization(userinfo)))
+    if request.body is not None:
+        defaults.append(("Content-Length", str(len(request.body))))
     given = {name.lower() for name, _ in request.headers}
     headers = [] if "host" in given else [("Host", host)]
     headers += [(name, _LINE_BREAK.sub(" ", value)) for name, value in request.headers]

@@ -78,6 +78,7 @@ callback = Table(
     required("succeeded", BigInteger),
     required("failed", BigInteger),
     Column("last_failure", Text),
+    Column("last_printed_on", Text),
     required("has_paused", Boolean, "false"),  # it pauses the crawl only once
 )
 

@@ -125,6 +125,7 @@ def _add_tables() -> None:
         sa.Column("succeeded", sa.BigInteger(), nullable=False),
         sa.Column("failed", sa.BigInteger(), nullable=False),
         sa.Column("last_failure", sa.Text()),
+        sa.Column("last_printed_on", sa.Text()),
         sa.Column("has_paused", sa.Boolean(), server_default=sa.text("false"), nullable=False),
         sa.PrimaryKeyConstraint("crawl_id", "name", name="callback_pkey"),
     )

@@ -1,0 +1,120 @@
+"""What a spider's callback is given. Each library is imported when a spider first uses it."""
+
+import json
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from crawlctl.reading.document import read_document
+from crawlctl.reading.encoding import decode_as, text_encoding
+from crawlctl.reading.links import LinkKind
+from crawlctl.reading.media import is_html
+from crawlctl.reading.spiders.follow import Follow
+from crawlctl.reading.spiders.messages import Fetched
+from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.urls import resolve
+
+if TYPE_CHECKING:
+    import httpx
+    from bs4 import BeautifulSoup
+    from parsel import Selector, SelectorList
+
+
+class SpiderPage:
+    """A page that answered with a 2xx status."""
+
+    def __init__(self, fetched: Fetched, options: CrawlOptions) -> None:
+        self.url: str = fetched.url
+        self.status: int = fetched.status
+        self.body: bytes = fetched.body
+        self.depth: int = fetched.depth
+        self.data: dict[str, Any] = json.loads((fetched.request or {}).get("data", "{}"))
+        self._fetched = fetched
+        self._options = options
+        self._is_html = is_html(fetched.media_type, fetched.body)
+
+    def __repr__(self) -> str:
+        return f"<SpiderPage {self.status} {self.url}>"
+
+    @cached_property
+    def headers(self) -> "httpx.Headers":
+        """Names are in any case."""
+        import httpx
+
+        return httpx.Headers(list(self._fetched.headers), encoding="utf-8")
+
+    @cached_property
+    def text(self) -> str:
+        if self._is_html:
+            return decode_as(self.body, self._fetched.encoding)
+        labels = (value for name, value in self._fetched.headers if name == "content-type")
+        return decode_as(self.body, text_encoding(self.body, next(labels, "")))
+
+    def json(self) -> Any:
+        return json.loads(self.text)
+
+    def css(self, query: str) -> "SelectorList[Selector]":
+        return self._markup.css(query)
+
+    def xpath(self, query: str, **variables: Any) -> "SelectorList[Selector]":
+        """In XML, names match whatever their namespace."""
+        return self._markup.xpath(query, **variables)
+
+    def jmespath(self, query: str) -> "SelectorList[Selector]":
+        return self._json.jmespath(query)
+
+    @cached_property
+    def soup(self) -> "BeautifulSoup":
+        from bs4 import BeautifulSoup
+
+        return BeautifulSoup(self.text, "lxml-xml" if self._is_xml else "lxml")
+
+    @cached_property
+    def metadata(self) -> dict[str, Any]:
+        """What the page declares of itself."""
+        from crawlctl.reading.metadata import page_metadata
+
+        return page_metadata(self._markup.root, self._fetched.headers)
+
+    @cached_property
+    def markdown(self) -> str:
+        """Its main content, as `export --format markdown` has it."""
+        from crawlctl.reading.content import main_content
+
+        return main_content(self.text, self.url, "markdown") if self._is_html else self.text
+
+    def links(self) -> list[Follow]:
+        """A `Follow`, with a full URL, for each link that a crawl without a spider would take."""
+        fetched = self._fetched
+        document = read_document(
+            self.url,
+            fetched.headers,
+            self.body,
+            user_agent=self._options.user_agent,
+            assets=False,
+            sitemap=not self._is_html,
+            max_links=self._options.max_links + 1,  # so that the page is marked as truncated
+        )
+        hrefs = dict.fromkeys(link.href for link in document.links if link.kind != LinkKind.ASSET)
+        urls = dict.fromkeys(resolve(href, document.base, document.encoding) for href in hrefs)
+        return [Follow(url) for url in urls if url]
+
+    @property
+    def _is_xml(self) -> bool:
+        return not self._is_html and (self._fetched.media_type or "").endswith("xml")
+
+    @cached_property
+    def _markup(self) -> "Selector":
+        from parsel import Selector
+
+        selector = Selector(self.text, "xml" if self._is_xml else "html")
+        if selector.type == "json":
+            raise ValueError("The page is JSON; read it with page.json() or page.jmespath().")
+        if self._is_xml:
+            selector.remove_namespaces()  # or //entry would match nothing in an Atom feed
+        return selector
+
+    @cached_property
+    def _json(self) -> "Selector":
+        from parsel import Selector
+
+        return Selector(root=self.json(), type="json")

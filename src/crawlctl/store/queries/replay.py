@@ -1,0 +1,263 @@
+"""What `crawlctl parse` reads and rewrites. All that writes needs the crawl's lock."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    BigInteger,
+    Boolean,
+    ColumnElement,
+    Delete,
+    Integer,
+    LargeBinary,
+    Text,
+    Update,
+    and_,
+    any_,
+    case,
+    cast,
+    column,
+    delete,
+    func,
+    null,
+    or_,
+    select,
+    true,
+    update,
+)
+from sqlalchemy.types import TypeEngine
+
+from crawlctl.reading.spiders.messages import Scraped
+from crawlctl.rules.admission import UrlKind
+from crawlctl.rules.outcomes import Outcome, Reason
+from crawlctl.rules.requests import SpiderRequest
+from crawlctl.store.database import Connection, Database, as_json
+from crawlctl.store.expressions import CRAWL, URL_IDS, row_of
+from crawlctl.store.query import AnySelect, param, query, scalar, statement
+from crawlctl.store.records import Claim, Hash, StoredHeads
+from crawlctl.store.schema.tables import UrlState, callback, page, url, url_seq
+
+ROWS_AT_ONCE = 5000
+
+_HAS_FAILED = url.c.reason.is_not_distinct_from(Reason.SPIDER_ERROR.value)
+
+
+class KnownUrl(NamedTuple):
+    key: Hash
+    id: int
+    depth: int
+    is_root: bool  # a seed, or found without a spider, so it needs no Follow to be parsed
+
+
+@query(KnownUrl)
+def _known() -> AnySelect:
+    is_root = or_(url.c.request.is_(None), url.c.found_on.is_(None))
+    return (
+        select(*url.c["key", "id", "depth"], is_root.label("is_root"))
+        .where(url.c.crawl_id == CRAWL, url.c.key > param("after", LargeBinary))
+        .where(url.c.kind == UrlKind.PAGE, url.c.outcome != Outcome.SKIPPED)
+        .order_by(url.c.key)
+        .limit(ROWS_AT_ONCE)
+    )
+
+
+async def known(connection: Connection, crawl_id: int) -> AsyncIterator[KnownUrl]:
+    """All pages that have entered the crawl."""
+    after = b""
+    while rows := await _known.all(connection, crawl=crawl_id, after=after):
+        after = rows[-1].key
+        for row in rows:
+            yield row
+
+
+class Answered(NamedTuple):
+    id: int
+    key: Hash
+    url: str
+    depth: int
+    hops: int
+    priority: int
+    request: SpiderRequest | None
+    status: int
+    bytes: int
+    answered_url: str
+    redirect_to: Hash | None
+    head: StoredHeads
+    body_hash: Hash | None  # of the rendered body, if there is one
+    is_rendered: bool
+
+    def as_claim(self) -> Claim:
+        return Claim(
+            self.id, 0, self.url, self.key, UrlKind.PAGE, self.depth, self.hops, 0, 0, True,
+            self.priority, self.request,
+        )  # fmt: skip
+
+
+@query(Answered)
+def _answered() -> AnySelect:
+    answer = row_of(page, url_id=url.c.id)
+    body_hash = func.coalesce(answer.c.rendered_sha256, case((answer.c.has_body, answer.c.sha256)))
+    return (
+        select(
+            *url.c["id", "key", "url", "depth", "hops", "priority", "request", "status", "bytes"],
+            func.coalesce(answer.c.final_url, url.c.url).label("answered_url"),
+            *answer.c["redirect_to", "head"],
+            body_hash.label("body_hash"),
+            answer.c.rendered_sha256.is_not(None).label("is_rendered"),
+        )
+        .join_from(url, answer, true())
+        .where(url.c.id == any_(URL_IDS))
+        .where(or_(url.c.outcome.in_([Outcome.FETCHED, Outcome.REDIRECTED]), _HAS_FAILED))
+        .order_by(url.c.id)
+    )
+
+
+async def answered(source: Database | Connection, url_ids: Sequence[int]) -> list[Answered]:
+    """Those of these URLs that gave a page or a redirect."""
+    return await _answered.all(source, ids=list(url_ids))
+
+
+def _rows(**types: TypeEngine[Any] | type[TypeEngine[Any]]) -> Any:
+    """The parameter `rows` as a table. `ids` repeats their ids, to keep the plan on an index."""
+    columns = [column("id", BigInteger), *(column(name, type_) for name, type_ in types.items())]
+    rows = func.json_to_recordset(param("rows", JSON)).table_valued(*columns)
+    return rows.render_derived(with_types=True)
+
+
+def _differs(one: ColumnElement[Any], other: ColumnElement[Any]) -> ColumnElement[bool]:
+    return cast(one, Text).is_distinct_from(cast(other, Text))  # JSON has no equality
+
+
+@statement
+def _follow() -> Update:
+    new = _rows(priority=Integer, request=JSON)
+    return (
+        update(url)
+        .where(url.c.id == any_(URL_IDS), url.c.id == new.c.id)
+        .where(or_(url.c.priority != new.c.priority, _differs(url.c.request, new.c.request)))
+        .values(priority=new.c.priority, request=new.c.request)
+    )
+
+
+@statement
+def _take_up() -> Update:
+    is_unparsed = url.c.reason == Reason.UNPARSED
+    return update(url).where(url.c.id == any_(URL_IDS), is_unparsed).values(reason=None)
+
+
+class Followed(NamedTuple):
+    id: int
+    priority: int
+    request: SpiderRequest | None
+
+
+async def follow(connection: Connection, urls: Sequence[Followed]) -> None:
+    """Give known URLs what the new spider says of them."""
+    ids = [each.id for each in urls]
+    await _follow.run(connection, ids=ids, rows=as_json([each._asdict() for each in urls]))
+    await take_up(connection, ids)
+
+
+async def take_up(connection: Connection, url_ids: list[int]) -> None:
+    await _take_up.run(connection, ids=url_ids)
+
+
+@scalar(int)
+def _store_output() -> Update:
+    new = _rows(item_list=Text, traceback=Text, printed=Text)
+    names = "item_list", "traceback", "printed"
+    return (
+        update(page)
+        .where(page.c.url_id == any_(URL_IDS), page.c.url_id == new.c.id)
+        .where(or_(*(_differs(page.c[name], new.c[name]) for name in names)))
+        .values(item_list=cast(new.c.item_list, JSON))
+        .values(traceback=new.c.traceback, printed=new.c.printed)
+        .returning(page.c.url_id)
+    )
+
+
+@statement
+def _store_outcome() -> Update:
+    new = _rows(item_count=Integer, failure=Text)
+    fails = new.c.failure.is_not(None)
+    return (
+        update(url)
+        .where(url.c.id == any_(URL_IDS), url.c.id == new.c.id)
+        .values(
+            outcome=case((fails, Outcome.PARSE_ERROR.value), else_=Outcome.FETCHED.value),
+            reason=case((fails, Reason.SPIDER_ERROR.value), (~_HAS_FAILED, url.c.reason)),
+            detail=case((fails, new.c.failure), (~_HAS_FAILED, url.c.detail)),
+            dead_letter=fails,
+            item_count=new.c.item_count,
+            seq=url_seq.next_value(),
+        )
+    )
+
+
+async def store(connection: Connection, results: Sequence[tuple[int, Scraped]]) -> None:
+    """Only a page whose result has changed is written, and comes again after a reader's cursor."""
+    outputs = [
+        {
+            "id": url_id,
+            "item_list": scraped.items.json,
+            "traceback": scraped.failure and scraped.failure.traceback,
+            "printed": scraped.printed,
+        }
+        for url_id, scraped in results
+    ]
+    ids = [url_id for url_id, _ in results]
+    changed = set(await _store_output.all(connection, ids=ids, rows=as_json(outputs)))
+    outcomes = [
+        {"id": url_id, "item_count": new.items.number, "failure": new.failure and new.failure.detail}
+        for url_id, new in results
+        if url_id in changed
+    ]
+    if changed:
+        await _store_outcome.run(connection, ids=list(changed), rows=as_json(outcomes))
+
+
+@statement
+def _leave_unparsed() -> Update:
+    cleared = (
+        update(page)
+        .where(page.c.url_id == any_(URL_IDS))
+        .values(item_list=null(), traceback=None, printed=None)
+    )
+    has_answer = or_(url.c.outcome.in_([Outcome.FETCHED, Outcome.REDIRECTED]), _HAS_FAILED)
+    return (
+        update(url)
+        .where(url.c.id == any_(URL_IDS), has_answer)
+        .values(outcome=case((_HAS_FAILED, Outcome.FETCHED.value), else_=url.c.outcome))
+        .values(reason=Reason.UNPARSED, detail=None, dead_letter=False, item_count=0)
+        .add_cte(cleared.cte("cleared"))
+    )
+
+
+@statement
+def _leave_out() -> Update:
+    return (
+        update(url)
+        .where(url.c.id == any_(URL_IDS), url.c.outcome == Outcome.PENDING)
+        .values(state=UrlState.DONE, outcome=Outcome.SKIPPED, seq=url_seq.next_value())
+        .values(reason=Reason.NOT_FOLLOWED, detail="Only an earlier spider followed it.")
+        .values(charged=and_(url.c.charged, url.c.attempts > 0))
+    )
+
+
+async def set_aside(connection: Connection, url_ids: Sequence[int]) -> None:
+    """For URLs that the spider no longer leads to. Their bodies stay."""
+    for start in range(0, len(url_ids), ROWS_AT_ONCE):
+        ids = list(url_ids[start : start + ROWS_AT_ONCE])
+        await _leave_unparsed.run(connection, ids=ids)
+        await _leave_out.run(connection, ids=ids)
+
+
+@statement
+def _forget_callbacks() -> Delete:
+    return delete(callback).where(callback.c.crawl_id == CRAWL)
+
+
+async def forget_callbacks(connection: Connection, crawl_id: int) -> None:
+    await _forget_callbacks.run(connection, crawl=crawl_id)
