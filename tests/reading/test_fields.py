@@ -3,8 +3,9 @@ import sys
 
 import pytest
 
-from crawlctl.reading import fields, tree
+from crawlctl.reading import tree
 from crawlctl.reading.fields import check_fields, extract_fields
+from crawlctl.reading.selectors import limits
 from crawlctl.rules.errors import UsageError
 
 BASE = "http://h/dir/page"
@@ -95,7 +96,7 @@ def test_deep_nesting_loses_nothing():
 
 
 def test_elements_beyond_the_depth_limit_become_siblings(monkeypatch):
-    monkeypatch.setattr(tree, "MAX_TREE_DEPTH", 4)  # <html> and <body> are the first two
+    monkeypatch.setattr(limits, "MAX_TREE_DEPTH", 4)  # <html> and <body> are the first two
     html = "<div><b>1<i>2<br>3</i>4</b><s>5</s></div>6"
     assert str(tree.build_tree(html).body) == (
         "<body> <div><b>1</b><i>2 </i><br/> 34<s>5</s></div> 6</body>"
@@ -108,14 +109,14 @@ def test_text_that_is_not_shown_belongs_only_to_its_own_element():
 
 
 def test_values_and_lists_are_cut_at_their_limits():
-    long = "x" * (fields.MAX_VALUE_CHARACTERS + 1)
+    long = "x" * (limits.MAX_VALUE_CHARACTERS + 1)
     assert value_of("p", f"<p>{long}") == value_of("p@id", f"<p id={long}>") == long[:-1]
-    assert value_of("p", "<p>x" * 1001, "f[]") == ["x"] * fields.MAX_LIST_ITEMS
-    assert sum(map(len, value_of("b", "<b>" * 20 + long, "f[]"))) == fields.MAX_LIST_CHARACTERS
+    assert value_of("p", "<p>x" * 1001, "f[]") == ["x"] * limits.MAX_LIST_ITEMS
+    assert sum(map(len, value_of("b", "<b>" * 20 + long, "f[]"))) == limits.MAX_LIST_CHARACTERS
 
 
 def test_only_so_many_tags_are_read(monkeypatch):
-    monkeypatch.setattr(tree, "MAX_TREE_TAGS", 2)
+    monkeypatch.setattr(limits, "MAX_TREE_TAGS", 2)
     assert value_of("p", "<p>1<p>2<p>3", "f[]") == ["1", "2"]
 
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import zstandard
 
 from crawlctl.reading.document import Document, read_document
-from crawlctl.reading.encoding import decode_as
 from crawlctl.reading.pool.jobs import TRIVIAL_PAGE, TRIVIAL_URL
 from crawlctl.rules.options import CrawlOptions
 
@@ -46,14 +45,20 @@ def read(body: Body) -> Reading:
         sitemap=body.may_be_sitemap,
         max_links=options.max_links,
     )
-    fields = None
-    if options.extract and not options.each and document.is_html:
-        from crawlctl.reading.fields import extract_fields
-
-        html = decode_as(body.content, document.encoding)
-        fields = extract_fields(options.extract, html, document.base)
+    fields = _fields(body, document) if options.extract and not options.each else None
     zstd = _compressor.compress(body.content) if options.keep == "body" else None
     return Reading(document, hashlib.sha256(body.content).digest(), zstd, fields)
+
+
+def _fields(body: Body, document: Document) -> dict[str, Any] | None:
+    from crawlctl.reading.fields import extract_fields, reads_only_html
+    from crawlctl.reading.selectors.decoding import selectable_text
+
+    specs, is_html = body.options.extract, document.is_html
+    if not is_html and reads_only_html(specs):
+        return None
+    text = selectable_text(body.content, document.encoding, is_html=is_html)
+    return extract_fields(specs, text, document.base, is_html=is_html) or None
 
 
 def read_trivial(options: CrawlOptions) -> None:

@@ -1,125 +1,170 @@
-"""The fields of --extract: NAME=CSS, NAME=CSS@attr, and NAME[]=... for a list.
+"""The fields of --extract and the items of --each. docs/selectors.md has their syntax.
 
-Beautiful Soup is slow to load and most crawls have no fields, so it is imported on first use.
+Most crawls have neither, so each selector language is imported on first use.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
-from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
-from crawlctl.reading.html import one_line
+from crawlctl.reading.selectors.page import WHOLE_PAGE, Page, Selector
+from crawlctl.reading.selectors.values import within_list_limits
 from crawlctl.rules.errors import UsageError
-from crawlctl.rules.urls import resolve
 
-if TYPE_CHECKING:
-    from bs4 import Tag
-    from soupsieve import SoupSieve
-
-MAX_VALUE_CHARACTERS = 100_000
-MAX_LIST_ITEMS = 1000
-MAX_LIST_CHARACTERS = 1_000_000
-
+_XPATH, _JSON = "xpath:", "json:"
 # `price=` or `tags[]=`. The name begins with a letter or `_`.
 _NAME = re.compile(r"\s*([^\W\d][\w-]{0,63})\s*(\[\])?\s*=")
-# An @ that belongs to the selector is escaped, or has a closing bracket after it.
-_ATTRIBUTE = re.compile(r"(?<!\\)@([\w:.-]*)\Z")
-_URL_ATTRIBUTES = frozenset(
-    ("href", "xlink:href", "src", "data-src", "poster", "action", "formaction", "cite", "data")
-)
+
+
+class _Spec(NamedTuple):
+    text: str
+    name: str
+    is_list: bool
+    source: str  # the selector, with its prefix
 
 
 class _Field(NamedTuple):
-    name: str
-    is_list: bool
-    selector: "SoupSieve"
-    attribute: str | None
+    spec: _Spec
+    selector: Selector
+
+    def value(self, page: Page, match: Any = WHOLE_PAGE) -> Any:
+        values = self.selector.values(page, match) if self.selector.reads(page) else iter(())
+        return list(within_list_limits(values)) if self.spec.is_list else next(values, None)
 
 
-def check_fields(specs: Sequence[str]) -> None:
-    """Raises UsageError for a bad name, a bad selector or a name that is used twice."""
-    _fields(tuple(specs))
+def check_fields(specs: Sequence[str], each: str | None = None) -> None:
+    """Raises UsageError for a bad name or selector, or for ones that do not go together."""
+    if each is not None:
+        selector = _each(each, tuple(specs))
+        with _about("--each", each):
+            selector.check()
+    for field in _fields(tuple(specs), is_relative=each is not None):
+        with _about("--extract", field.spec.text):
+            field.selector.check()
 
 
 def field_shapes(specs: Sequence[str]) -> dict[str, bool]:
     """Each field's name, and whether it is a list."""
-    return {field.name: field.is_list for field in _fields(tuple(specs))}
+    return {spec.name: spec.is_list for spec in _specs(specs)}
+
+
+def is_typed(specs: Sequence[str]) -> set[str]:
+    """The names of the fields whose values may be other than text."""
+    return {
+        spec.name
+        for spec in _specs(specs)
+        if not _is_css(spec.source) and _field(spec, is_relative=False).selector.is_typed
+    }
+
+
+def reads_only_html(specs: Sequence[str], each: str | None = None) -> bool:
+    """Whether any other body is sure to give nothing. Under --each, CSS reads XML too."""
+    return each is None and all(_is_css(spec.source) for spec in _specs(specs))
+
+
+def uses_xpath(specs: Sequence[str], each: str | None = None) -> bool:
+    sources = [(each or "").strip(), *(spec.source for spec in _specs(specs))]
+    return any(source.startswith(_XPATH) for source in sources)
 
 
 def extract_fields(
-    specs: Sequence[str], html: str, base_url: str
-) -> dict[str, str | list[str] | None]:
-    """Each field's value on a page: None, or an empty list, where nothing matches."""
-    if not specs:
-        return {}
-    from crawlctl.reading.tree import build_tree
+    specs: Sequence[str], text: str, base_url: str, *, is_html: bool = True
+) -> dict[str, Any]:
+    """Each field's value on a page: None, or an empty list, where nothing matches.
 
-    tree = build_tree(html)
-    found: dict[str, str | list[str] | None] = {}
-    for field in _fields(tuple(specs)):
-        values = _values(field, tree, base_url)
-        found[field.name] = (
-            list(_within_list_limits(values)) if field.is_list else next(values, None)
-        )
-    return found
+    A body that is not HTML has no fields at all, unless one of the selectors applies to it.
+    """
+    page = Page(text, base_url, is_html=is_html, for_items=False)
+    fields = _fields(tuple(specs), is_relative=False)
+    if not is_html and not any(field.selector.reads(page) for field in fields):
+        return {}
+    return {field.spec.name: field.value(page) for field in fields}
+
+
+def extract_items(
+    each: str, specs: Sequence[str], text: str, base_url: str, *, is_html: bool
+) -> Iterator[dict[str, Any]]:
+    """An item for each match. Raises PageUnreadable rather than give only some of them."""
+    page = Page(text, base_url, is_html=is_html, for_items=True)
+    selector, fields = _each(each, tuple(specs)), _fields(tuple(specs), is_relative=True)
+    if not selector.reads(page):
+        return
+    if not fields:
+        yield from selector.items(page)
+        return
+    for match in selector.matches(page):
+        yield {field.spec.name: field.value(page, match) for field in fields}
+
+
+def _specs(texts: Sequence[str]) -> list[_Spec]:
+    specs: dict[str, _Spec] = {}
+    for text in texts:
+        if not (name := _NAME.match(text)):
+            raise UsageError(
+                f"--extract {text!r} does not start with a name and =. Write it like "
+                "'price=.price'; a name is a letter, then up to 63 letters, digits, _ or -."
+            )
+        if name[1] in specs:
+            raise UsageError(f"--extract names the field {name[1]!r} twice; rename one.")
+        specs[name[1]] = _Spec(text, name[1], bool(name[2]), text[name.end() :].strip())
+    return list(specs.values())
 
 
 @lru_cache(maxsize=64)
-def _fields(specs: tuple[str, ...]) -> tuple[_Field, ...]:
-    fields: dict[str, _Field] = {}
-    for field in map(_parse, specs):
-        if field.name in fields:
-            raise UsageError(f"--extract names the field {field.name!r} twice; rename one.")
-        fields[field.name] = field
-    return tuple(fields.values())
+def _fields(texts: tuple[str, ...], *, is_relative: bool) -> tuple[_Field, ...]:
+    return tuple(_field(spec, is_relative=is_relative) for spec in _specs(texts))
 
 
-def _parse(spec: str) -> _Field:
-    import soupsieve
+def _field(spec: _Spec, *, is_relative: bool) -> _Field:
+    with _about("--extract", spec.text):
+        return _Field(spec, _selector(spec.source, is_list=spec.is_list, is_relative=is_relative))
 
-    problem = f"--extract {spec!r}"
-    name = _NAME.match(spec)
-    if name is None:
-        raise UsageError(
-            f"{problem} does not start with a name and =. Write it like 'price=.price'; a name "
-            "is a letter, then up to 63 letters, digits, _ or -."
-        )
-    css, attribute = spec[name.end() :].strip(), None
-    if suffix := _ATTRIBUTE.search(css):
-        css, attribute = css[: suffix.start()], suffix[1].lower()
-        if not attribute:
-            raise UsageError(f"{problem} names no attribute after @. Write it like 'next=a@href'.")
+
+@lru_cache(maxsize=64)
+def _each(each: str, texts: tuple[str, ...]) -> Selector:
+    source = each.strip()
+    with _about("--each", each):
+        selector = _selector(source, is_list=True, is_relative=False)
+        if texts and not selector.gives_elements:
+            raise UsageError(
+                "gives values, and the fields of --extract need elements to look in. Write it "
+                "like --each a --extract 'link=@href'."
+            )
+    for spec in _specs(texts):
+        if spec.name == "_url":
+            raise UsageError("Under --each, every item has its page's URL as _url; rename yours.")
+        if spec.source.startswith(_JSON) != source.startswith(_JSON):
+            raise UsageError(
+                f"--extract {spec.text!r} cannot look in a match of --each {each!r}. Begin both "
+                "selectors with json:, or neither."
+            )
+    return selector
+
+
+def _is_css(source: str) -> bool:
+    return not source.startswith((_XPATH, _JSON))
+
+
+def _selector(source: str, *, is_list: bool, is_relative: bool) -> Selector:
+    if source.startswith(_JSON):
+        from crawlctl.reading.selectors.jmes import JmesPath
+
+        return JmesPath(source.removeprefix(_JSON).strip(), is_list=is_list)
+    if source.startswith(_XPATH):
+        from crawlctl.reading.selectors.xpath import XPath
+
+        return XPath(source.removeprefix(_XPATH).strip(), is_relative=is_relative)
+    from crawlctl.reading.selectors.css import Css
+
+    return Css(source, is_relative=is_relative)
+
+
+@contextmanager
+def _about(flag: str, value: str) -> Iterator[None]:
+    """A selector's UsageError lacks its subject, which this supplies."""
     try:
-        selector = soupsieve.compile(css)
-    except (
-        soupsieve.SelectorSyntaxError,
-        NotImplementedError,
-        ValueError,
-        RecursionError,
-    ) as error:
-        cause = one_line(str(error).partition("\n")[0], 200).rstrip(".")
-        raise UsageError(
-            f"{problem} has a bad CSS selector: {cause}. Write it like 'title=h1' for text, "
-            "or 'next=a.next@href' for an attribute."
-        ) from None
-    return _Field(name[1], bool(name[2]), selector, attribute)
-
-
-def _values(field: _Field, tree: "Tag", base_url: str) -> Iterator[str]:
-    for element in field.selector.iselect(tree):
-        if field.attribute is None:
-            yield one_line(element.get_text(), MAX_VALUE_CHARACTERS)
-        elif isinstance(value := element.get(field.attribute), str):
-            if field.attribute in _URL_ATTRIBUTES:
-                value = resolve(value, base_url) or value
-            yield value.strip()[:MAX_VALUE_CHARACTERS]
-
-
-def _within_list_limits(values: Iterable[str]) -> Iterator[str]:
-    room = MAX_LIST_CHARACTERS
-    for value in islice(values, MAX_LIST_ITEMS):
-        room -= len(value)
-        if room < 0:
-            return
-        yield value
+        yield
+    except UsageError as error:
+        raise UsageError(f"{flag} {value!r} {error}") from None

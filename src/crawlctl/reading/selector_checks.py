@@ -1,14 +1,19 @@
-"""Checking a crawl's CSS selectors before it starts."""
+"""Checking a crawl's selectors before it starts."""
 
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions
 
 
 def check_selectors(options: CrawlOptions) -> None:
-    if options.extract:
+    if options.each and options.spider:
+        raise UsageError(
+            "--each and --spider both make a crawl's items; leave one out. A spider can loop "
+            "over page.css(...) itself."
+        )
+    if options.extract or options.each:
         from crawlctl.reading.fields import check_fields
 
-        check_fields(options.extract)
+        check_fields(options.extract, options.each)
     if options.wait_for:
         _check_wait_for(options.wait_for, options)
 

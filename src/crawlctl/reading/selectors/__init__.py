@@ -1,0 +1,1 @@
+"""The selector languages of --extract and --each. `reading/fields.py` is their one user."""

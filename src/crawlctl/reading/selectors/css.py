@@ -1,0 +1,135 @@
+"""CSS selectors, with an optional `@attribute`: on lxml where it can be, and else by soupsieve."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from lxml.etree import Element
+
+from crawlctl.reading.html import one_line
+from crawlctl.reading.selectors.css_steps import SCOPE, Step, follow, select
+from crawlctl.reading.selectors.css_syntax import BOOLEAN_ATTRIBUTES, steps_of
+from crawlctl.reading.selectors.page import WHOLE_PAGE, Page
+from crawlctl.reading.selectors.trees import Tree
+from crawlctl.reading.selectors.values import attribute_value, element_value, text_value
+from crawlctl.rules.errors import UsageError
+
+if TYPE_CHECKING:
+    from soupsieve import SoupSieve
+
+# An @ that belongs to the selector is escaped, or has a closing bracket after it.
+_ATTRIBUTE = re.compile(r"(?<!\\)@([\w:.-]*)\Z")
+_BESIDE_SCOPE = re.compile(r":scope[^\s,>]*\s*[+~]", re.IGNORECASE)
+
+
+class Css:
+    is_typed = False
+
+    def __init__(self, source: str, *, is_relative: bool) -> None:
+        self._css, self._attribute = source, None
+        if suffix := _ATTRIBUTE.search(source):
+            self._css, self._attribute = source[: suffix.start()], suffix[1]
+            if not self._attribute:
+                raise UsageError("names no attribute after @. Write it like 'a@href'.")
+            if is_relative and not self._css:
+                self._css = ":scope"
+        self._chains = steps_of(self._css, has_scope=is_relative)
+        self.gives_elements = self._attribute is None
+        if self._chains is None:
+            self.check()
+            if is_relative and _BESIDE_SCOPE.search(self._css):
+                raise UsageError(
+                    "uses CSS that cannot look beside the match. Simplify it, or write it like "
+                    "'xpath:following-sibling::dd[1]'."
+                )
+
+    def check(self) -> None:
+        import soupsieve
+
+        try:
+            self._sieve()
+        except (
+            soupsieve.SelectorSyntaxError,
+            NotImplementedError,
+            ValueError,
+            RecursionError,
+        ) as error:
+            cause = one_line(str(error).partition("\n")[0], 200).rstrip(".")
+            raise UsageError(
+                f"has a bad CSS selector: {cause}. Write it like 'h1' for text, or 'a.next@href' "
+                "for an attribute; XPath and JMESPath begin with xpath: and json:."
+            ) from None
+
+    def reads(self, page: Page) -> bool:
+        return bool(page.tree.roots) if page.for_items else page.is_html
+
+    def values(self, page: Page, match: Any = WHOLE_PAGE) -> Iterator[str]:
+        if match is not WHOLE_PAGE:
+            return self._values(page, page.tree, self._within(page, match))
+        is_boolean = (self._attribute or "").lower() in BOOLEAN_ATTRIBUTES
+        if self._chains is None or is_boolean or page.needs_soup:
+            return self._values_from_soup(page)
+        return self._values(page, page.html, _in_page(page.html, self._chains))
+
+    def matches(self, page: Page) -> Iterable[Element]:
+        if self._chains is None:
+            tags = self._sieve(page.tree).iselect(page.tags[-1])
+            return (page.elements[id(tag)] for tag in tags)
+        return _in_page(page.tree, self._chains)
+
+    def items(self, page: Page) -> Iterator[dict[str, Any]]:
+        return ({"value": value} for value in self._values(page, page.tree, self.matches(page)))
+
+    def _sieve(self, tree: Tree | None = None) -> "SoupSieve":
+        import soupsieve  # It is slow to load. It keeps what it has compiled.
+
+        return soupsieve.compile(self._css, tree.namespaces if tree and tree.is_xml else None)
+
+    def _within(self, page: Page, match: Element) -> Iterable[Element]:
+        """What a browser's `match.querySelectorAll()` finds, and what `:scope` leads to."""
+        if self._chains is not None:
+            found = [_within(page, match, steps) for steps in self._chains]
+            return _in_order(page.tree, self._chains, found)
+        sieve, twin = self._sieve(page.tree), page.tags[page.tree.order[match]]
+        itself = [twin] if self._css.startswith(":scope") and sieve.match(twin) else []
+        return (page.elements[id(tag)] for tag in chain(itself, sieve.iselect(twin)))
+
+    def _values(self, page: Page, tree: Tree, elements: Iterable[Element]) -> Iterator[str]:
+        if self._attribute is None:
+            yield from map(element_value, elements)
+            return
+        key, name = tree.name(self._attribute), self._attribute.lower()
+        for element in elements:
+            if (value := element.get(key)) is not None:
+                yield attribute_value(name, value, page.base_url)
+
+    def _values_from_soup(self, page: Page) -> Iterator[str]:
+        name = self._attribute and self._attribute.lower()
+        for tag in self._sieve().iselect(page.soup):
+            if name is None:
+                yield text_value(tag.get_text())
+            elif isinstance(value := tag.get(name), str):
+                yield attribute_value(name, value, page.base_url)
+
+
+def _in_page(tree: Tree, chains: Sequence[Sequence[Step]]) -> Iterable[Element]:
+    return _in_order(tree, chains, [select(tree, steps) for steps in chains])
+
+
+def _within(page: Page, match: Element, steps: Sequence[Step]) -> Iterator[Element]:
+    if len(steps) == 1 or steps[0].combinator == SCOPE:
+        return follow(page.tree, [match], steps)
+    # Its first steps may lie outside the match.
+    if id(steps) not in page.selected:
+        page.selected[id(steps)] = set(select(page.tree, steps))
+    return filter(page.selected[id(steps)].__contains__, match.iterdescendants())
+
+
+def _in_order(
+    tree: Tree, chains: Sequence[Sequence[Step]], found: Sequence[Iterator[Element]]
+) -> Iterable[Element]:
+    if len(chains) == 1 and len(chains[0]) == 1:
+        return found[0]  # It is in order, and a field that wants the first looks no further.
+    elements = set(chain.from_iterable(found))
+    return sorted(elements, key=tree.order.__getitem__) if len(elements) > 1 else elements
