@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from crawlctl.cli.connecting import with_client
-from crawlctl.cli.output import say, show, show_json
+from crawlctl.cli.output import say, show_json
 from crawlctl.cli.parameters import Detach, Json, Name
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.requests import callback_of, post_of
@@ -29,7 +29,8 @@ async def parse(
         typer.Argument(metavar="[URL]", help="Or only its path.", show_default=False),
     ] = None,
     callback: Annotated[
-        str | None, typer.Option(metavar="FUNCTION", help="With a URL, call this in place of its own.")
+        str | None,
+        typer.Option(metavar="FUNCTION", help="With a URL, call this in place of its own."),
     ] = None,
     detach: Detach = False,
     as_json: Json = False,
@@ -52,8 +53,8 @@ async def parse(
 
 
 async def _parse_all(crawl: "Crawl", spider: str, *, detach: bool, as_json: bool) -> int:
-    from crawlctl.cli.following import see_through
     from crawlctl.cli.export_progress import ExportProgress
+    from crawlctl.cli.following import see_through
     from crawlctl.cli.summary import describe
     from crawlctl.client.parsing import parse_all
 
@@ -65,7 +66,8 @@ async def _parse_all(crawl: "Crawl", spider: str, *, detach: bool, as_json: bool
         progress.clear()
     status = await crawl.status()
     failed = f", and failed on {parsed.failed:,}" if parsed.failed else ""
-    say(f"The spider gave {plural(status.items, 'item')} from {plural(parsed.pages, 'stored page')}{failed}.")
+    pages = plural(parsed.pages, "stored page")
+    say(f"The spider gave {plural(status.items, 'item')} from {pages}{failed}.")
     if status.state is State.RUNNING:
         return await see_through(crawl, detach=detach, as_json=as_json)
     say(describe(status))

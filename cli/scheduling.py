@@ -46,7 +46,9 @@ async def create(
     As in cron, a line whose day and weekday are both restricted (neither starts with *) runs on
     either. Sunday is 0 or 7.
     """
-    schedule = await _schedules(client).create(name, every=every, cron=cron, keep_runs=keep_runs, spider=spider)
+    schedule = await _schedules(client).create(
+        name, every=every, cron=cron, keep_runs=keep_runs, spider=spider
+    )
     _report(client, schedule, as_json)
 
 

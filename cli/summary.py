@@ -73,10 +73,13 @@ def _spider_notes(status: Status) -> Iterator[str]:
         if has_errors and callback.last_failure and callback.last_failure not in status.diagnosis:
             yield f"The last failure of {callback.name}(): {callback.last_failure}"
         if url := callback.last_printed_on:
-            yield f"{callback.name}() has printed; see `crawlctl why {status.name} {shlex.quote(url)}`."
+            why = f"crawlctl why {status.name} {shlex.quote(url)}"
+            yield f"{callback.name}() has printed; see the workers' logs, or `{why}`."
     has_finished = status.state is State.FINISHED and status.counts[Outcome.FETCHED]
     if has_finished and _has_items(status) and not status.items and not has_errors:
-        attempt = "parse {} URL --spider FILE" if status.options["spider"] else "export {} --each ..."
+        attempt = (
+            "parse {} URL --spider FILE" if status.options["spider"] else "export {} --each ..."
+        )
         yield f"No page gave an item; try selectors with `crawlctl {attempt.format(status.name)}`."
 
 

@@ -2,7 +2,7 @@ import signal
 
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.fixtures", "tests.support.crawling"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.crawling", "tests.support.spiders"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

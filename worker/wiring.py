@@ -47,7 +47,13 @@ from crawlctl.web.browser.chromium import find_chromium
 from crawlctl.web.http.client import HttpClient
 from crawlctl.worker import metrics
 from crawlctl.workflows.crawl import CrawlWorkflow
-from crawlctl.workflows.messages import ROLL_CALL_QUEUE, CrawlRef, browser_queue, code_queue, task_queue
+from crawlctl.workflows.messages import (
+    ROLL_CALL_QUEUE,
+    CrawlRef,
+    browser_queue,
+    code_queue,
+    task_queue,
+)
 from crawlctl.workflows.runs import ChildCrawlWorkflow, ScheduledRunWorkflow
 from crawlctl.workflows.screenshots import ScreenshotWorkflow
 
@@ -91,7 +97,9 @@ async def serve(servers: Servers, settings: WorkerSettings, stopping: asyncio.Ev
         heartbeat = Heartbeat(heartbeat_database, name, role, runs_code=allows_code)
         http = await stack.enter_async_context(HttpClient())
         connections = ConnectionLimit(settings.connections)
-        services = Services(database, http, heartbeat, connections, browser, allows_code=allows_code)
+        services = Services(
+            database, http, heartbeat, connections, browser, allows_code=allows_code
+        )
         stack.push_async_callback(services.reader.close)
         if browser:
             stack.push_async_callback(browser.chromium.close)
@@ -130,7 +138,10 @@ def _workers(client: Client, database_id: str, services: Services) -> list[Worke
     queue = task_queue(database_id)
     workflows: list[type]
     activities: list[Callable[..., object]]
-    visits: list[Callable[..., object]] = [FetchBatch(services).fetch_batch, RetryPage(services).retry_page]
+    visits: list[Callable[..., object]] = [
+        FetchBatch(services).fetch_batch,
+        RetryPage(services).retry_page,
+    ]
     if services.browser:
         queue, workflows = browser_queue(queue), [ScreenshotWorkflow]
         activities = [TakeScreenshots(services).take_screenshots]

@@ -35,6 +35,12 @@ class Peer:
         head, _, self.unread = self.unread.partition(b"\r\n\r\n")
         return head
 
+    def read(self, size):
+        while len(self.unread) < size and (data := self._receive()):
+            self.unread += data
+        data, self.unread = self.unread[:size], self.unread[size:]
+        return data
+
     def send(self, data):
         if self._tls and data:
             self._tls.write(data)

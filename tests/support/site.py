@@ -50,6 +50,7 @@ class Hit:
     connection: int
     client_port: int
     arrival: float  # by the kernel's clock, so a busy test cannot fake a short gap
+    body: bytes = b""
     end: float | None = None  # just before the answer's last write; None while it is open
 
     @property
@@ -73,7 +74,9 @@ class Hit:
         fields = (line.partition(":") for line in lines)
         headers = [(name, value.strip()) for name, _, value in fields]
         target = rest.rpartition(" ")[0]
-        return cls(method, target, headers, peer.number, peer.port, peer.arrival)
+        hit = cls(method, target, headers, peer.number, peer.port, peer.arrival)
+        hit.body = peer.read(int(hit.header("content-length") or 0))
+        return hit
 
 
 def html(links=(), title="A page"):

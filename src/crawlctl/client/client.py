@@ -104,7 +104,9 @@ class Client:
         database = await servers.database()
         await temporal.check(await servers.temporal(), servers.database_id)
         await starting.check_workers(database, starting.newest_option(options))
-        crawl_id = await creation.create(database, name, options, named, listed, previous_id, spider=spider)
+        crawl_id = await creation.create(
+            database, name, options, named, listed, previous_id, spider=spider
+        )
         row = await crawls.by_id(database, crawl_id)
         assert row
         crawl = Crawl(servers, row.id, row.name)

@@ -10,18 +10,17 @@ from crawlctl.client.servers import Servers
 from crawlctl.client.status import Status, read_status
 from crawlctl.client.watching import Progress, current_row, nudge, watch
 from crawlctl.results.items import Item, items_after
-from crawlctl.rules.arguments import check_url
-from crawlctl.rules.requests import request_key
 from crawlctl.results.pages import Page, chosen_outcomes
 from crawlctl.rules.admission import identity_of
+from crawlctl.rules.arguments import check_url
 from crawlctl.rules.errors import ServerUnreachable, UsageError
 from crawlctl.rules.options import SPECS, CrawlOptions, flag_of
+from crawlctl.rules.requests import request_key
 from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Statement
 from crawlctl.store.queries import crawls, creation, deletion, pages, runs
 from crawlctl.store.queries import seeds as stored_seeds
-from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.queue import revivals
 from crawlctl.store.records import CrawlRow
 from crawlctl.workflows.messages import CrawlRef
@@ -158,7 +157,11 @@ class Crawl:
         )
 
     async def _in_order(
-        self, read: Callable[[int | None], Awaitable[list[Result]]], after: int | None, *, follow: bool
+        self,
+        read: Callable[[int | None], Awaitable[list[Result]]],
+        after: int | None,
+        *,
+        follow: bool,
     ) -> AsyncIterator[Result]:
         progress = self._watch()
         while True:
@@ -177,7 +180,9 @@ class Crawl:
 
     async def _pages_after(self, outcomes: Sequence[str], after: int | None) -> list[Page]:
         async with pages.snapshot(await self._servers.database()) as connection:
-            return list(map(Page.from_row, await pages.ended(connection, self._id, outcomes, after)))
+            return list(
+                map(Page.from_row, await pages.ended(connection, self._id, outcomes, after))
+            )
 
     async def _items_after(self, after: int | None) -> list[Item]:
         async with pages.snapshot(await self._servers.database()) as connection:
@@ -196,7 +201,9 @@ class Crawl:
         return await explaining.explain(await self._servers.database(), await self._row(), url)
 
     async def _dead_letters(self) -> AsyncIterator[explaining.DeadLetter]:
-        async for letter in explaining.dead_letters(await self._servers.database(), await self._row()):
+        async for letter in explaining.dead_letters(
+            await self._servers.database(), await self._row()
+        ):
             yield letter
 
     async def _run(self, row: CrawlRow, changes: dict[str, Any], also: Sequence[Statement]) -> bool:

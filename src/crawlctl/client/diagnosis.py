@@ -131,7 +131,9 @@ def _broken(signs: Signs) -> Diagnosis | None:
             f"Web UI and run `crawlctl resume {signs.crawl.name}`, and nothing is lost."
         )
     if not signs.visiting_workers and options.render:
-        fix = f"crawlctl resume {signs.crawl.name}" if signs.is_local else BROWSER_WORKER + code_flag
+        fix = (
+            f"crawlctl resume {signs.crawl.name}" if signs.is_local else BROWSER_WORKER + code_flag
+        )
         kind = "browser worker that may run its spider" if options.spider else "browser worker"
         return "no_browser_worker", f"No {kind} is listening; `{fix}` starts one."
     if not signs.visiting_workers:

@@ -88,9 +88,7 @@ async def explain(database: Database, crawl: CrawlRow, typed: str) -> Explanatio
     return Explanation(url, _why_known(crawl, row), page, path, attempts[row.id], scraping)
 
 
-async def dead_letters(
-    database: Database, crawl: CrawlRow
-) -> AsyncIterator[DeadLetter]:
+async def dead_letters(database: Database, crawl: CrawlRow) -> AsyncIterator[DeadLetter]:
     after = None
     while rows := await pages.ended(database, crawl.id, FAILURES, after, dead_letters=True):
         after = rows[-1].seq
@@ -99,7 +97,9 @@ async def dead_letters(
             yield Page.from_row(row), attempts[row.id], scraping
 
 
-async def _scrapings(database: Database, crawl: CrawlRow, rows: Sequence[PageRow]) -> list[Scraping]:
+async def _scrapings(
+    database: Database, crawl: CrawlRow, rows: Sequence[PageRow]
+) -> list[Scraping]:
     outputs = await spiders.outputs(database, [row.id for row in rows])
     return [
         Scraping(

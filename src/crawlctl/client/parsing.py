@@ -64,7 +64,9 @@ async def parse_all(crawl: Crawl, path: str, on_progress: Callable[[int, int], N
         if was_running:
             await crawl.resume()
     was_broken = row.state is State.PAUSED and row.error is not None
-    if not was_running and (was_broken or (parsed.pending and (await crawl._row()).state is State.FINISHED)):
+    if not was_running and (
+        was_broken or (parsed.pending and (await crawl._row()).state is State.FINISHED)
+    ):
         await crawl.resume()
     return parsed
 

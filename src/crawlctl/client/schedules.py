@@ -53,7 +53,13 @@ class Schedules:
         self._servers = servers
 
     async def create(
-        self, name: str, *, every: str | None, cron: str | None, keep_runs: str | None, spider: str | None = None
+        self,
+        name: str,
+        *,
+        every: str | None,
+        cron: str | None,
+        keep_runs: str | None,
+        spider: str | None = None,
     ) -> Schedule:
         if (every is None) == (cron is None):
             raise UsageError("Say when, with either --every 1d or --cron '0 3 * * *'.")

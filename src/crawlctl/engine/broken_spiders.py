@@ -28,7 +28,9 @@ def describe(callback: CallbackCounts) -> str:
     )
 
 
-async def pause_if_broken(database: Database, crawl_id: int, revision: int, *, is_ending: bool) -> bool:
+async def pause_if_broken(
+    database: Database, crawl_id: int, revision: int, *, is_ending: bool
+) -> bool:
     """Only once for a callback, so that `resume` goes on."""
     known = await spiders.that_have_paused(database, crawl_id)
     found = broken(await spiders.callbacks(database, crawl_id), is_ending=is_ending)

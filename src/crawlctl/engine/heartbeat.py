@@ -84,7 +84,9 @@ class Session:
 class Heartbeat:
     """Renews the worker's session every second, and begins a new one when it has run out."""
 
-    def __init__(self, database: Database, name: str, role: str, *, runs_code: bool = False) -> None:
+    def __init__(
+        self, database: Database, name: str, role: str, *, runs_code: bool = False
+    ) -> None:
         """`database` is its own, so that a renewal never queues behind a commit."""
         self.is_leaving = False  # the worker is shutting down, and is to get no new work
         self._database = database

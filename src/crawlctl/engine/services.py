@@ -62,4 +62,6 @@ class Services:
             assert self.browser, "a crawl with --render runs on browser workers"
             renderer = Renderer(self.browser, sender, self.reader, self.heartbeat)
         scraper = Scraper(self.reader.pool, backlog)
-        return VisitTools(self.database, sender, self.memory, backlog, self.reader, scraper, renderer)
+        return VisitTools(
+            self.database, sender, self.memory, backlog, self.reader, scraper, renderer
+        )

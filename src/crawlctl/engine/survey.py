@@ -34,7 +34,9 @@ async def run_survey(database: Database, request: SurveyRequest) -> Survey:
     is_running = crawl.state is State.RUNNING
     more_to_abandon = is_running and await retries.abandon_given_up(database, crawl_id)
     budget = await budgets.read(database, crawl_id)
-    is_spider_done = crawl.options.spider and is_running and budget.stop_reason() and not budget.active
+    is_spider_done = (
+        crawl.options.spider and is_running and budget.stop_reason() and not budget.active
+    )
     if is_spider_done and await pause_if_broken(database, crawl_id, crawl.revision, is_ending=True):
         return await run_survey(database, request)
     failures = await _failures_by_type(database, crawl_id)

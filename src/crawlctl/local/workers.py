@@ -53,7 +53,11 @@ class Workers:
         for name in names:
             file = self._pid_file(name)
             process = file.spawn(
-                [*self._command, "--allow-code", *(["--browser"] if name.startswith(BROWSER) else [])],
+                [
+                    *self._command,
+                    "--allow-code",
+                    *(["--browser"] if name.startswith(BROWSER) else []),
+                ],
                 cwd=self._home.path,
                 env=_environment(settings),
                 log=self._home.logs / f"{name}.log",

@@ -77,7 +77,13 @@ class CrawlOptions:
         SCOPE, False, FLAG, "Request each off-site link once, and go no further."
     )
 
-    max_depth: int = option(BUDGETS, 20, count(0, NO_DEPTH_LIMIT), "Links to follow from a seed; with --spider, no limit unless given.", adjustable=True)
+    max_depth: int = option(
+        BUDGETS,
+        20,
+        count(0, NO_DEPTH_LIMIT),
+        "Links to follow from a seed; with --spider, no limit unless given.",
+        adjustable=True,
+    )
     max_pages: int | None = option(
         BUDGETS, None, count(1, 10**12), "Request this many pages, then stop.", adjustable=True
     )

@@ -262,7 +262,9 @@ class Batch:
 
     async def _check_spider(self) -> None:
         if self._has_spider_failed:
-            await pause_if_broken(self._database, self._crawl.id, self._crawl.revision, is_ending=False)
+            await pause_if_broken(
+                self._database, self._crawl.id, self._crawl.revision, is_ending=False
+            )
             self._has_spider_failed = False
 
     async def _is_done(self, budget: Budget) -> bool:

@@ -38,7 +38,9 @@ class Footprint:
 
     async def wait_to_admit(self, found: FoundLinks, scraped: Scraped | None = None) -> None:
         urls = min(len(found.links) * len(found.base), LARGEST_URLS)
-        await self._grow(len(found.links) * BYTES_PER_LINK + urls + (scraped.size if scraped else 0))
+        await self._grow(
+            len(found.links) * BYTES_PER_LINK + urls + (scraped.size if scraped else 0)
+        )
 
     def release(self) -> None:
         self.body.resize(0)

@@ -108,7 +108,9 @@ class LinkAdmission:
                 refused.add(url.key)
 
 
-def _size(stored: StoredLinks, discovered: Sequence[DiscoveredUrl], links: Sequence[AnyLink]) -> int:
+def _size(
+    stored: StoredLinks, discovered: Sequence[DiscoveredUrl], links: Sequence[AnyLink]
+) -> int:
     # The anchors count twice, for the links' own texts, which would be slow to measure.
     size = len(stored.packed) + 2 * len(stored.anchors)
     size += _LINK_BYTES * len(links) + len("".join([link.href for link in links]))

@@ -34,4 +34,6 @@ class Scraper:
         try:
             return await self._pool.run(job, crawl.id)
         except PageUnreadable as error:
-            return jobs.spider_lost(spider, page.request, error) if spider else jobs.each_lost(error)
+            return (
+                jobs.spider_lost(spider, page.request, error) if spider else jobs.each_lost(error)
+            )

@@ -1,6 +1,7 @@
 """Describing a spider's failure in its author's terms: their file, their lines."""
 
 import re
+import resource
 import traceback
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from crawlctl.reading.items import Unstorable, storable
 from crawlctl.reading.pool.jobs import MAX_TRACE, PageUnreadable
 from crawlctl.reading.spiders.loading import SpiderMistake
 from crawlctl.reading.spiders.messages import Failure
+from crawlctl.rules.units import format_size
 
 MAX_MESSAGE = 300
 
@@ -16,12 +18,19 @@ _OUR_FOLDER = f"{Path(__file__).parents[2]}/"
 
 
 def raised(error: BaseException, file_name: str) -> Failure:
+    traceback.clear_frames(error.__traceback__)  # their variables may be what fills the memory
     report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_OUR_FOLDER)]
+    report.stack[:] = [
+        frame for frame in report.stack if not frame.filename.startswith(_OUR_FOLDER)
+    ]
     lines = [frame.lineno for frame in report.stack if frame.filename == file_name]
     line, message = lines[-1] if lines else None, str(report)
     if isinstance(error, SyntaxError) and error.filename == file_name:
         line, message = error.lineno, error.msg
+    if isinstance(error, MemoryError):
+        message = (
+            f"It needed over {format_size(resource.getrlimit(resource.RLIMIT_DATA)[0])} of memory"
+        )
     cause = one_line(storable(message), MAX_MESSAGE)
     if not isinstance(error, SpiderMistake | Unstorable):
         cause = type(error).__name__ + (f": {cause}" if cause else "")

@@ -4,7 +4,14 @@ from collections.abc import Generator, Iterable, Mapping
 from types import ModuleType
 from urllib.parse import urlencode
 
-from crawlctl.reading.items import MAX_PAGE_BYTES, ItemList, Unstorable, fields_of, storable, to_json
+from crawlctl.reading.items import (
+    MAX_PAGE_BYTES,
+    ItemList,
+    Unstorable,
+    fields_of,
+    storable,
+    to_json,
+)
 from crawlctl.reading.links import FollowedLink
 from crawlctl.reading.spiders.follow import Follow
 from crawlctl.reading.spiders.loading import SpiderMistake, name_of_callback

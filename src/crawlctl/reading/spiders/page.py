@@ -107,8 +107,6 @@ class SpiderPage:
         from parsel import Selector
 
         selector = Selector(self.text, "xml" if self._is_xml else "html")
-        if selector.type == "json":
-            raise ValueError("The page is JSON; read it with page.json() or page.jmespath().")
         if self._is_xml:
             selector.remove_namespaces()  # or //entry would match nothing in an Atom feed
         return selector

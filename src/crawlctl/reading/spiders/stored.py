@@ -1,7 +1,6 @@
 """Running a spider on a stored page, which has first to be read again."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -33,10 +32,12 @@ class Replayed(NamedTuple):
 
 
 def replay_job(spider: Spider, page: StoredPage, options: CrawlOptions) -> Job[Replayed]:
-    return jobs.job_of(spider, partial(_replay, spider, page, options), len(page.body))
+    return jobs.job_of(
+        spider, partial(_replay, spider, page, options, jobs.SECONDS), len(page.body)
+    )
 
 
-def _replay(spider: Spider, page: StoredPage, options: CrawlOptions) -> Replayed:
+def _replay(spider: Spider, page: StoredPage, options: CrawlOptions, seconds: float) -> Replayed:
     labels = page.headers
     if page.is_rendered:
         labels = [header for header in labels if header[0] != "content-type"] + [_RENDERED]
@@ -60,5 +61,5 @@ def _replay(spider: Spider, page: StoredPage, options: CrawlOptions) -> Replayed
         page.depth,
         page.request,
     )
-    scraped = running.run_callback(spider, fetched, options, jobs.SECONDS)
+    scraped = running.run_callback(spider, fetched, options, seconds)
     return Replayed(scraped, document.base, document.encoding, document.nofollow)

@@ -1,15 +1,12 @@
 """Crawl rows: creating one with its seeds, reading it, and writing commands to it."""
 
-import itertools
-from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ARRAY,
-    Boolean,
     Insert,
     Integer,
     Text,
@@ -27,19 +24,16 @@ from sqlalchemy.dialects.postgresql import JSONB, array, insert
 from crawlctl.rules.arguments import first_free
 from crawlctl.rules.errors import CrawlNotFound, NameInUse
 from crawlctl.rules.options import CrawlOptions, stored_options
-from crawlctl.rules.scope import Seeds, folder_of, site_of
-from crawlctl.rules.states import State, StopReason
-from crawlctl.rules.urls import origin_of
-from crawlctl.store.database import Connection, CrawlChanged, Database, Statement, as_json
-from crawlctl.store.expressions import AFTER, CLOCK, CRAWL, has_row, running_seconds
 from crawlctl.rules.requests import Spider
+from crawlctl.rules.states import State, StopReason
+from crawlctl.store.database import Connection, CrawlChanged, Database, Statement, as_json
+from crawlctl.store.expressions import CLOCK, CRAWL, has_row, running_seconds
 from crawlctl.store.queries import seeds, spiders
 from crawlctl.store.queries.seeds import Seed
 from crawlctl.store.queries.timeouts import lift_timeouts
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
-from crawlctl.store.queue import frontier
-from crawlctl.store.records import CrawlRow, DiscoveredUrl
-from crawlctl.store.schema.tables import crawl, schedule, seed
+from crawlctl.store.records import CrawlRow
+from crawlctl.store.schema.tables import crawl, schedule
 
 
 class _StoredCrawl(NamedTuple):

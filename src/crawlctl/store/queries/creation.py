@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from crawlctl.rules.admission import Candidate, UrlKind, identity_of, priority_of, refusal
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.requests import Spider
 from crawlctl.rules.scope import Scope, Seeds
 from crawlctl.rules.states import ENDED_STATES, State
 from crawlctl.rules.urls import host_of
 from crawlctl.store.database import Database, Statement, repeated_on_conflict
-from crawlctl.rules.requests import Spider
 from crawlctl.store.queries import crawls, seeds
 from crawlctl.store.queries.seeds import SEEDS_AT_ONCE, Seed
 from crawlctl.store.queue import budgets

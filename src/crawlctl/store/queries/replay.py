@@ -4,10 +4,8 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
-    ARRAY,
     JSON,
     BigInteger,
-    Boolean,
     ColumnElement,
     Delete,
     Integer,
@@ -210,7 +208,11 @@ async def store(connection: Connection, results: Sequence[tuple[int, Scraped]]) 
     ids = [url_id for url_id, _ in results]
     changed = set(await _store_output.all(connection, ids=ids, rows=as_json(outputs)))
     outcomes = [
-        {"id": url_id, "item_count": new.items.number, "failure": new.failure and new.failure.detail}
+        {
+            "id": url_id,
+            "item_count": new.items.number,
+            "failure": new.failure and new.failure.detail,
+        }
         for url_id, new in results
         if url_id in changed
     ]

@@ -36,18 +36,27 @@ def _add_schedule() -> Insert:
     )
     return (
         insert(schedule)
-        .from_select(["crawl_id", "every", "cron", "keep_runs", "spider_name", "spider_source"], row)
+        .from_select(
+            ["crawl_id", "every", "cron", "keep_runs", "spider_name", "spider_source"], row
+        )
         .on_conflict_do_nothing()
         .returning(schedule.c.crawl_id)
     )
 
 
 async def add_schedule(
-    database: Database, crawl_id: int, every: float | None, cron: str | None, keep_runs: int | None, spider: Spider | None = None
+    database: Database,
+    crawl_id: int,
+    every: float | None,
+    cron: str | None,
+    keep_runs: int | None,
+    spider: Spider | None = None,
 ) -> bool:
     """False if the crawl has one already, or is being deleted."""
     name, source = spider or (None, None)
-    adding = _add_schedule.bound(crawl=crawl_id, every=every, cron=cron, keep_runs=keep_runs, name=name, source=source)
+    adding = _add_schedule.bound(
+        crawl=crawl_id, every=every, cron=cron, keep_runs=keep_runs, name=name, source=source
+    )
     _, added = await database.atomically(locking(crawl_id), adding)
     return bool(added)
 

@@ -39,7 +39,9 @@ async def count(source: Database | Connection, crawl_id: int) -> int:
 
 @statement
 def _name_origins() -> Update:
-    origin = func.unnest(crawl.c.named_origins.concat(param("origins", ARRAY(Text)))).label("origin")
+    origin = func.unnest(crawl.c.named_origins.concat(param("origins", ARRAY(Text)))).label(
+        "origin"
+    )
     origins = select(origin).correlate(crawl).distinct().order_by(origin)
     return update(crawl).where(crawl.c.id == CRAWL).values(named_origins=array_of(origins))
 

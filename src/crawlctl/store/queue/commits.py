@@ -1,4 +1,4 @@
-"""One transaction for a group of visits: results, attempts, bodies, items and the URLs they found."""
+"""One transaction for a group of visits: results, attempts, bodies, items and URLs found."""
 
 import time
 from collections.abc import Mapping, Sequence

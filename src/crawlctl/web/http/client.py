@@ -1,4 +1,4 @@
-"""One request through an httpx transport, at the moment of its slot, with every size and wait bounded.
+"""One request through an httpx transport, in its slot, with every size and wait bounded.
 
 The transport is called directly. `httpx.AsyncClient` would add much CPU to each request, and it
 raises on a Location that it cannot parse even when it follows no redirect.
