@@ -1,0 +1,55 @@
+"""A crawl's items, as exports and the Python API give them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from crawlctl.store.database import Connection, Database
+from crawlctl.store.queries import items
+from crawlctl.store.queries.items import CURSORS_PER_PAGE, PageItems
+
+URL_FIELD = "_url"
+
+
+class Item(dict[str, Any]):
+    """An item's fields, and its page's URL as `_url`. Give `cursor` as `after` to go on from it."""
+
+    __slots__ = ("cursor",)
+
+    cursor: int
+
+
+class ItemReader:
+    """Reads a crawl's items in pieces of about 1 MB, or one page's if that is more.
+
+    Keep one for as long as you follow a crawl. Unlike the last item's cursor, it also moves past
+    the pages that have no items, so that they are not searched again at each call.
+    """
+
+    def __init__(self, crawl_id: int, after: int | None = None) -> None:
+        self._crawl_id = crawl_id
+        self._cursor = after or 0
+
+    async def read(self, source: Database | Connection) -> list[Item]:
+        """The next piece. Empty when there is no more for now. After an error, call it again."""
+        # Asked first, so that a page that ends between the two queries lies beyond it.
+        end = await items.last_cursor(source, self._crawl_id)
+        pages = await items.pages_after(source, self._crawl_id, self._cursor)
+        piece = [item for page in pages for item in _items(page) if item.cursor > self._cursor]
+        self._cursor = piece[-1].cursor if piece else max(self._cursor, end)
+        return piece
+
+
+async def items_after(
+    source: Database | Connection, crawl_id: int, after: int | None
+) -> list[Item]:
+    """One piece, which is empty at the end. To follow a running crawl, keep an `ItemReader`."""
+    return await ItemReader(crawl_id, after).read(source)
+
+
+def _items(page: PageItems) -> Iterator[Item]:
+    for cursor, fields in enumerate(orjson.loads(page.items), page.seq * CURSORS_PER_PAGE):
+        item = Item({URL_FIELD: page.url, **fields})
+        item.cursor = cursor
+        yield item
