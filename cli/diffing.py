@@ -1,7 +1,9 @@
 """The diff command."""
 
+import json
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import AsyncIterable, Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -14,6 +16,12 @@ from crawlctl.rules.states import State
 if TYPE_CHECKING:
     from crawlctl.client.client import Client
     from crawlctl.results.diff import Comparison, Difference
+    from crawlctl.results.item_diff.comparison import ItemDifference
+    from crawlctl.store.queries.pages import PageRow
+
+CHARACTERS_SHOWN = 200  # of a value; --json has all
+
+Found = TypeVar("Found", "Difference", "ItemDifference")
 
 
 @with_client
@@ -28,68 +36,132 @@ async def diff(
     markup: Annotated[
         bool, typer.Option("--markup", help="Also count changes in markup and scripts.")
     ] = False,
+    items: Annotated[
+        bool, typer.Option("--items", help="Compare the items of --spider or --each.")
+    ] = False,
+    key: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD", help="With --items, a field that identifies an item. Repeatable."
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """List the pages that were added, changed or removed between two crawls.
+    """List the pages or items that were added, changed or removed between two crawls.
 
-    A page that NEW may only have missed, through a budget, a cancel or an outage, is unknown and
+    One that NEW may only have missed, through a budget, a cancel or an outage, is unknown and
     never removed.
     """
     from crawlctl.client.explaining import find
     from crawlctl.reading.pool.pool import Pool
     from crawlctl.results.diff import Comparison
+    from crawlctl.results.item_diff.comparison import ItemComparison
+    from crawlctl.results.items import require_items
     from crawlctl.results.unread import UnreadPages
     from crawlctl.store.queries.pages import snapshot
 
+    _check_flags(url, markup=markup, items=items, has_key=bool(key))
     rows = [await (await client.crawl(name))._row() for name in (old, new)]
     for row in rows:
         if row.state is State.DELETING:
             raise UsageError(f"{row.name} is half deleted, so it cannot be compared.")
         if row.state is State.RUNNING:
             say(f"{row.name} is still running; this is what it has so far.")
-        if row.options.keep != "body" and not markup:
+        if items:
+            require_items(row, "leave out --items and --key to compare pages")
+        elif row.options.keep != "body" and not markup:
             say(f"{row.name} kept no bodies, so a change in markup counts as a change too.")
     database = await client._servers.database()
+    if key:
+        async with snapshot(database) as connection:
+            differences = ItemComparison(connection, rows[0], rows[1], key, say).differences()
+            await _list(differences, _item_line, as_json)
+        return
+    page = None
     if url is not None:
         found = [await find(database, row, url) for row in reversed(rows)]
-        if (url := next((normal for normal, page in found if page), None)) is None:
+        if (page := next((known for _, known in found if known), None)) is None:
             raise UsageError(f"Neither crawl has {found[0][0]}; `crawlctl why` says why.")
     unread = UnreadPages(say)
     async with snapshot(database) as connection, Pool() as pool:
         comparison = Comparison(connection, rows[0], rows[1], pool, unread, markup=markup)
-        if url is None:
-            await _list(comparison, as_json)
+        if page is None:
+            await _list(comparison.differences(), _line, as_json)
         else:
-            await _show_page(comparison, url, as_json)
+            await _show_page(comparison, page, as_json)
     unread.sum_up()
 
 
-async def _list(comparison: "Comparison", as_json: bool) -> None:
+def _check_flags(url: str | None, *, markup: bool, items: bool, has_key: bool) -> None:
+    if items and not has_key:
+        raise UsageError("--items needs --key FIELD, a field that tells one item from another.")
+    if has_key and not items:
+        raise UsageError("--key pairs items; give --items too.")
+    if items and (url is not None or markup):
+        raise UsageError(
+            f"{'--markup' if markup else 'A URL'} is for pages; leave it or --items out."
+        )
+
+
+async def _list(
+    differences: AsyncIterable[Found], line: Callable[[Found], str], as_json: bool
+) -> None:
     from crawlctl.results.diff import Change
 
     counts = Counter(dict.fromkeys(Change, 0))
-    async for found in comparison.differences():
+    async for found in differences:
         counts[found.change] += 1
-        show_json(found) if as_json else show(_line(found))
+        show_json(found) if as_json else show(line(found))
     say(", ".join(f"{count:,} {change}" for change, count in counts.items()) + ".")
 
 
-async def _show_page(comparison: "Comparison", url: str, as_json: bool) -> None:
+async def _show_page(comparison: "Comparison", row: "PageRow", as_json: bool) -> None:
     from crawlctl.results.diff import Change
+    from crawlctl.results.pages import posted_body
 
-    found = await comparison.difference(url)
-    text = None
+    found = await comparison.difference(row)
+    text, post = None, posted_body(row.request)
     is_known = found and found.change is not Change.UNKNOWN
-    if is_known and (text := await comparison.text_diff(url)) is None:
+    if is_known and (text := await comparison.text_diff(row)) is None:
         say("There is no text to compare: it is not text, was not kept or could not be read.")
     if as_json:
         change, detail = (found.change, found.detail) if found else (None, None)
-        show_json({"url": url, "change": change, "detail": detail, "diff": text})
+        show_json({"url": row.url, "change": change, "detail": detail, "diff": text, "post": post})
     elif found:
         show(f"{_line(found)}\n{text}" if text else _line(found))
     else:
-        say(f"{url} has not changed.")
+        say(f"{_request(row.url, post)} has not changed.")
 
 
 def _line(found: "Difference") -> str:
-    return f"{found.change:8} {found.url}  {found.detail or ''}".rstrip()
+    return f"{found.change:8} {_request(found.url, found.post)}  {found.detail or ''}".rstrip()
+
+
+def _request(url: str, post: str | None) -> str:
+    return url if post is None else f"{url} POST {_short(post)}"
+
+
+def _item_line(found: "ItemDifference") -> str:
+    old, new = found.old or {}, found.new or {}
+    if found.key is None:
+        which = _as_json({name: value for name, value in (old | new).items() if name != "_url"})
+    else:
+        which = " ".join(f"{_name(name)}={_as_json(value)}" for name, value in found.key.items())
+    lines = [f"{found.change:8} {which}  {found.url}  {found.detail or ''}".rstrip()]
+    for name in found.fields:
+        was, now = (_as_json(item[name]) if name in item else "(absent)" for item in (old, new))
+        lines.append(f"{'':8}   {_name(name)}: {was} -> {now}")
+    return "\n".join(lines)
+
+
+def _name(field: str) -> str:
+    """Quoted if it could pass for more than a name, as with a line break."""
+    return _short(field) if field.isidentifier() else _as_json(field)
+
+
+def _as_json(value: object) -> str:
+    return _short(json.dumps(value, ensure_ascii=False))
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= CHARACTERS_SHOWN else f"{text[:CHARACTERS_SHOWN]}…"

@@ -13,7 +13,8 @@ PLAIN_LINE_EVERY = 5.0
 
 
 class ExportProgress:
-    def __init__(self, output: Path | None) -> None:
+    def __init__(self, output: Path | None, unit: str) -> None:
+        self._unit = unit
         # The rows, or what the next program in a pipe makes of them, would share the terminal.
         self.is_shown = _ends_on_disk(output)
         self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
@@ -24,7 +25,7 @@ class ExportProgress:
         if not self.is_shown or now < self._next_at:
             return
         self._next_at = now + (REDRAW_EVERY if self._is_live else PLAIN_LINE_EVERY)
-        line = f"{passed:,} of {total:,} URLs ({passed / max(total, 1):.0%})"
+        line = f"{passed:,} of {total:,} {self._unit} ({passed / max(total, 1):.0%})"
         if self._is_live:
             print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
         else:

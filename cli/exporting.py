@@ -58,9 +58,19 @@ async def export(
     extract: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME=CSS",
+            metavar="NAME=SELECTOR",
             help="Fill a field from the stored pages: NAME=CSS, NAME=CSS@attr, "
-            "NAME[]=CSS for a list. Repeatable.",
+            "NAME[]=CSS for a list; or xpath:..., json:... Repeatable.",
+        ),
+    ] = None,
+    items: Annotated[
+        bool, typer.Option("--items", help="A row for each item of --spider or --each.")
+    ] = False,
+    each: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SELECTOR",
+            help="A row for each match in the stored pages, with --extract's fields.",
         ),
     ] = None,
     changed_since: Annotated[
@@ -72,11 +82,20 @@ async def export(
         typer.Option("--markup", help="With --changed-since, count a change of markup alone too."),
     ] = False,
 ) -> None:
-    """Write a crawl's pages as a table, a dataset, a link list, a sitemap or an archive."""
+    """Write a crawl's pages or items as a table, a dataset, a link list, a sitemap or an archive."""
     from crawlctl.results.export import export as run_export
     from crawlctl.results.export_request import ExportRequest, form_of, format_of
+    from crawlctl.results.items import has_items
     from crawlctl.results.pages import chosen_outcomes
 
+    items = items or each is not None
+    if items and outcome:
+        raise UsageError("--outcome chooses among URLs, not items; leave it out.")
+    if items and changed_since is not None:
+        raise UsageError(
+            "--changed-since compares pages, not items; "
+            f"use `crawlctl diff {changed_since} {name} --items --key FIELD`."
+        )
     if markup and changed_since is None:
         raise UsageError("--markup says what counts as a change; give --changed-since OLD too.")
     if not output:
@@ -91,13 +110,15 @@ async def export(
         content=None if content is None else form_of(content),
         extract=extract or (),
         markup=markup,
+        items=items,
+        each=each,
     )
     crawl = await (await client.crawl(name))._row()
     old = None if changed_since is None else await (await client.crawl(changed_since))._row()
 
     # Leaving by an exception removes the draft.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    progress = ExportProgress(path)
+    progress = ExportProgress(path, "items" if items and each is None else "URLs")
     try:
         written = await run_export(
             await client._servers.database(),
@@ -112,6 +133,11 @@ async def export(
     if progress.is_shown:
         so_far = f" {name} is still running." if crawl.state is State.RUNNING else ""
         printing.say(f"Wrote {written}{f' to {path}' if path else ''}.{so_far}")
+    elif items and crawl.state is State.RUNNING:
+        printing.say(f"{name} is still running; these are its items so far.")
+    is_plain = not (items or extract or content or outcome or old)
+    if is_plain and has_items(crawl) and "--items" in FORMATS[request.format].flags:
+        printing.say(f"These are its pages; `crawlctl export {name} --items` gives its items.")
 
 
 @with_client

@@ -1,19 +1,21 @@
 """What changed between two crawls. People delete on `removed`, so any doubt is `unknown`."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import TypeGuard
+from typing import Self, TypeGuard
 
 from crawlctl.reading.content import Source
 from crawlctl.reading.media import is_html
 from crawlctl.reading.pool.jobs import Job, PageUnreadable
 from crawlctl.reading.pool.pool import Pool
 from crawlctl.reading.stored import Version, diff_job, same_text_job
+from crawlctl.results.gaps import link_gap
+from crawlctl.results.pages import posted_body
 from crawlctl.results.unread import UnreadPages
 from crawlctl.rules.admission import identity_of
-from crawlctl.rules.options import flag_of
 from crawlctl.rules.outcomes import Outcome
+from crawlctl.rules.requests import request_key
 from crawlctl.store.database import Connection
 from crawlctl.store.queries import bodies, comparing
 from crawlctl.store.queries.comparing import Copy
@@ -21,11 +23,10 @@ from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.records import CrawlRow
 
 _TEXT_TYPES = ("text/", "json", "xml", "javascript")
-# Without one of these, a crawl misses URLs and keeps no record of having missed them.
-_WIDENING_OPTIONS = ("sitemaps", "assets", "header", "render")
 _NO_PAGE = Version(Source(b"", "utf-8", is_html=False), {})
 
 Pair = tuple[Copy | None, Copy | None]  # the old crawl's copy of a URL, and the new one's
+Requested = Copy | PageRow  # a row of either crawl, which stands for its URL and any POST's body
 
 
 class Change(StrEnum):
@@ -40,6 +41,11 @@ class Difference:
     url: str
     change: Change
     detail: str | None = None
+    post: str | None = None  # the body, if it is a POST
+
+    @classmethod
+    def of(cls, page: Copy, change: Change, detail: str | None = None) -> Self:
+        return cls(page.url, change, detail, posted_body(page.request))
 
 
 class Comparison:
@@ -66,37 +72,37 @@ class Comparison:
     async def differences(self) -> AsyncIterator[Difference]:
         """The added and changed pages, then those that the new crawl lacks."""
         async for pages in comparing.fetched(self._connection, self._new.id):
-            earlier = await self._copies(self._old, [page.url for page in pages])
+            earlier = await self._copies(self._old, pages)
             async for found in self._compare(zip(earlier, pages, strict=True)):
                 if found:
                     yield found
         async for pages in comparing.fetched(self._connection, self._old.id):
-            later = await self._copies(self._new, [page.url for page in pages])
+            later = await self._copies(self._new, pages)
             for page, copy in zip(pages, later, strict=True):
                 if not _is_page(copy):
                     yield await self._loss(page, copy)
 
     async def only_changed(self, rows: list[PageRow]) -> list[PageRow]:
         """Of some of the new crawl's rows, those that are added or changed."""
-        pairs = await self._pairs([row.url for row in rows])
+        pairs = await self._pairs(rows)
         pages = [(row, pair) for row, pair in zip(rows, pairs, strict=True) if _is_page(pair[1])]
         found = [each async for each in self._compare(pair for _, pair in pages)]
         return [row for (row, _), difference in zip(pages, found, strict=True) if difference]
 
-    async def difference(self, url: str) -> Difference | None:
-        (found,) = [each async for each in self._compare(await self._pairs([url]))]
+    async def difference(self, row: PageRow) -> Difference | None:
+        (found,) = [each async for each in self._compare(await self._pairs([row]))]
         return found
 
-    async def text_diff(self, url: str) -> str | None:
+    async def text_diff(self, row: PageRow) -> str | None:
         """A unified diff. None if a copy is not text, was not kept or cannot be read."""
-        ((before, after),) = await self._pairs([url])
+        ((before, after),) = await self._pairs([row])
         was, now = await self._version(before), await self._version(after)
         if was is None or now is None:
             return None
         try:
             return await self._pool.run(diff_job(was, now, (self._old.name, self._new.name)))
         except PageUnreadable as error:
-            self._unread.add(url, "its diff is left out", error)
+            self._unread.add(row.url, "its diff is left out", error)
             return None
 
     async def _compare(self, pairs: Iterable[Pair]) -> AsyncIterator[Difference | None]:
@@ -106,7 +112,7 @@ class Comparison:
                     yield None
                 case [PageUnreadable() as error] if found:
                     self._unread.add(found.url, "it counts as changed", error)
-                    yield Difference(found.url, Change.CHANGED, f"Its bytes differ; {error}.")
+                    yield replace(found, detail=f"Its bytes differ; {error}.")
                 case _:
                     yield found
 
@@ -118,16 +124,16 @@ class Comparison:
             if not _is_page(after):
                 yield await self._loss(before, after) if _is_page(before) else None, []
             elif not _is_page(before):
-                yield Difference(after.url, Change.ADDED), []
+                yield Difference.of(after, Change.ADDED), []
             elif before.sha256 == after.sha256:
                 yield None, []
             elif self._markup or not (_is_markup(before) and _is_markup(after)):
-                yield Difference(after.url, Change.CHANGED), []
+                yield Difference.of(after, Change.CHANGED), []
             elif (was := await self._version(before)) and (now := await self._version(after)):
-                yield Difference(after.url, Change.CHANGED), [same_text_job(was, now)]
+                yield Difference.of(after, Change.CHANGED), [same_text_job(was, now)]
             else:
                 detail = "Its bytes differ; no body was kept."
-                yield Difference(after.url, Change.CHANGED, detail), []
+                yield Difference.of(after, Change.CHANGED, detail), []
 
     async def _version(self, copy: Copy | None) -> Version | None:
         """None if its body was not kept, or is not text."""
@@ -143,46 +149,26 @@ class Comparison:
         fields = (copy.fields or {}) if same_fields else {}
         return Version(Source(body, copy.encoding or "utf-8", as_html), fields)
 
-    async def _pairs(self, urls: Sequence[str]) -> list[Pair]:
-        old, new = await self._copies(self._old, urls), await self._copies(self._new, urls)
+    async def _pairs(self, rows: Sequence[Requested]) -> list[Pair]:
+        old, new = await self._copies(self._old, rows), await self._copies(self._new, rows)
         return list(zip(old, new, strict=True))
 
-    async def _copies(self, crawl: CrawlRow, urls: Sequence[str]) -> list[Copy | None]:
-        key = identity_of(crawl.options).key
-        return await comparing.copies(self._connection, crawl.id, [key(url) for url in urls])
+    async def _copies(self, crawl: CrawlRow, rows: Sequence[Requested]) -> list[Copy | None]:
+        identity = identity_of(crawl.options)
+        keys = [request_key(identity.key(row.url), row.request) for row in rows]
+        return await comparing.copies(self._connection, crawl.id, keys)
 
     async def _loss(self, before: Copy, after: Copy | None) -> Difference:
         if after is not None:
-            return Difference(before.url, *_verdict(after))
+            return Difference.of(before, *_verdict(after))
         if self._absence is None:
-            doubt = await self._doubt()
+            doubt = await link_gap(self._connection, self._new, self._old)
             self._absence = (
                 (Change.UNKNOWN, f"It was not reached, and {doubt}.")
                 if doubt
                 else (Change.REMOVED, "No page links to it any more.")
             )
-        return Difference(before.url, *self._absence)
-
-    async def _doubt(self) -> str | None:
-        """Why the new crawl may have missed a link.
-
-        It holds for every URL that the crawl never came across, not only for those that lay
-        behind the gap before: links move, as entries do from one page of a list to the next.
-        """
-        connection, old, new = self._connection, self._old, self._new
-        if not await comparing.is_exhausted(connection, new.id):
-            return f"{new.name} has not come to the end of its scope"
-        if identity_of(old.options) != identity_of(new.options):
-            return f"{new.name} has other rules for which URLs are one page"
-        for option in _WIDENING_OPTIONS:
-            if getattr(old.options, option) and not getattr(new.options, option):
-                return f"{new.name} ran without {flag_of(option)}"
-        if seed := await comparing.dropped_seed(connection, old.id, new.id):
-            return f"{new.name} did not start from {seed}"
-        if spot := await comparing.blind_spot(connection, old.id, new.id):
-            why = spot.reason or ("no links" if spot.outcome == Outcome.FETCHED else spot.outcome)
-            return f"may lie behind {spot.url} ({why})"
-        return None
+        return Difference.of(before, *self._absence)
 
 
 def _is_page(copy: Copy | None) -> TypeGuard[Copy]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from crawlctl.reading.pool.pool import Pool
 from crawlctl.results.diff import Comparison
 from crawlctl.results.export_request import ExportRequest, require_bodies
+from crawlctl.results.items import caveats, require_items
 from crawlctl.results.unread import UnreadPages
 from crawlctl.store.database import Connection, Database
 from crawlctl.store.queries import pages
@@ -27,7 +28,7 @@ class Export:
     comparison: Comparison | None  # with --changed-since
     pool: Pool
     unread: UnreadPages
-    on_progress: Callable[[int, int], None]  # URLs passed, and their total
+    on_progress: Callable[[int, int], None]  # URLs or stored items passed, and their total
     on_message: Callable[[str], None]
 
     async def groups(self) -> AsyncIterator[list[PageRow]]:
@@ -54,6 +55,9 @@ async def export(
     on_message: Callable[[str], None],
 ) -> str:
     """Returns what was written, such as "12 rows"."""
+    are_stored = request.items and request.each is None
+    if are_stored:
+        require_items(crawl, "give --each SELECTOR and --extract to find some in its pages")
     if request.needs_bodies:
         require_bodies(crawl)
     writer = importlib.import_module(f"crawlctl.results.formats.{request.format}")
@@ -63,7 +67,10 @@ async def export(
         if old := changed_since:
             comparison = Comparison(connection, old, crawl, pool, unread, markup=request.markup)
         job = Export(connection, crawl, request, comparison, pool, unread, on_progress, on_message)
-        written: str = await writer.write(job)
+        written: str = await (writer.write_items if request.items else writer.write)(job)
+        if request.items:
+            for caveat in await caveats(connection, crawl, are_stored=are_stored):
+                on_message(caveat)
     unread.sum_up()
     return written
 

@@ -1,14 +1,14 @@
 """The rows of jsonl, csv, parquet and markdown: a page's fields, and what its body adds."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from crawlctl.reading.content import Form, decode, source_hash
-from crawlctl.reading.fields import field_shapes
+from crawlctl.reading.fields import field_shapes, is_typed, reads_only_html
 from crawlctl.reading.pool.jobs import Job, PageUnreadable
 from crawlctl.reading.stored import content_job, fields_job
 from crawlctl.results.export import Export
-from crawlctl.results.pages import Page
+from crawlctl.results.pages import EXPORTED, Page, posted_body
 from crawlctl.store.queries import bodies
 
 Record = dict[str, Any]
@@ -17,9 +17,27 @@ _PROSE_TYPES = ("text/plain", "text/markdown")
 _LACKS = {"fields": "the fields of --extract are left empty", "content": "its content is left out"}
 
 
+def columns_of(export: Export) -> list[str]:
+    """Only a spider can POST."""
+    return [*EXPORTED, "post"] if export.crawl.options.spider else list(EXPORTED)
+
+
 def fields_of(export: Export) -> dict[str, bool]:
     """Each field's name, and whether it is a list. The export's own replace the crawl's."""
-    return field_shapes(export.crawl.options.extract) | field_shapes(export.request.extract)
+    return field_shapes(_stored_specs(export)) | field_shapes(export.request.extract)
+
+
+def typed_fields_of(export: Export) -> list[str]:
+    """Those whose values may be other than text."""
+    own = export.request.extract
+    typed = (is_typed(_stored_specs(export)) - field_shapes(own).keys()) | is_typed(own)
+    return [name for name in fields_of(export) if name in typed]
+
+
+def _stored_specs(export: Export) -> Sequence[str]:
+    """Under --each, the crawl's fields are its items'."""
+    options = export.crawl.options
+    return () if options.each else options.extract
 
 
 async def records(export: Export, form: Form | None) -> AsyncIterator[Record]:
@@ -42,19 +60,25 @@ async def _to_read(
 ) -> AsyncIterator[tuple[tuple[Record, list[str]], list[Job[Any]]]]:
     """Each record with the names of the parts that its body is to add, and a job for each."""
     specs = export.request.extract
+    is_for_html, replaced = reads_only_html(specs), field_shapes(specs)
     async for rows in export.groups():
         hashes = [source_hash(row) if form or specs else None for row in rows]
         wanted = [sha256 for sha256 in hashes if sha256]
         stored = await bodies.load(export.connection, wanted) if wanted else {}
         for row, sha256 in zip(rows, hashes, strict=True):
-            record = Page.from_row(row).exported() | ({"content": None} if form else {})
+            record = Page.from_row(row).exported()
+            if export.crawl.options.spider:
+                record["post"] = posted_body(row.request)
+            if form:
+                record["content"] = None
+            # Also on a page that the export's own selector does not read.
+            record["fields"] |= dict.fromkeys(record["fields"].keys() & replaced)
             source = decode(row, stored[sha256]) if sha256 in stored else None
             jobs: dict[str, Job[Any]] = {}
-            if source and source.is_html:
-                if specs:
-                    jobs["fields"] = fields_job(source, row.final_url or row.url, specs)
-                if form:
-                    jobs["content"] = content_job(source, row.final_url or row.url, form)
+            if source and specs and (source.is_html or not is_for_html):
+                jobs["fields"] = fields_job(source, row.final_url or row.url, specs)
+            if source and form and source.is_html:
+                jobs["content"] = content_job(source, row.final_url or row.url, form)
             elif source and form == "text" and row.content_type in _PROSE_TYPES:
                 jobs["content"] = content_job(source, row.url, "text")  # so that its size counts
             yield (record, list(jobs)), list(jobs.values())

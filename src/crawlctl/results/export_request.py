@@ -26,24 +26,39 @@ class ExportRequest:
     content: Form | None = None
     extract: Sequence[str] = ()
     markup: bool = False
+    items: bool = False  # a row for each item, not for each URL
+    each: str | None = None  # finds the items in the stored pages, in place of the crawl's own
 
     def __post_init__(self) -> None:
         if self.format not in FORMATS:
             raise UsageError(f"{self.format!r} is not a format; choose from {', '.join(FORMATS)}.")
         format, name = FORMATS[self.format], self.format.capitalize()
-        for flag, value in (("--content", self.content), ("--extract", self.extract)):
+        if self.items:
+            self._check_items()
+        given = {"--items": self.items, "--content": self.content, "--extract": self.extract}
+        for flag, value in given.items():
             if value and flag not in format.flags:
                 others = ", ".join(other for other in FORMATS if flag in FORMATS[other].flags)
-                raise UsageError(f"{flag} has no place in {self.format}; use one of {others}.")
+                typed = "--each" if flag == "--items" and self.each else flag
+                raise UsageError(f"{typed} has no place in {self.format}; use one of {others}.")
         if format.is_folder and (self.output is None or is_stream(self.output)):
             raise UsageError(f"{name} is a file for each page; name a folder with -o.")
         if format.is_compressed and is_gzip(self.output):
             raise UsageError(f"{name} is compressed already; leave out the .gz.")
-        check_fields(self.extract)
+        check_fields(self.extract, self.each)
+
+    def _check_items(self) -> None:
+        if self.content:
+            raise UsageError("--content is a page's, not an item's; export the pages for it.")
+        if self.extract and self.each is None:
+            raise UsageError(
+                "--extract cannot add to the stored items. Give --each SELECTOR to make new ones "
+                "from the stored pages, or leave out --items for a row for each page."
+            )
 
     @property
     def needs_bodies(self) -> bool:
-        return bool(self.content or self.extract) or FORMATS[self.format].needs_bodies
+        return bool(self.content or self.extract or self.each) or FORMATS[self.format].needs_bodies
 
 
 def extension_of(output: Path | None) -> str:

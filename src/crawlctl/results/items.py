@@ -5,9 +5,13 @@ from typing import Any
 
 import orjson
 
+from crawlctl.rules.errors import UsageError
+from crawlctl.rules.states import State
+from crawlctl.rules.units import plural
 from crawlctl.store.database import Connection, Database
 from crawlctl.store.queries import items
 from crawlctl.store.queries.items import CURSORS_PER_PAGE, PageItems
+from crawlctl.store.records import CrawlRow
 
 URL_FIELD = "_url"
 
@@ -46,6 +50,40 @@ async def items_after(
 ) -> list[Item]:
     """One piece, which is empty at the end. To follow a running crawl, keep an `ItemReader`."""
     return await ItemReader(crawl_id, after).read(source)
+
+
+def has_items(crawl: CrawlRow) -> bool:
+    return bool(crawl.options.spider or crawl.options.each)
+
+
+def require_items(crawl: CrawlRow, fix: str) -> None:
+    if not has_items(crawl):
+        raise UsageError(
+            f"{crawl.name} has no items, since it ran without --spider or --each; {fix}."
+        )
+
+
+async def caveats(connection: Connection, crawl: CrawlRow, *, are_stored: bool) -> list[str]:
+    """Why some items may be missing. Items that are found anew do not depend on --each's run."""
+    name, lacking = crawl.name, await items.lacking(connection, crawl.id)
+    said = []
+    if lacking.spider_errors and (are_stored or crawl.options.spider):
+        culprit = "The spider" if crawl.options.spider else "--each"
+        said.append(
+            f"{culprit} failed on {plural(lacking.spider_errors, 'page')}, so items may be "
+            f"missing; `crawlctl failed {name}` shows why."
+        )
+    if lacking.dead_letters:
+        said.append(
+            f"{plural(lacking.dead_letters, 'URL')} could not be fetched, so items may be "
+            f"missing; `crawlctl retry {name}` tries again."
+        )
+    if lacking.pending and crawl.state is not State.RUNNING:
+        said.append(
+            f"{name} stopped with {plural(lacking.pending, 'URL')} pending, so items may be "
+            f"missing; `crawlctl resume {name}` goes on."
+        )
+    return said
 
 
 def _items(page: PageItems) -> Iterator[Item]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.outcomes import Outcome
+from crawlctl.rules.requests import SpiderRequest, post_of
 
 if TYPE_CHECKING:
     from crawlctl.store.queries.pages import PageRow
@@ -48,6 +49,11 @@ class Page:
 
 
 EXPORTED = tuple(field.name for field in dataclasses.fields(Page) if field.name != "cursor")
+
+
+def posted_body(request: SpiderRequest | None) -> str | None:
+    """What tells a POST from the others to its URL. None for a GET."""
+    return post["body"] if (post := post_of(request)) else None
 
 
 def chosen_outcomes(names: Iterable[str] | None) -> list[Outcome]:

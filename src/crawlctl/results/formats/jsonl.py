@@ -6,6 +6,7 @@ import orjson
 
 from crawlctl.results.destinations import text_file
 from crawlctl.results.export import Export
+from crawlctl.results.export_items import item_pieces
 from crawlctl.results.export_records import records
 from crawlctl.rules.units import plural
 
@@ -20,6 +21,15 @@ async def write(export: Export) -> str:
             file.write(json_line(record).encode())
             count += 1
     return plural(count, "row")
+
+
+async def write_items(export: Export) -> str:
+    count = 0
+    with text_file(export.request.output) as file:
+        async for items in item_pieces(export):
+            file.write("".join(map(json_line, items)).encode())
+            count += len(items)
+    return plural(count, "item")
 
 
 def json_line(value: object) -> str:

@@ -20,7 +20,7 @@ async def write(export: Export) -> str:
     output = export.request.output
     is_json = extension_of(output) in FORMATS["jsonl"].extensions
     count = 0
-    with _json_lines(output) if is_json else table(output, COLUMNS) as add_row:
+    with _json_lines(output) if is_json else table(export, COLUMNS) as add_row:
         async for rows in export.groups():
             async with links.on_pages(export.connection, [row.id for row in rows]) as found:
                 async for link in found:

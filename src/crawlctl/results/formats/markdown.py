@@ -24,7 +24,7 @@ async def write(export: Export) -> str:
     with folder(export.request.output) as draft:
         async for record in records(export, "markdown"):
             if record["content"] is not None:
-                path = draft / file_name(record["url"])
+                path = draft / file_name(record["url"], record.get("post"))
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(document(record).encode())
                 count += 1
@@ -33,13 +33,13 @@ async def write(export: Export) -> str:
 
 def document(record: Record) -> str:
     """The content under its front matter, whose values are JSON and so YAML too."""
-    names = ["url", "title", "fields"] if record["fields"] else ["url", "title"]
+    names = ["url", "title", *filter(record.get, ("fields", "post"))]
     front = "".join(f"{name}: {json_line(record[name])}" for name in names)
     return f"---\n{front}---\n\n{record['content']}\n"
 
 
-def file_name(url: str) -> Path:
-    """It depends on the URL alone, so a page keeps its name from one export to the next.
+def file_name(url: str, post: str | None = None) -> Path:
+    """It depends on the request alone, so a page keeps its name from one export to the next.
 
     The hash sets apart the URLs that read alike. No folder below the host's has a dot in its
     name, so none can take a file's.
@@ -48,7 +48,8 @@ def file_name(url: str) -> Path:
     *folders, name = parts.path.split("/")
     host = _safe(parts.netloc, keep=".")
     stem = _safe(f"{_PAGE_EXTENSION.sub('', name) or 'index'}-{parts.query}")
-    digest = hashlib.sha256(url.encode()).hexdigest()[:16]
+    request = url if post is None else f"{url}\n{post}"
+    digest = hashlib.sha256(request.encode()).hexdigest()[:16]
     return Path(host, *map(_safe, folders[1 : MAX_FOLDERS + 1]), f"{stem}-{digest}.md")
 
 

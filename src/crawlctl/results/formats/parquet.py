@@ -1,9 +1,16 @@
 """Typed columns, for DuckDB, pandas and their like."""
 
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO
+
 from crawlctl.results.destinations import binary_file
 from crawlctl.results.export import Export
-from crawlctl.results.export_records import Record, fields_of, records
-from crawlctl.results.pages import EXPORTED
+from crawlctl.results.export_items import item_columns, item_pieces
+from crawlctl.results.export_records import columns_of, fields_of, records, typed_fields_of
+from crawlctl.results.tabular.shapes import Kind, Room, Shape
+from crawlctl.results.tabular.spool import Row, new_spool
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.units import plural
 
@@ -16,41 +23,140 @@ except ImportError:
         "or `pip install '.[parquet]'`."
     ) from None
 
-GROUP_ROWS = 10_000
-GROUP_CHARACTERS = 8_000_000
+# Rows become Arrow's a batch at a time, and are then far smaller. Batches make up a row group.
+BATCH_ROWS = 1000
+BATCH_CHARACTERS = 1_000_000
+GROUP_BYTES = 8_000_000
+ARRAY_BYTES = 500  # what a batch's column takes even if it is short
+PATHS_SHOWN = 10
+
+_SCALARS = {
+    Kind.BOOLEAN: arrow.bool_(),
+    Kind.INTEGER: arrow.int64(),
+    Kind.UNSIGNED: arrow.uint64(),
+    Kind.FLOAT: arrow.float64(),
+}
 
 
 async def write(export: Export) -> str:
-    schema = _schema(export)
-    group: list[Record] = []
-    count = characters = 0
-    with binary_file(export.request.output) as file:
-        if file.isatty():
-            raise UsageError("Parquet is not for a terminal; name a file with -o.")
-        with ParquetWriter(file, schema, compression="zstd") as writer:
-            async for record in records(export, export.request.content):
-                record["fields"] = record["fields"] or None
-                group.append(record)
-                count += 1
-                characters += len(record.get("content") or "") + len(str(record["fields"]))
-                if len(group) == GROUP_ROWS or characters >= GROUP_CHARACTERS:
-                    writer.write_table(arrow.Table.from_pylist(group, schema))
-                    group, characters = [], 0
-            if group:
-                writer.write_table(arrow.Table.from_pylist(group, schema))
+    room = Room()
+    shapes = {name: Shape(room) for name in typed_fields_of(export)}
+    with _output(export) as file:
+        if not shapes:
+            return plural(await _write(file, _page_schema(export, {}), _pages(export)), "row")
+        with new_spool() as spool:
+            async for rows in _pages(export):
+                spool.add(rows)
+                for row in rows:
+                    for name, shape in shapes.items():
+                        shape.add((row["fields"] or {}).get(name))
+
+            def fitted(row: Row) -> Row:
+                return row | {"fields": row["fields"] and _fitted(row["fields"], shapes)}
+
+            pieces = (list(map(fitted, rows)) async for rows in spool.pieces())
+            count = await _write(file, _page_schema(export, shapes), pieces)
+    _name_json(export, {f"fields.{name}": shape for name, shape in shapes.items()})
     return plural(count, "row")
 
 
-def _schema(export: Export) -> arrow.Schema:
+async def write_items(export: Export) -> str:
+    columns, room = item_columns(export), Room()
+    shapes: dict[str, Shape] = defaultdict(lambda: Shape(room))
+    with _output(export) as file, new_spool() as spool:
+        async for items in item_pieces(export):
+            spool.add(items)
+            for item in items:
+                columns.add(item)
+                for name, value in item.items():
+                    if name in columns.own:
+                        shapes[name].add(value)
+        _name_json(export, shapes)
+        if columns.other:
+            shapes[columns.other].kind = Kind.JSON
+        schema = arrow.schema([(name, _type(shapes[name])) for name in columns.names])
+        with_json = {name: shape for name, shape in shapes.items() if any(shape.json_paths("."))}
+        pieces = (
+            [_fitted(columns.row(item), with_json) for item in items]
+            async for items in spool.pieces()
+        )
+        count = await _write(file, schema, pieces)
+    if warning := columns.warning():
+        export.on_message(warning)
+    return plural(count, "item")
+
+
+@contextmanager
+def _output(export: Export) -> Iterator[IO[bytes]]:
+    with binary_file(export.request.output) as file:
+        if file.isatty():
+            raise UsageError("Parquet is not for a terminal; name a file with -o.")
+        yield file
+
+
+async def _write(file: IO[bytes], schema: arrow.Schema, pieces: AsyncIterator[list[Row]]) -> int:
+    group: list[arrow.RecordBatch] = []
+    count = size = 0
+    with ParquetWriter(file, schema, compression="zstd") as writer:
+        async for rows in pieces:
+            count += len(rows)
+            for start in range(0, len(rows), BATCH_ROWS):
+                batch = arrow.RecordBatch.from_pylist(rows[start : start + BATCH_ROWS], schema)
+                group.append(batch)
+                size += batch.nbytes + ARRAY_BYTES * batch.num_columns
+                if size >= GROUP_BYTES:
+                    writer.write_table(arrow.Table.from_batches(group))
+                    group, size = [], 0
+        if group:
+            writer.write_table(arrow.Table.from_batches(group))
+    return count
+
+
+async def _pages(export: Export) -> AsyncIterator[list[Row]]:
+    batch: list[Row] = []
+    characters = 0
+    async for record in records(export, export.request.content):
+        record["fields"] = record["fields"] or None
+        batch.append(record)
+        characters += sum(len(str(record.get(name))) for name in ("content", "fields", "post"))
+        if len(batch) == BATCH_ROWS or characters >= BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    yield batch
+
+
+def _page_schema(export: Export, shapes: Mapping[str, Shape]) -> arrow.Schema:
     text = arrow.string()
-    fields = [
-        (name, arrow.list_(text) if many else text) for name, many in fields_of(export).items()
-    ]
+    fields = {name: arrow.list_(text) if many else text for name, many in fields_of(export).items()}
+    fields |= {name: _type(shape) for name, shape in shapes.items() if shape.kind is not Kind.NULL}
     types = {
         **dict.fromkeys(("status", "depth", "bytes", "attempts", "elapsed_ms"), arrow.int64()),
         **dict.fromkeys(("dead_letter", "noindex"), arrow.bool_()),
         "fetched_at": arrow.timestamp("us", "UTC"),
         "fields": arrow.struct(fields) if fields else arrow.null(),  # a struct cannot be empty
     }
-    names = [*EXPORTED, "content"] if export.request.content else EXPORTED
+    names = [*columns_of(export), "content"] if export.request.content else columns_of(export)
     return arrow.schema([(name, types.get(name, text)) for name in names])
+
+
+def _type(shape: Shape) -> arrow.DataType:
+    match shape.kind:
+        case Kind.LIST:
+            return arrow.list_(_type(shape.element))
+        case Kind.STRUCT:
+            return arrow.struct({name: _type(member) for name, member in shape.members.items()})
+    return _SCALARS.get(shape.kind, arrow.string())
+
+
+def _fitted(values: Row, shapes: Mapping[str, Shape]) -> Row:
+    return values | {name: shapes[name].fitted(values[name]) for name in values.keys() & shapes}
+
+
+def _name_json(export: Export, shapes: Mapping[str, Shape]) -> None:
+    """A reader cannot tell such a column from one of plain text."""
+    if paths := [path for name, shape in shapes.items() for path in shape.json_paths(name)]:
+        more = f" and {len(paths) - PATHS_SHOWN:,} more" if len(paths) > PATHS_SHOWN else ""
+        export.on_message(
+            "Written as JSON text, since no one Parquet type holds all their values: "
+            f"{', '.join(map(repr, paths[:PATHS_SHOWN]))}{more}."
+        )

@@ -16,6 +16,8 @@ from crawlctl.results.destinations import is_stream, text_file
 from crawlctl.results.export import Export
 from crawlctl.rules.admission import UrlKind, identity_of
 from crawlctl.rules.errors import UsageError
+from crawlctl.rules.outcomes import Outcome, Reason
+from crawlctl.rules.requests import post_of
 from crawlctl.rules.units import plural
 from crawlctl.rules.urls import Identity, origin_of
 from crawlctl.store.queries import pages
@@ -84,7 +86,9 @@ async def _entries(export: Export) -> AsyncIterator[tuple[str, bytes]]:
 
 def _is_indexable(row: PageRow) -> bool:
     is_page = row.kind == UrlKind.PAGE and row.content_type in (HTML, XHTML)
-    return is_page and row.outcome == "fetched" and row.status == 200 and not row.noindex
+    was_fetched = row.outcome == Outcome.FETCHED or row.reason == Reason.SPIDER_ERROR
+    is_found_by_get = was_fetched and row.status == 200 and not post_of(row.request)
+    return is_page and is_found_by_get and not row.noindex
 
 
 def _is_canonical(row: PageRow, identity: Identity) -> bool:

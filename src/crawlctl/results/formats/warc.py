@@ -14,6 +14,7 @@ from datetime import UTC, datetime
 from crawlctl.results.destinations import GZIP_LEVEL, binary_file, is_gzip
 from crawlctl.results.export import Export
 from crawlctl.rules.errors import UsageError
+from crawlctl.rules.requests import Post, post_of
 from crawlctl.rules.units import plural
 from crawlctl.rules.urls import target_of
 from crawlctl.rules.version import VERSION
@@ -94,8 +95,13 @@ def _exchange(row: PageRow, head: StoredHeads, body: bytes, info_id: str) -> Ite
         ("Content-Type", "application/http;msgtype=request"),
         ("WARC-Concurrent-To", response_id),
     ]
-    request = _message(f"GET {target_of(url)} HTTP/1.1", head["request"])
-    yield _record("request", _new_id(), fields, request)
+    yield _record("request", _new_id(), fields, _request(url, head, post_of(row.request)))
+
+
+def _request(url: str, head: StoredHeads, post: Post | None) -> bytes:
+    if post is None:
+        return _message(f"GET {target_of(url)} HTTP/1.1", head["request"])
+    return _message(f"POST {target_of(url)} HTTP/1.1", head["request"]) + post["body"].encode()
 
 
 def _agreeing(headers: list[tuple[str, str]], length: int, is_cut: bool) -> Fields:

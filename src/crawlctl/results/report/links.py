@@ -69,7 +69,7 @@ def _verdict(end: Detour) -> Verdict | None:
         end.outcome == Outcome.DISALLOWED or end.status in _TURNED_AWAY
     ):
         return Verdict.UNCHECKED
-    if end.outcome not in FAILURES:
+    if end.outcome not in FAILURES or end.reason == Reason.SPIDER_ERROR:
         return Verdict.REDIRECTED if end.hops else None
     # Its server is there, but kept answering 429 or 503 to other requests.
     never_asked = end.reason == Reason.ORIGIN_GIVEN_UP and end.outcome == Outcome.HTTP_ERROR

@@ -47,6 +47,10 @@ _ESCAPED_LETTERS = re.compile("(?:%[89A-Fa-f][0-9A-Fa-f])+")
 
 
 def problem(hop: Hop) -> str:
+    return f"{_problem(hop)}, to a POST" if hop.is_post else _problem(hop)
+
+
+def _problem(hop: Hop) -> str:
     if hop.reason in _TOLD_BY_STATUS:
         return f"{hop.status} {_PHRASES.get(hop.status or 0, '')}".rstrip()
     return _PROBLEMS.get(hop.reason) or label(hop.reason or hop.outcome)

@@ -22,7 +22,6 @@ from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from crawlctl.reading.media import HTML, XHTML
 from crawlctl.rules.admission import UrlKind
-from crawlctl.rules.outcomes import Outcome
 from crawlctl.rules.states import State
 from crawlctl.store.database import Connection
 from crawlctl.store.expressions import (
@@ -35,6 +34,7 @@ from crawlctl.store.expressions import (
     total,
     value_of,
 )
+from crawlctl.store.queries.links import WAS_FETCHED, is_post
 from crawlctl.store.query import AnySelect, param, query
 from crawlctl.store.schema.tables import counts, crawl, page, seed, url
 
@@ -100,7 +100,7 @@ def _own_pages(answer: FromClause, *columns: ColumnElement[Any]) -> AnySelect:
         select(*columns)
         .select_from(url.join(answer, true()))
         # A sitemap that was given as a seed has the kind 'page', but is not charged.
-        .where(ENDED, url.c.outcome == Outcome.FETCHED, url.c.kind == UrlKind.PAGE, url.c.charged)
+        .where(ENDED, WAS_FETCHED, url.c.kind == UrlKind.PAGE, url.c.charged)
     )
 
 
@@ -110,6 +110,11 @@ def _answer() -> FromClause:
 
 def _is_html(answer: FromClause) -> ColumnElement[bool]:
     return answer.c.content_type.in_([HTML, XHTML])
+
+
+def _is_indexable(answer: FromClause) -> ColumnElement[bool]:
+    """A search engine sends no POST."""
+    return ~answer.c.noindex & ~is_post(url)
 
 
 class _Bar(NamedTuple):
@@ -193,7 +198,7 @@ def _untitled() -> AnySelect:
     answer = _answer()
     return (
         _own_pages(answer, url.c.url, url.c.depth, url.c.bytes, func.count().over().label("total"))
-        .where(_is_html(answer), answer.c.title.is_(None), ~answer.c.noindex)
+        .where(_is_html(answer), answer.c.title.is_(None), _is_indexable(answer))
         .order_by(url.c.depth, url.c.id)
         .limit(_MOST)
     )
@@ -225,7 +230,7 @@ def _duplicates(answer: FromClause, alike: ColumnElement[Any]) -> AnySelect:
             urls[1 : param("examples", Integer)].label("urls"),
             func.count().over().label("total"),
         )
-        .where(~answer.c.noindex)
+        .where(_is_indexable(answer))
         .group_by(alike)
         .having(func.min(name) != func.max(name))
         .order_by(func.count().desc(), func.min(url.c.id))

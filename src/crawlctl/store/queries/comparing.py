@@ -1,6 +1,6 @@
 """Reading two crawls side by side."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -20,21 +20,35 @@ from sqlalchemy import (
 )
 
 from crawlctl.rules.admission import UrlKind
-from crawlctl.rules.outcomes import Outcome, Reason
+from crawlctl.rules.outcomes import FAILURES, Outcome, Reason
+from crawlctl.rules.requests import FIRST_CALLBACK, SpiderRequest
 from crawlctl.rules.states import StopReason
 from crawlctl.store.database import Connection
-from crawlctl.store.expressions import AFTER, CRAWL, has_row, row_of, unpack_links
+from crawlctl.store.expressions import (
+    AFTER,
+    CRAWL,
+    LEFT_OUT,
+    array_of,
+    has_row,
+    redirect_chain,
+    row_of,
+    unpack_links,
+    value_of,
+)
+from crawlctl.store.queries.links import WAS_FETCHED
 from crawlctl.store.query import AnySelect, param, query, scalar
 from crawlctl.store.records import Step
-from crawlctl.store.schema.tables import crawl, page, url
+from crawlctl.store.schema.tables import crawl, page, spider, url
 
 ROWS_AT_ONCE = 500
 PERMANENT_REDIRECTS = (301, 308)
 # A page that had this many links, and now has none, is taken for a maintenance page.
 LINKS_OF_A_HUB = 10
+ITEMS_OF_A_LIST = 10  # likewise
 
 _OLD, _NEW = param("old", Integer), param("new", Integer)
 _ANSWERED = (Outcome.FETCHED, Outcome.REDIRECTED)
+_HAS_SPIDER = has_row(spider, crawl_id=_NEW)
 
 
 class Copy(NamedTuple):
@@ -46,6 +60,7 @@ class Copy(NamedTuple):
     outcome: str
     status: int | None
     detail: str | None
+    request: SpiderRequest | None
     content_type: str | None
     fields: dict[str, Any] | None
     has_body: bool | None
@@ -56,11 +71,11 @@ class Copy(NamedTuple):
 
 def _copies() -> AnySelect:
     answer = row_of(page, url_id=url.c.id)
-    is_page = and_(url.c.outcome == Outcome.FETCHED, url.c.kind.in_([UrlKind.PAGE, UrlKind.ASSET]))
+    is_page = and_(WAS_FETCHED, url.c.kind.in_([UrlKind.PAGE, UrlKind.ASSET]))
     encoding = case((answer.c.rendered_sha256.is_(None), answer.c.encoding), else_="utf-8")
     return (
         select(
-            *url.c["key", "seq", "url", "outcome", "status", "detail"],
+            *url.c["key", "seq", "url", "outcome", "status", "detail", "request"],
             *answer.c["content_type", "fields", "has_body"],
             is_page.label("is_page"),
             func.coalesce(answer.c.rendered_sha256, answer.c.sha256).label("sha256"),
@@ -84,12 +99,7 @@ async def copies(connection: Connection, crawl_id: int, keys: Sequence[bytes]) -
 
 @query(Copy)
 def _fetched() -> AnySelect:
-    return (
-        _copies()
-        .where(url.c.seq > AFTER, url.c.outcome == Outcome.FETCHED)
-        .order_by(url.c.seq)
-        .limit(ROWS_AT_ONCE)
-    )
+    return _copies().where(url.c.seq > AFTER, WAS_FETCHED).order_by(url.c.seq).limit(ROWS_AT_ONCE)
 
 
 async def fetched(connection: Connection, crawl_id: int) -> AsyncIterator[list[Copy]]:
@@ -115,8 +125,11 @@ class BlindSpot(NamedTuple):
     reason: str | None
 
 
-@query(BlindSpot)
-def _blind_spot() -> AnySelect:
+# Of a URL's rows of `url` and `page` in the old crawl, and then in the new one.
+_Test = Callable[[FromClause, FromClause, FromClause, FromClause], ColumnElement[bool]]
+
+
+def _first_that(test: _Test) -> AnySelect:
     new = url.alias("new_url")
     old = row_of(url, crawl_id=_OLD, key=new.c.key)
     new_page, old_page = row_of(page, url_id=new.c.id), row_of(page, url_id=old.c.id)
@@ -126,10 +139,15 @@ def _blind_spot() -> AnySelect:
             new.outerjoin(new_page, true()).outerjoin(old, true()).outerjoin(old_page, true())
         )
         .where(new.c.crawl_id == _NEW, new.c.seq > 0)  # it has ended, so url_done serves
-        .where(_may_hide_links(old, old_page, new, new_page))
+        .where(test(old, old_page, new, new_page))
         .order_by(new.c.seq)
         .limit(1)
     )
+
+
+@query(BlindSpot)
+def _blind_spot() -> AnySelect:
+    return _first_that(_may_hide_links)
 
 
 def _may_hide_links(
@@ -148,6 +166,7 @@ def _may_hide_links(
     is_entry = or_(new.c.depth == 0, new.c.kind == UrlKind.SITEMAP)
     return case(
         (new.c.reason.in_(limits), true()),
+        (and_(new.c.reason == Reason.SPIDER_ERROR, ~_HAS_SPIDER), false()),  # --each hides no link
         (new.c.reason == Reason.PARTLY_RENDERED, old.c.reason.is_distinct_from(new.c.reason)),
         (new.c.kind == UrlKind.LINK_CHECK, and_(old.c.kind != UrlKind.LINK_CHECK, had_links)),
         (
@@ -162,6 +181,7 @@ def _may_hide_links(
         (new.c.outcome == Outcome.NOT_FOUND, and_(is_entry, had_links)),
         # It was not read. That hides nothing if it is known to hold no links, or was closed before.
         (old.c.outcome.in_(_ANSWERED), or_(had_links, old_page.c.content_type.like("%html%"))),
+        (and_(old.c.reason == Reason.SPIDER_ERROR, had_links), true()),
         else_=and_(_is_closed(new), new.c.kind != UrlKind.ASSET, _is_closed(old).is_not(true())),
     )
 
@@ -178,6 +198,75 @@ def _is_closed(row: FromClause) -> ColumnElement[bool]:
 async def blind_spot(connection: Connection, old_id: int, new_id: int) -> BlindSpot | None:
     """A URL whose links the new crawl did not see, and which may lead to the old one's pages."""
     return await _blind_spot.first(connection, old=old_id, new=new_id)
+
+
+@query(BlindSpot)
+def _item_blind_spot() -> AnySelect:
+    return _first_that(_may_hide_items)
+
+
+def _may_hide_items(
+    old: FromClause, old_page: FromClause, new: FromClause, new_page: FromClause
+) -> ColumnElement[bool]:
+    """Stricter than for links: items shift to a page of a list that failed in both crawls, too."""
+    had_items = old.c.item_count > 0
+    # With no spider to choose the links, most sites have a page that is always behind a login.
+    stays_forbidden = and_(
+        ~_HAS_SPIDER, new.c.reason == Reason.CLIENT_ERROR, old.c.reason == Reason.CLIENT_ERROR
+    )
+    was_emptied = case(
+        (
+            and_(old.c.item_count >= ITEMS_OF_A_LIST, new.c.item_count == 0),
+            ~(_callback(new) == any_(_callbacks_with_dead_ends())),
+        )
+    )
+    chain = redirect_chain(new.c.id)
+    leads_outside = (
+        select(chain.c.id).where(value_of(url.c.outcome, id=chain.c.id).in_(LEFT_OUT)).exists()
+    )
+    return case(
+        (new.c.kind.in_([UrlKind.ASSET, UrlKind.LINK_CHECK]), had_items),
+        (new.c.reason.in_([Reason.UNPARSED, Reason.NOT_FOLLOWED, Reason.MISSING]), false()),
+        (new.c.reason == Reason.PARTLY_RENDERED, or_(had_items, new.c.item_count > 0)),
+        (new.c.outcome == Outcome.FETCHED, was_emptied),
+        (new.c.outcome.in_(FAILURES), stays_forbidden.is_not(true())),
+        (new.c.status.in_(PERMANENT_REDIRECTS), case((had_items, leads_outside))),
+        else_=had_items,  # it redirects for now, or a rule leaves it out
+    )
+
+
+def _callback(row: FromClause) -> ColumnElement[str]:
+    return func.coalesce(row.c.request["callback"].as_string(), FIRST_CALLBACK)
+
+
+def _callbacks_with_dead_ends() -> ColumnElement[Any]:
+    """Those that got nothing from some page of the old crawl, as when a list is read till empty."""
+    old = url.alias("dead_end")
+    answer = row_of(page, url_id=old.c.id)
+    return array_of(
+        select(_callback(old))
+        .distinct()
+        .join_from(old, answer, true())
+        .where(old.c.crawl_id == _OLD, old.c.seq > 0)  # it has ended, so url_done serves
+        .where(old.c.outcome == Outcome.FETCHED, old.c.kind == UrlKind.PAGE, old.c.item_count == 0)
+        .where(~_followed_links(answer).exists())
+    )
+
+
+async def item_blind_spot(connection: Connection, old_id: int, new_id: int) -> BlindSpot | None:
+    """A URL whose items the new crawl did not see, and which may hold some of the old one's."""
+    return await _item_blind_spot.first(connection, old=old_id, new=new_id)
+
+
+@scalar(bool)
+def _have_same_spider() -> AnySelect:
+    old, new = (value_of(spider.c.source, crawl_id=crawl_id) for crawl_id in (_OLD, _NEW))
+    return select(old.is_not_distinct_from(new))
+
+
+async def have_same_spider(connection: Connection, old_id: int, new_id: int) -> bool:
+    """Also if neither has one."""
+    return await _have_same_spider.one(connection, old=old_id, new=new_id)
 
 
 @scalar(str)

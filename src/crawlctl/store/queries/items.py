@@ -13,6 +13,7 @@ from sqlalchemy import (
     true,
 )
 
+from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.store.database import Connection, Database
 from crawlctl.store.expressions import AFTER, CRAWL, ENDED, row_of, total
 from crawlctl.store.query import AnySelect, query, scalar
@@ -85,3 +86,25 @@ def _count() -> AnySelect:
 
 async def count(source: Database | Connection, crawl_id: int) -> int:
     return await _count.one(source, crawl=crawl_id)
+
+
+class Lacking(NamedTuple):
+    """How many URLs have not given their items, though they may yet."""
+
+    spider_errors: int
+    dead_letters: int  # the others
+    pending: int
+
+
+@query(Lacking)
+def _lacking() -> AnySelect:
+    in_spider = counts.c.reason == Reason.SPIDER_ERROR
+    tests = in_spider, counts.c.dead_letter & ~in_spider, counts.c.outcome == Outcome.PENDING
+    sums = (total(func.sum(counts.c.urls).filter(test)) for test in tests)
+    return select(*map(ColumnElement.label, sums, Lacking._fields)).where(
+        counts.c.crawl_id == CRAWL
+    )
+
+
+async def lacking(connection: Connection, crawl_id: int) -> Lacking:
+    return await _lacking.one(connection, crawl=crawl_id)

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import (
     ARRAY,
     JSON,
+    ColumnElement,
+    FromClause,
     FunctionElement,
     Integer,
     Text,
@@ -18,6 +20,7 @@ from sqlalchemy import (
     column,
     func,
     literal,
+    or_,
     select,
     true,
     union_all,
@@ -27,7 +30,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from crawlctl.rules.admission import UrlKind
-from crawlctl.rules.outcomes import Outcome
+from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.store.database import Connection
 from crawlctl.store.expressions import ENDED, URL_IDS, redirect_chain, row_of, value_of
 from crawlctl.store.query import AnySelect, param, query
@@ -36,7 +39,17 @@ from crawlctl.store.schema.tables import page, url
 ROWS_AT_ONCE = 500
 LINKS_AT_ONCE = 2000
 
+# A spider's failure is not the site's, and the page is stored like any other.
+WAS_FETCHED = or_(
+    url.c.outcome == Outcome.FETCHED, url.c.reason.is_not_distinct_from(Reason.SPIDER_ERROR.value)
+)
+
 Place = tuple[int, int]  # a page's id, and the number of a link on it
+
+
+def is_post(row: FromClause) -> ColumnElement[bool]:
+    """Of a row of `url`."""
+    return row.c.request["post"].as_string().is_not(None)
 
 
 class _RowsFrom(FunctionElement[Any]):
@@ -100,7 +113,7 @@ def _packed() -> AnySelect:
     return (
         select(url.c.id, answer.c.links)
         .join_from(url, answer, true())
-        .where(ENDED, url.c.outcome == Outcome.FETCHED)
+        .where(ENDED, WAS_FETCHED)
         .order_by(url.c.seq)
     )
 
@@ -154,7 +167,7 @@ def _detours() -> AnySelect:
             named_by.label("named_by"),
         )
         .select_from(url.outerjoin(last, true()).join(end, true()))
-        .where(ENDED, url.c.outcome.not_in([Outcome.FETCHED, Outcome.SKIPPED]))
+        .where(ENDED, ~WAS_FETCHED, url.c.outcome != Outcome.SKIPPED)
     )
 
 
@@ -172,6 +185,7 @@ class Hop(NamedTuple):
     outcome: str
     reason: str | None
     detail: str | None
+    is_post: bool
 
 
 @query(Hop)
@@ -187,6 +201,7 @@ def _chains() -> AnySelect:
         select(
             start.c.id.label("start"),
             *hop.c["url", "kind", "status", "outcome", "reason", "detail"],
+            is_post(hop).label("is_post"),
         )
         .select_from(start.join(step, true()).join(hop, true()))
         .order_by(start.c.id, step.c.hop)

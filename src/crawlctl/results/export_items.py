@@ -1,0 +1,69 @@
+"""The rows of an export of items: those that the crawl stored, or those that --each finds now."""
+
+from collections.abc import AsyncIterator
+
+from crawlctl.reading.content import decode, source_hash
+from crawlctl.reading.fields import field_shapes
+from crawlctl.reading.pool.jobs import Job, PageUnreadable
+from crawlctl.reading.stored import items_job
+from crawlctl.results.export import Export
+from crawlctl.results.items import URL_FIELD, ItemReader
+from crawlctl.results.tabular.columns import Columns, unused_name
+from crawlctl.results.tabular.spool import Row
+from crawlctl.rules.admission import UrlKind
+from crawlctl.store.queries import bodies, items
+
+
+def item_columns(export: Export) -> Columns:
+    """It starts with those that are known beforehand, so that they are there with no items too."""
+    request, options = export.request, export.crawl.options
+    specs = request.extract if request.each else options.extract if options.each else ()
+    return Columns([URL_FIELD, *field_shapes(specs)])
+
+
+def item_pieces(export: Export) -> AsyncIterator[list[Row]]:
+    """A few pages' items at a time."""
+    each = export.request.each
+    return _stored(export) if each is None else _found(export, each)
+
+
+async def _stored(export: Export) -> AsyncIterator[list[Row]]:
+    reader = ItemReader(export.crawl.id)
+    passed, total = 0, await items.count(export.connection, export.crawl.id)
+    while piece := await reader.read(export.connection):
+        yield list(map(dict, piece))
+        passed += len(piece)
+        export.on_progress(passed, total)
+
+
+async def _found(export: Export, each: str) -> AsyncIterator[list[Row]]:
+    has_matched = False
+    async for url, (found,) in export.pool.map(_to_read(export, each)):
+        if isinstance(found, PageUnreadable):
+            export.unread.add(url, "its items are left out", found)
+        elif found:
+            has_matched = True
+            yield [_with_url(item, url) for item in found]
+    if not has_matched:
+        export.on_message(
+            f"--each {each!r} gave no items; `crawlctl show {export.crawl.name} URL --raw` "
+            "prints a page as it is stored."
+        )
+
+
+async def _to_read(export: Export, each: str) -> AsyncIterator[tuple[str, list[Job[list[Row]]]]]:
+    async for group in export.groups():
+        rows = [row for row in group if row.kind == UrlKind.PAGE]
+        hashes = list(map(source_hash, rows))
+        stored = await bodies.load(export.connection, list(filter(None, hashes)))
+        for row, sha256 in zip(rows, hashes, strict=True):
+            if sha256 in stored and (source := decode(row, stored[sha256])):
+                yield row.url, [items_job(source, row.answered_url, each, export.request.extract)]
+
+
+def _with_url(item: Row, url: str) -> Row:
+    """An object from the site's own JSON may have a member of that name."""
+    if URL_FIELD in item:
+        item[unused_name(URL_FIELD, item)] = item[URL_FIELD]
+        del item[URL_FIELD]
+    return {URL_FIELD: url, **item}

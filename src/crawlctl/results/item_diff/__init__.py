@@ -1,0 +1,1 @@
+"""What changed between the items of two crawls."""
