@@ -11,6 +11,7 @@ from crawlctl.cli.connecting import with_client
 from crawlctl.cli.output import say, show, show_json
 from crawlctl.cli.parameters import Json
 from crawlctl.rules.errors import UsageError
+from crawlctl.rules.requests import post_of
 from crawlctl.rules.states import State
 
 if TYPE_CHECKING:
@@ -80,7 +81,9 @@ async def diff(
     page = None
     if url is not None:
         found = [await find(database, row, url) for row in reversed(rows)]
-        if (page := next((known for _, known in found if known), None)) is None:
+        known = [row for _, row in found if row]
+        # A URL means its GET, if either crawl made one.
+        if (page := min(known, key=lambda row: bool(post_of(row.request)), default=None)) is None:
             raise UsageError(f"Neither crawl has {found[0][0]}; `crawlctl why` says why.")
     unread = UnreadPages(say)
     async with snapshot(database) as connection, Pool() as pool:

@@ -13,7 +13,7 @@ PLAIN_LINE_EVERY = 5.0
 
 
 class ExportProgress:
-    def __init__(self, output: Path | None, unit: str) -> None:
+    def __init__(self, output: Path | None, unit: str = "URLs") -> None:
         self._unit = unit
         # The rows, or what the next program in a pipe makes of them, would share the terminal.
         self.is_shown = _ends_on_disk(output)

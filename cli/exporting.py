@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from crawlctl.client.client import Client
 
 FORMS = "text|markdown|html"
+POST_CHARACTERS_SHOWN = 200
 
 
 @with_client
@@ -82,7 +83,7 @@ async def export(
         typer.Option("--markup", help="With --changed-since, count a change of markup alone too."),
     ] = False,
 ) -> None:
-    """Write a crawl's pages or items as a table, a dataset, a link list, a sitemap or an archive."""
+    """Write a crawl's pages or items as a table, dataset, link list, sitemap or archive."""
     from crawlctl.results.export import export as run_export
     from crawlctl.results.export_request import ExportRequest, form_of, format_of
     from crawlctl.results.items import has_items
@@ -157,7 +158,7 @@ async def show(
     from crawlctl.reading.content import decode
     from crawlctl.reading.pool.pool import Pool
     from crawlctl.results.export_request import form_of
-    from crawlctl.results.pages import Page
+    from crawlctl.results.pages import Page, posted_body
     from crawlctl.results.stored_page import content_of, stored_body
 
     if raw and (as_json or content):
@@ -171,13 +172,15 @@ async def show(
         url, row = await find(database, crawl, row.final_url)
     body = await stored_body(database, crawl, url, row)
     assert row  # it has a body
+    if (post := posted_body(row.request)) is not None:
+        printing.say(f"This is the answer to a POST of {post[:POST_CHARACTERS_SHOWN]!r}.")
 
     if raw and not sys.stdout.isatty():
         printing.show_bytes(body)
         return
     if (source := decode(row, body)) is None and not as_json:
         raise UsageError(f"{url} is {row.content_type}, not text; save it with --raw > FILE.")
-    fields = Page.from_row(row).exported()
+    fields = Page.from_row(row).exported() | ({"post": post} if crawl.options.spider else {})
     try:
         async with Pool() as pool:
             text = source.text if raw and source else await content_of(pool, row, body, form)

@@ -33,7 +33,9 @@ async def write(export: Export) -> str:
 
 def document(record: Record) -> str:
     """The content under its front matter, whose values are JSON and so YAML too."""
-    names = ["url", "title", *filter(record.get, ("fields", "post"))]
+    names = ["url", "title", "fields"] if record["fields"] else ["url", "title"]
+    if record.get("post") is not None:
+        names.append("post")
     front = "".join(f"{name}: {json_line(record[name])}" for name in names)
     return f"---\n{front}---\n\n{record['content']}\n"
 

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from crawlctl.results.diff import Change
-from crawlctl.results.gaps import item_gap
+from crawlctl.results.gaps import ItemGaps
 from crawlctl.results.item_diff.versions import (
     NO_KEY,
     Side,
@@ -54,7 +54,7 @@ class ItemComparison:
         self._crawls = {Side.NEW: new, Side.OLD: old}
         self._key_fields = list(dict.fromkeys(key_fields))
         self._say = say
-        self._gaps: dict[Side, str | None] = {}
+        self._gaps = ItemGaps(connection, new, old)
 
     async def differences(self) -> AsyncIterator[ItemDifference]:
         """Of the new crawl's items, and then of those that only the old one has."""
@@ -93,19 +93,17 @@ class ItemComparison:
 
     async def _doubt(self, versions: Versions, found: Unmatched) -> str | None:
         """Why an item that has no partner may not be added or removed for all that."""
-        side = found.side.other
-        name = self._crawls[side].name
+        name = self._crawls[Side.NEW if found.side is Side.OLD else Side.OLD].name
         if found.key == NO_KEY:
             return f"It has no key, and {name} has no item equal to it."
         if found.there:
             return f"Items that differ share its key, and {name} has none equal to it."
-        if side not in self._gaps:
-            crawl, other = self._crawls[side], self._crawls[found.side]
-            self._gaps[side] = await item_gap(self._connection, crawl, other)
-        if gap := self._gaps[side]:
-            return f"It was not found in {name}, and {gap}."
-        if versions.has_unmatched_without_key(side, found.item[URL_FIELD]):
-            return f"It was not found in {name}, but its page has an item with no key there."
+        if found.side is Side.NEW:
+            return None  # as with pages, it is added even if the old crawl only missed it
+        if gap := await self._gaps.doubt(found.cursor):
+            return f"It was not found, and {gap}."
+        if versions.has_unmatched_without_key(Side.NEW, found.item[URL_FIELD]):
+            return "It was not found, and its page now has an item with no key."
         return None
 
     def _changed(self, old: dict[str, Any], new: dict[str, Any]) -> ItemDifference:

@@ -22,10 +22,6 @@ class Side(IntFlag):
     OLD = 1
     NEW = 2
 
-    @property
-    def other(self) -> "Side":
-        return Side.NEW if self is Side.OLD else Side.OLD
-
 
 class Unmatched(NamedTuple):
     """A version that only one crawl has."""
@@ -33,18 +29,19 @@ class Unmatched(NamedTuple):
     side: Side
     key: bytes  # a hash
     item: dict[str, Any]
+    cursor: int
     here: int  # versions with that key in its own crawl, with itself
     there: int  # and in the other
 
 
 _TABLES = f"""
 PRAGMA journal_mode = OFF;
-CREATE TABLE version (key BLOB, digest BLOB, sides INTEGER, url TEXT, item BLOB);
+CREATE TABLE version (key BLOB, digest BLOB, sides INTEGER, url TEXT, item BLOB, cursor INTEGER);
 CREATE UNIQUE INDEX version_is_known_once ON version (key, digest);
 CREATE INDEX without_key ON version (url, sides) WHERE key = x'{NO_KEY.hex()}';
 """
 _ADD = """
-INSERT INTO version VALUES (?, ?, ?, ?, ?)
+INSERT INTO version VALUES (?, ?, ?, ?, ?, ?)
 ON CONFLICT (key, digest) DO UPDATE SET sides = sides | excluded.sides
 """
 _COUNT_KEYS = f"""
@@ -54,7 +51,7 @@ SELECT key, sum(sides & {Side.OLD:d} > 0), sum(sides & {Side.NEW:d} > 0) FROM ve
 """
 # SQLite keeps the order of a CROSS JOIN, so the items are read as they were added, with no sort.
 _UNMATCHED = f"""
-SELECT sides, key, item, old, new FROM version CROSS JOIN key_count USING (key)
+SELECT sides, key, item, cursor, old, new FROM version CROSS JOIN key_count USING (key)
 WHERE sides <> {Side.OLD | Side.NEW:d} ORDER BY version.rowid
 """
 
@@ -90,9 +87,9 @@ class Versions:
         return int(self._database.execute(query, [NO_KEY]).fetchone()[0])
 
     def unmatched(self) -> Iterator[Unmatched]:
-        for sides, key, item, old, new in self._database.execute(_UNMATCHED):
+        for sides, key, item, cursor, old, new in self._database.execute(_UNMATCHED):
             here, there = (old, new) if sides == Side.OLD else (new, old)
-            yield Unmatched(Side(sides), key, orjson.loads(item), here, there)
+            yield Unmatched(Side(sides), key, orjson.loads(item), cursor, here, there)
 
     def only_item(self, side: Side, key: bytes) -> dict[str, Any]:
         query = "SELECT item FROM version WHERE key = ? AND sides = ?"
@@ -103,9 +100,10 @@ class Versions:
         query = f"SELECT 1 FROM version WHERE key = x'{NO_KEY.hex()}' AND url = ? AND sides = ?"
         return self._database.execute(query, [url, side]).fetchone() is not None
 
-    def _row(self, side: Side, item: Item) -> tuple[bytes, bytes, int, str, bytes]:
+    def _row(self, side: Side, item: Item) -> tuple[bytes, bytes, int, str, bytes, int]:
         key = _hash([item[name] for name in self._key_fields]) if self.has_key(item) else NO_KEY
-        return key, _hash(item | {URL_FIELD: None}), side, item[URL_FIELD], orjson.dumps(item)
+        digest = _hash(item | {URL_FIELD: None})
+        return key, digest, side, item[URL_FIELD], orjson.dumps(item), item.cursor
 
 
 @contextmanager

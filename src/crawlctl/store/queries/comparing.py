@@ -20,17 +20,14 @@ from sqlalchemy import (
 )
 
 from crawlctl.rules.admission import UrlKind
-from crawlctl.rules.outcomes import FAILURES, Outcome, Reason
-from crawlctl.rules.requests import FIRST_CALLBACK, SpiderRequest
+from crawlctl.rules.outcomes import Outcome, Reason
+from crawlctl.rules.requests import SpiderRequest
 from crawlctl.rules.states import StopReason
 from crawlctl.store.database import Connection
 from crawlctl.store.expressions import (
     AFTER,
     CRAWL,
-    LEFT_OUT,
-    array_of,
     has_row,
-    redirect_chain,
     row_of,
     unpack_links,
     value_of,
@@ -44,11 +41,10 @@ ROWS_AT_ONCE = 500
 PERMANENT_REDIRECTS = (301, 308)
 # A page that had this many links, and now has none, is taken for a maintenance page.
 LINKS_OF_A_HUB = 10
-ITEMS_OF_A_LIST = 10  # likewise
 
-_OLD, _NEW = param("old", Integer), param("new", Integer)
+OLD, NEW = param("old", Integer), param("new", Integer)
 _ANSWERED = (Outcome.FETCHED, Outcome.REDIRECTED)
-_HAS_SPIDER = has_row(spider, crawl_id=_NEW)
+HAS_SPIDER = has_row(spider, crawl_id=NEW)
 
 
 class Copy(NamedTuple):
@@ -129,16 +125,16 @@ class BlindSpot(NamedTuple):
 _Test = Callable[[FromClause, FromClause, FromClause, FromClause], ColumnElement[bool]]
 
 
-def _first_that(test: _Test) -> AnySelect:
+def first_that(test: _Test) -> AnySelect:
     new = url.alias("new_url")
-    old = row_of(url, crawl_id=_OLD, key=new.c.key)
+    old = row_of(url, crawl_id=OLD, key=new.c.key)
     new_page, old_page = row_of(page, url_id=new.c.id), row_of(page, url_id=old.c.id)
     return (
         select(new.c.url, new.c.outcome, new.c.reason)
         .select_from(
             new.outerjoin(new_page, true()).outerjoin(old, true()).outerjoin(old_page, true())
         )
-        .where(new.c.crawl_id == _NEW, new.c.seq > 0)  # it has ended, so url_done serves
+        .where(new.c.crawl_id == NEW, new.c.seq > 0)  # it has ended, so url_done serves
         .where(test(old, old_page, new, new_page))
         .order_by(new.c.seq)
         .limit(1)
@@ -147,7 +143,7 @@ def _first_that(test: _Test) -> AnySelect:
 
 @query(BlindSpot)
 def _blind_spot() -> AnySelect:
-    return _first_that(_may_hide_links)
+    return first_that(_may_hide_links)
 
 
 def _may_hide_links(
@@ -158,15 +154,15 @@ def _may_hide_links(
     limits = Reason.MAX_DEPTH, Reason.TRAP_QUERY_SPACE, Reason.TRUNCATED
     had_links = func.length(old_page.c.links) > 0
     was_emptied = and_(
-        ~_followed_links(new_page).exists(),
-        _followed_links(old_page).with_only_columns(func.count()).scalar_subquery()
+        ~followed_links(new_page).exists(),
+        followed_links(old_page).with_only_columns(func.count()).scalar_subquery()
         >= LINKS_OF_A_HUB,
     )
     redirects = new.c.outcome == Outcome.REDIRECTED
     is_entry = or_(new.c.depth == 0, new.c.kind == UrlKind.SITEMAP)
     return case(
         (new.c.reason.in_(limits), true()),
-        (and_(new.c.reason == Reason.SPIDER_ERROR, ~_HAS_SPIDER), false()),  # --each hides no link
+        (and_(new.c.reason == Reason.SPIDER_ERROR, ~HAS_SPIDER), false()),  # --each hides no link
         (new.c.reason == Reason.PARTLY_RENDERED, old.c.reason.is_distinct_from(new.c.reason)),
         (new.c.kind == UrlKind.LINK_CHECK, and_(old.c.kind != UrlKind.LINK_CHECK, had_links)),
         (
@@ -186,7 +182,7 @@ def _may_hide_links(
     )
 
 
-def _followed_links(answer: FromClause) -> AnySelect:
+def followed_links(answer: FromClause) -> AnySelect:
     link = unpack_links(answer.c.links)
     return select(link.c.key).where(link.c.step < int(Step.NOT_FOLLOWED))
 
@@ -200,67 +196,9 @@ async def blind_spot(connection: Connection, old_id: int, new_id: int) -> BlindS
     return await _blind_spot.first(connection, old=old_id, new=new_id)
 
 
-@query(BlindSpot)
-def _item_blind_spot() -> AnySelect:
-    return _first_that(_may_hide_items)
-
-
-def _may_hide_items(
-    old: FromClause, old_page: FromClause, new: FromClause, new_page: FromClause
-) -> ColumnElement[bool]:
-    """Stricter than for links: items shift to a page of a list that failed in both crawls, too."""
-    had_items = old.c.item_count > 0
-    # With no spider to choose the links, most sites have a page that is always behind a login.
-    stays_forbidden = and_(
-        ~_HAS_SPIDER, new.c.reason == Reason.CLIENT_ERROR, old.c.reason == Reason.CLIENT_ERROR
-    )
-    was_emptied = case(
-        (
-            and_(old.c.item_count >= ITEMS_OF_A_LIST, new.c.item_count == 0),
-            ~(_callback(new) == any_(_callbacks_with_dead_ends())),
-        )
-    )
-    chain = redirect_chain(new.c.id)
-    leads_outside = (
-        select(chain.c.id).where(value_of(url.c.outcome, id=chain.c.id).in_(LEFT_OUT)).exists()
-    )
-    return case(
-        (new.c.kind.in_([UrlKind.ASSET, UrlKind.LINK_CHECK]), had_items),
-        (new.c.reason.in_([Reason.UNPARSED, Reason.NOT_FOLLOWED, Reason.MISSING]), false()),
-        (new.c.reason == Reason.PARTLY_RENDERED, or_(had_items, new.c.item_count > 0)),
-        (new.c.outcome == Outcome.FETCHED, was_emptied),
-        (new.c.outcome.in_(FAILURES), stays_forbidden.is_not(true())),
-        (new.c.status.in_(PERMANENT_REDIRECTS), case((had_items, leads_outside))),
-        else_=had_items,  # it redirects for now, or a rule leaves it out
-    )
-
-
-def _callback(row: FromClause) -> ColumnElement[str]:
-    return func.coalesce(row.c.request["callback"].as_string(), FIRST_CALLBACK)
-
-
-def _callbacks_with_dead_ends() -> ColumnElement[Any]:
-    """Those that got nothing from some page of the old crawl, as when a list is read till empty."""
-    old = url.alias("dead_end")
-    answer = row_of(page, url_id=old.c.id)
-    return array_of(
-        select(_callback(old))
-        .distinct()
-        .join_from(old, answer, true())
-        .where(old.c.crawl_id == _OLD, old.c.seq > 0)  # it has ended, so url_done serves
-        .where(old.c.outcome == Outcome.FETCHED, old.c.kind == UrlKind.PAGE, old.c.item_count == 0)
-        .where(~_followed_links(answer).exists())
-    )
-
-
-async def item_blind_spot(connection: Connection, old_id: int, new_id: int) -> BlindSpot | None:
-    """A URL whose items the new crawl did not see, and which may hold some of the old one's."""
-    return await _item_blind_spot.first(connection, old=old_id, new=new_id)
-
-
 @scalar(bool)
 def _have_same_spider() -> AnySelect:
-    old, new = (value_of(spider.c.source, crawl_id=crawl_id) for crawl_id in (_OLD, _NEW))
+    old, new = (value_of(spider.c.source, crawl_id=crawl_id) for crawl_id in (OLD, NEW))
     return select(old.is_not_distinct_from(new))
 
 
@@ -273,9 +211,9 @@ async def have_same_spider(connection: Connection, old_id: int, new_id: int) -> 
 def _dropped_seed() -> AnySelect:
     return (
         select(url.c.url)
-        .where(url.c.crawl_id == _OLD, url.c.seq > 0)  # it has ended, so url_done serves
+        .where(url.c.crawl_id == OLD, url.c.seq > 0)  # it has ended, so url_done serves
         .where(url.c.found_on.is_(None), url.c.outcome.in_(_ANSWERED))
-        .where(~has_row(url, crawl_id=_NEW, key=url.c.key))
+        .where(~has_row(url, crawl_id=NEW, key=url.c.key))
         .limit(1)
     )
 

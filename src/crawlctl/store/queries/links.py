@@ -49,7 +49,8 @@ Place = tuple[int, int]  # a page's id, and the number of a link on it
 
 def is_post(row: FromClause) -> ColumnElement[bool]:
     """Of a row of `url`."""
-    return row.c.request["post"].as_string().is_not(None)
+    post: ColumnElement[str] = row.c.request["post"].as_string()
+    return post.is_not(None)
 
 
 class _RowsFrom(FunctionElement[Any]):
