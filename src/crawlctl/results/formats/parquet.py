@@ -74,7 +74,7 @@ async def write_items(export: Export) -> str:
         _name_json(export, shapes)
         if columns.other:
             shapes[columns.other].kind = Kind.JSON
-        schema = arrow.schema([(name, _type(shapes[name])) for name in columns.names])
+        schema = arrow.schema([(name, arrow_type(shapes[name])) for name in columns.names])
         with_json = {name: shape for name, shape in shapes.items() if any(shape.json_paths("."))}
         pieces = (
             [_fitted(columns.row(item), with_json) for item in items]
@@ -128,7 +128,9 @@ async def _pages(export: Export) -> AsyncIterator[list[Row]]:
 def _page_schema(export: Export, shapes: Mapping[str, Shape]) -> arrow.Schema:
     text = arrow.string()
     fields = {name: arrow.list_(text) if many else text for name, many in fields_of(export).items()}
-    fields |= {name: _type(shape) for name, shape in shapes.items() if shape.kind is not Kind.NULL}
+    fields |= {
+        name: arrow_type(shape) for name, shape in shapes.items() if shape.kind is not Kind.NULL
+    }
     types = {
         **dict.fromkeys(("status", "depth", "bytes", "attempts", "elapsed_ms"), arrow.int64()),
         **dict.fromkeys(("dead_letter", "noindex"), arrow.bool_()),
@@ -139,12 +141,14 @@ def _page_schema(export: Export, shapes: Mapping[str, Shape]) -> arrow.Schema:
     return arrow.schema([(name, types.get(name, text)) for name in names])
 
 
-def _type(shape: Shape) -> arrow.DataType:
+def arrow_type(shape: Shape) -> arrow.DataType:
     match shape.kind:
         case Kind.LIST:
-            return arrow.list_(_type(shape.element))
+            return arrow.list_(arrow_type(shape.element))
         case Kind.STRUCT:
-            return arrow.struct({name: _type(member) for name, member in shape.members.items()})
+            return arrow.struct(
+                {name: arrow_type(member) for name, member in shape.members.items()}
+            )
     return _SCALARS.get(shape.kind, arrow.string())
 
 

@@ -120,7 +120,7 @@ class ItemComparison:
         return ItemDifference(key, item[URL_FIELD], change, doubt, [], old, new)
 
     def _key(self, item: dict[str, Any]) -> dict[str, Any]:
-        return {name: item[name] for name in self._key_fields}
+        return {name: item.get(name) for name in self._key_fields}
 
     def _report_keys(self, crawl: CrawlRow, without_key: int, shared: int) -> None:
         if without_key:

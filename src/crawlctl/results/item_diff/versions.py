@@ -70,9 +70,8 @@ class Versions:
         database.executescript(_TABLES)
 
     def has_key(self, item: Item) -> bool:
-        """A part of a key may be null, as for a product with no variant, but not the whole."""
-        names = self._key_fields
-        return all(name in item for name in names) and any(item[name] is not None for name in names)
+        """A part of a key may be absent, as for a product with no variant, but not the whole."""
+        return any(item.get(name) is not None for name in self._key_fields)
 
     def add(self, side: Side, items: Iterable[Item]) -> None:
         self._database.executemany(_ADD, (self._row(side, item) for item in items))
@@ -101,7 +100,7 @@ class Versions:
         return self._database.execute(query, [url, side]).fetchone() is not None
 
     def _row(self, side: Side, item: Item) -> tuple[bytes, bytes, int, str, bytes, int]:
-        key = _hash([item[name] for name in self._key_fields]) if self.has_key(item) else NO_KEY
+        key = _hash(list(map(item.get, self._key_fields))) if self.has_key(item) else NO_KEY
         digest = _hash(item | {URL_FIELD: None})
         return key, digest, side, item[URL_FIELD], orjson.dumps(item), item.cursor
 
