@@ -46,7 +46,8 @@ def items(scraped):
 
 async def test_the_page(run):
     body = """<html lang=fr><meta charset=latin1><base href=/base/><title>Café</title>
-    <main><h1>Café</h1><p>Some <a href=x>text</a><a href=x></a><a href="mailto:a@b.test"></a></main>"""
+    <main><h1>Café</h1><p>Some <a href=x>text</a><a href=x></a>
+    <a href="mailto:a@b.test"></a></main>"""
     code = """
         yield dict(
             where=[page.url, page.status, page.depth, page.headers["X-Note"], len(page.body)],
@@ -147,7 +148,7 @@ async def test_a_callback_that_hangs_shows_where(run, monkeypatch, hang):
     await run("pass")
     monkeypatch.setattr(jobs, "SECONDS", 0.3)
     failure = (await run(f"try:\n {hang}\nexcept Exception: pass")).failure
-    assert "It took over 300 ms" in failure.detail and "line 3, in f" in failure.traceback
+    assert "It took over 0.3 s" in failure.detail and "line 3, in f" in failure.traceback
 
 
 async def test_one_that_cannot_be_interrupted_is_ended(run, monkeypatch):

@@ -156,7 +156,8 @@ def test_a_schedule_runs_its_own_spider_or_else_the_crawls(stack, site, spider_f
 
 
 def test_a_feed_as_seed_goes_to_the_spider_and_a_sitemaps_pages_to_parse(stack, site, spider_file):
-    feed = '<feed xmlns="http://www.w3.org/2005/Atom"><entry><title>One</title><link href="/x"/></entry></feed>'
+    entry = '<entry><title>One</title><link href="/x"/></entry>'
+    feed = f'<feed xmlns="http://www.w3.org/2005/Atom">{entry}</feed>'
     site.route("/feed", Reply(body=feed, headers={"Content-Type": "application/atom+xml"}))
     site.route(
         "/sitemap.xml", Reply(body=f"<urlset><url><loc>{site.page('/a')}</loc></url></urlset>")

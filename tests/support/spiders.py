@@ -26,7 +26,7 @@ def serve_shop(site, lists=2, each=3, **reply):
     """/list/N leads to `each` products and the next list. Returns the first list's URL."""
     for number in range(lists):
         products = range(number * each, (number + 1) * each)
-        body = "".join(f'<p class=product><a href="../p/{n}">see</a>' for n in products)
+        body = "".join(f'<p class=product><a href="../p/{n}">see</a></p>' for n in products)
         if number + 1 < lists:
             body += f'<a rel=next href="{number + 1}">next</a>'
         site.route(f"/list/{number}", Reply(body=f"{body}<a href=/about>about</a>", **reply))

@@ -27,12 +27,9 @@ class Echo(Server):
 
     def serve(self, peer):
         while hit := Hit.read_from(peer):
-            length = hit.header("content-length")
-            while (
-                len(peer.unread) < int(length) if length else not peer.unread.endswith(b"0\r\n\r\n")
-            ):
+            while not hit.header("content-length") and not peer.unread.endswith(b"0\r\n\r\n"):
                 peer.unread += peer.sock.recv(65536)
-            body, peer.unread = hit.method.encode() + b" " + peer.unread, b""
+            body, peer.unread = hit.method.encode() + b" " + hit.body + peer.unread, b""
             peer.send(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
 
 

@@ -125,6 +125,8 @@ def _checked(value: object, subject: str, path: tuple[object, ...]) -> object:
         raise Unstorable(f"{_place(subject, path[:1])} is nested over {MAX_DEPTH} deep.")
     if isinstance(value, str):
         return storable(value)
+    if _is_selector(value):  # a SelectorList is a list too
+        raise Unstorable(f"{_place(subject, path)} is a selector; add .get() or .getall().")
     if isinstance(value, list | tuple | Set):
         elements = sorted(value, key=repr) if isinstance(value, Set) else value
         return [_checked(each, subject, (*path, index)) for index, each in enumerate(elements)]
@@ -150,6 +152,10 @@ def _checked_name(name: object, subject: str, path: tuple[object, ...]) -> objec
     return name
 
 
+def _is_selector(value: object) -> bool:
+    return hasattr(type(value), "getall") and hasattr(type(value), "xpath")
+
+
 def _place(subject: str, path: tuple[object, ...]) -> str:
     steps = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
     return f"{subject}'s field {steps.removeprefix('.')[:100]!r}" if path else subject
@@ -163,6 +169,4 @@ def _problem(value: object) -> str:
         return "is bytes; decode it"
     if isinstance(value, Iterator):
         return f"is a {kind}; make it a list with list()"
-    if hasattr(type(value), "getall"):
-        return "is a selector; add .get() or .getall()"
     return f"is a {kind}, which JSON cannot hold; give text, a number, a list or a dict"
