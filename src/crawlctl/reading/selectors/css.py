@@ -18,6 +18,8 @@ from crawlctl.rules.errors import UsageError
 if TYPE_CHECKING:
     from soupsieve import SoupSieve
 
+Chains = Sequence[Sequence[Step]]  # one for each selector of a comma-separated list
+
 # An @ that belongs to the selector is escaped, or has a closing bracket after it.
 _ATTRIBUTE = re.compile(r"(?<!\\)@([\w:.-]*)\Z")
 _BESIDE_SCOPE = re.compile(r":scope[^\s,>]*\s*[+~]", re.IGNORECASE)
@@ -89,8 +91,7 @@ class Css:
     def _within(self, page: Page, match: Element) -> Iterable[Element]:
         """What a browser's `match.querySelectorAll()` finds, and what `:scope` leads to."""
         if self._chains is not None:
-            found = [_within(page, match, steps) for steps in self._chains]
-            return _in_order(page.tree, self._chains, found)
+            return _in_match(page, match, self._chains)
         sieve, twin = self._sieve(page.tree), page.tags[page.tree.order[match]]
         itself = [twin] if self._css.startswith(":scope") and sieve.match(twin) else []
         return (page.elements[id(tag)] for tag in chain(itself, sieve.iselect(twin)))
@@ -113,23 +114,32 @@ class Css:
                 yield attribute_value(name, value, page.base_url)
 
 
-def _in_page(tree: Tree, chains: Sequence[Sequence[Step]]) -> Iterable[Element]:
-    return _in_order(tree, chains, [select(tree, steps) for steps in chains])
+def _is_one_step(chains: Chains) -> bool:
+    """Then its matches come in the page's order, and a field can stop at the first."""
+    return len(chains) == 1 and len(chains[0]) == 1
 
 
-def _within(page: Page, match: Element, steps: Sequence[Step]) -> Iterator[Element]:
-    if len(steps) == 1 or steps[0].combinator == SCOPE:
-        return follow(page.tree, [match], steps)
-    # Its first steps may lie outside the match.
-    if id(steps) not in page.selected:
-        page.selected[id(steps)] = set(select(page.tree, steps))
-    return filter(page.selected[id(steps)].__contains__, match.iterdescendants())
+def _in_page(tree: Tree, chains: Chains) -> Iterable[Element]:
+    if _is_one_step(chains):
+        return select(tree, chains[0])
+    found = {element for steps in chains for element in select(tree, steps)}
+    if not found:
+        return ()
+    tags = {steps[-1].tag for steps in chains}
+    names = () if None in tags else [tree.name(tag) for tag in tags if tag]
+    return (element for root in tree.roots for element in root.iter(*names) if element in found)
 
 
-def _in_order(
-    tree: Tree, chains: Sequence[Sequence[Step]], found: Sequence[Iterator[Element]]
-) -> Iterable[Element]:
-    if len(chains) == 1 and len(chains[0]) == 1:
-        return found[0]  # It is in order, and a field that wants the first looks no further.
-    elements = set(chain.from_iterable(found))
-    return sorted(elements, key=tree.order.__getitem__) if len(elements) > 1 else elements
+def _in_match(page: Page, match: Element, chains: Chains) -> Iterable[Element]:
+    if _is_one_step(chains):
+        return follow(page.tree, [match], chains[0])
+    found: set[Element] = set()
+    for steps in chains:
+        if len(steps) == 1 or steps[0].combinator == SCOPE:
+            found.update(follow(page.tree, [match], steps))
+            continue
+        # Its first steps may lie outside the match.
+        if id(steps) not in page.selected:
+            page.selected[id(steps)] = set(select(page.tree, steps))
+        found.update(page.selected[id(steps)].intersection(match.iterdescendants()))
+    return sorted(found, key=page.tree.order.__getitem__) if len(found) > 1 else found

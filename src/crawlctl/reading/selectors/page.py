@@ -75,7 +75,10 @@ class Page:
         """Of HTML or XML. That of any other body has no roots."""
         is_feed = _FEED.match(self.text)
         if self.is_html and not is_feed:
-            return self.html
+            is_huge = self.html.fault is not None
+            return (
+                self._checked(parse_html(self._markup, may_be_huge=True)) if is_huge else self.html
+            )
         if start := _MARKUP.match(self.text):
             tree = parse_xml(self._markup)
             # Other text may begin with `<`, as Markdown often does.
@@ -85,7 +88,8 @@ class Page:
 
     @cached_property
     def html(self) -> Tree:
-        return self._checked(parse_html(self._markup))
+        """For a page's CSS fields, unless it `needs_soup`."""
+        return parse_html(self._markup, may_be_huge=False)
 
     @cached_property
     def soup(self) -> "BeautifulSoup":
@@ -98,12 +102,11 @@ class Page:
         """Whether a page's CSS fields would be slower, or other than documented, from `html`."""
         if _has_huge_tag(self._markup):
             return True  # lxml adds attributes to an element in quadratic time
-        if not self.html.roots:
-            return False
-        is_too_deep = self.html.roots[0].xpath(f"boolean({'/*' * limits.MAX_TREE_DEPTH})")
+        if self.html.fault:
+            return True  # Beautiful Soup's tree loses nothing of a page, however deep it is.
         # Beautiful Soup gives an element inside a ruby annotation no text.
         annotations = (each for root in self.html.roots for each in root.iter("rt", "rp"))
-        return bool(self.html.fault or is_too_deep or any(map(len, annotations)))
+        return any(map(len, annotations))
 
     @cached_property
     def tags(self) -> list["Tag"]:

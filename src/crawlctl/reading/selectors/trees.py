@@ -1,9 +1,10 @@
 """HTML or XML as an lxml tree, with what selectors need to know about it."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from html.entities import html5
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lxml import etree
 from lxml.etree import Element
@@ -75,12 +76,13 @@ class Tree:
         return places[element]
 
 
-def parse_html(html: str) -> Tree:
+def parse_html(html: str, *, may_be_huge: bool) -> Tree:
+    """It gives up past 256 levels or 10 MB of one text. If it `may_be_huge`, past 2,048 levels."""
     try:
         data = html.encode()  # lxml itself replaces NUL
     except UnicodeEncodeError:
         data = storable_text(html).encode()
-    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, collect_ids=False)
+    parser = etree.HTMLParser(encoding="utf-8", huge_tree=may_be_huge, collect_ids=False)
     return Tree(*_parse(data, parser), is_xml=False)
 
 
@@ -92,7 +94,8 @@ def parse_xml(xml: str) -> Tree:
     )
     tree = Tree(*_parse(xml.encode(), parser), is_xml=True)
     for root in tree.roots:
-        for _, (prefix, uri) in etree.iterwalk(root, events=("start-ns",)):
+        declarations: Iterable[Any] = etree.iterwalk(root, events=("start-ns",))
+        for _, (prefix, uri) in declarations:
             if prefix:
                 tree.namespaces.setdefault(prefix, uri)
         for element in root.iter(Element):
