@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import soupsieve
 
-from crawlctl.reading.fields import extract_fields, extract_items
+from crawlctl.reading.fields import check_fields, extract_fields, extract_items
 from crawlctl.reading.selectors.css_syntax import steps_of
 from crawlctl.reading.selectors.values import attribute_value, text_value
 from crawlctl.reading.tree import build_tree
@@ -53,7 +53,7 @@ def random_css(chance):
 
 def by_soupsieve(selector, soup):
     css, _, attribute = selector.partition("@")
-    tags = soupsieve.select(css, soup)
+    tags = soupsieve.select(css, soup, flags=getattr(soupsieve, "NOSTRICT", 0))
     if not attribute:
         return [text_value(tag.get_text()) for tag in tags]
     having = (tag for tag in tags if tag.has_attr(attribute))
@@ -105,9 +105,10 @@ def test_real_pages(manual):
 
 @pytest.mark.parametrize(
     "css",
-    ["h1", r".md\:flex > a[rel=next]", "tr:nth-child(2n) td", "li:has(> a):not(.ad), dt ~ dd"],
+    ["h1", r".md\:flex > a[rel=next]", "tr:nth-child(2n) td", "li:has(> a b):not(.ad), dt ~ dd"],
 )
 def test_usual_selectors_run_on_lxml(css):
+    check_fields([f"f={css}"])
     assert steps_of(css, has_scope=False)
 
 

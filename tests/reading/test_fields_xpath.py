@@ -103,5 +103,5 @@ def test_which_fields_are_typed():
     ],
 )
 def test_bad_xpath_is_explained(xpath, words):
-    with pytest.raises(UsageError, match=f"--extract 'f=xpath:.*{words}"):
+    with pytest.raises(UsageError, match=f"--extract .f=xpath:.*{words}"):
         check_fields([f"f=xpath:{xpath}"])

@@ -86,7 +86,10 @@ class Css:
     def _sieve(self, tree: Tree | None = None) -> "SoupSieve":
         import soupsieve  # It is slow to load. It keeps what it has compiled.
 
-        return soupsieve.compile(self._css, tree.namespaces if tree and tree.is_xml else None)
+        # Browsers read `:has(a > b)`. So does soupsieve 2, but its later versions only if asked.
+        flags = getattr(soupsieve, "NOSTRICT", 0)
+        namespaces = tree.namespaces if tree and tree.is_xml else None
+        return soupsieve.compile(self._css, namespaces, flags)
 
     def _within(self, page: Page, match: Element) -> Iterable[Element]:
         """What a browser's `match.querySelectorAll()` finds, and what `:scope` leads to."""
