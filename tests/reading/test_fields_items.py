@@ -38,6 +38,8 @@ def column(each, selector, **page):
         (".shop b, li + li", ["1 l", "Red"]),
         ("li:-soup-contains(l):last-child", ["1 l", None]),
         (":scope:-soup-contains(Red)@id", [None, "b"]),
+        (":scope > b:not(:empty), li", ["steel", "Red"]),
+        ("i, :scope:-soup-contains(',', Red)@id", [None, "b"]),
         ("xpath:.//a/@href", ["http://h/a", None]),
         ("xpath:count(.//li)", [2, 0]),
         ("xpath:/*//h1", ["Kettles", "Kettles"]),

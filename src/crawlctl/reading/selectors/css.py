@@ -9,7 +9,7 @@ from lxml.etree import Element
 
 from crawlctl.reading.html import one_line
 from crawlctl.reading.selectors.css_steps import SCOPE, Step, follow, select
-from crawlctl.reading.selectors.css_syntax import BOOLEAN_ATTRIBUTES, steps_of
+from crawlctl.reading.selectors.css_syntax import BOOLEAN_ATTRIBUTES, split_list, steps_of
 from crawlctl.reading.selectors.page import WHOLE_PAGE, Page
 from crawlctl.reading.selectors.trees import Tree
 from crawlctl.reading.selectors.values import attribute_value, element_value, text_value
@@ -37,6 +37,10 @@ class Css:
             if is_relative and not self._css:
                 self._css = ":scope"
         self._chains = steps_of(self._css, has_scope=is_relative)
+        # Only these can select the match itself: `li` inside an <li> means another one.
+        self._from_scope = ",".join(
+            part for part in split_list(self._css) if part.lower().startswith(":scope")
+        )
         self.gives_elements = self._attribute is None
         if self._chains is None:
             self.check()
@@ -50,7 +54,7 @@ class Css:
         import soupsieve
 
         try:
-            self._sieve()
+            _sieve(self._css)
         except (
             soupsieve.SelectorSyntaxError,
             NotImplementedError,
@@ -76,28 +80,22 @@ class Css:
 
     def matches(self, page: Page) -> Iterable[Element]:
         if self._chains is None:
-            tags = self._sieve(page.tree).iselect(page.tags[-1])
+            tags = _sieve(self._css, page.tree).iselect(page.tags[-1])
             return (page.elements[id(tag)] for tag in tags)
         return _in_page(page.tree, self._chains)
 
     def items(self, page: Page) -> Iterator[dict[str, Any]]:
         return ({"value": value} for value in self._values(page, page.tree, self.matches(page)))
 
-    def _sieve(self, tree: Tree | None = None) -> "SoupSieve":
-        import soupsieve  # It is slow to load. It keeps what it has compiled.
-
-        # Browsers read `:has(a > b)`. So does soupsieve 2, but its later versions only if asked.
-        flags = getattr(soupsieve, "NOSTRICT", 0)
-        namespaces = tree.namespaces if tree and tree.is_xml else None
-        return soupsieve.compile(self._css, namespaces, flags)
-
     def _within(self, page: Page, match: Element) -> Iterable[Element]:
         """What a browser's `match.querySelectorAll()` finds, and what `:scope` leads to."""
         if self._chains is not None:
             return _in_match(page, match, self._chains)
-        sieve, twin = self._sieve(page.tree), page.tags[page.tree.order[match]]
-        itself = [twin] if self._css.startswith(":scope") and sieve.match(twin) else []
-        return (page.elements[id(tag)] for tag in chain(itself, sieve.iselect(twin)))
+        twin = page.tags[page.tree.order[match]]
+        tags = _sieve(self._css, page.tree).iselect(twin)
+        if self._from_scope and _sieve(self._from_scope, page.tree).match(twin):
+            tags = chain([twin], tags)
+        return (page.elements[id(tag)] for tag in tags)
 
     def _values(self, page: Page, tree: Tree, elements: Iterable[Element]) -> Iterator[str]:
         if self._attribute is None:
@@ -110,11 +108,19 @@ class Css:
 
     def _values_from_soup(self, page: Page) -> Iterator[str]:
         name = self._attribute and self._attribute.lower()
-        for tag in self._sieve().iselect(page.soup):
+        for tag in _sieve(self._css).iselect(page.soup):
             if name is None:
                 yield text_value(tag.get_text())
             elif isinstance(value := tag.get(name), str):
                 yield attribute_value(name, value, page.base_url)
+
+
+def _sieve(css: str, tree: Tree | None = None) -> "SoupSieve":
+    import soupsieve  # It is slow to load. It keeps what it has compiled.
+
+    # Browsers read `:has(a > b)`. So does soupsieve 2, but its later versions only if asked.
+    flags = getattr(soupsieve, "NOSTRICT", 0)
+    return soupsieve.compile(css, tree.namespaces if tree and tree.is_xml else None, flags)
 
 
 def _is_one_step(chains: Chains) -> bool:

@@ -7,7 +7,7 @@ over `a b`, `a, b`, `a ~ b` and `:nth-child()`.
 
 import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from cssselect import SelectorError, parse
 from cssselect import parser as syntax
@@ -43,6 +43,10 @@ _NAME = re.compile(r"[a-zA-Z_][\w:.-]*", re.ASCII)
 _PLACE = re.compile(r"(first|last|only|nth|nth-last)-(child|of-type)")
 # Comments, and escapes of anything but punctuation: the two parsers differ over some.
 _DOUBTFUL = re.compile(r"/\*|\\[\w\s\\]")
+# An escape, a comment and a string are matched whole, to pass over the commas in them.
+_LIST_TOKEN = re.compile(
+    r"""\\.|/\*.*?\*/|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|[(),]""", re.DOTALL
+)
 
 
 class _NotListed(Exception):
@@ -60,6 +64,17 @@ def steps_of(css: str, *, has_scope: bool) -> list[list[Step]] | None:
         return [_steps(selector.parsed_tree, " ", has_scope=has_scope) for selector in selectors]
     except (SelectorError, _NotListed, ValueError, RecursionError):
         return None
+
+
+def split_list(css: str) -> Iterator[str]:
+    """The text of each selector in a comma-separated list, even one that cssselect cannot read."""
+    depth = start = 0
+    for token in _LIST_TOKEN.finditer(css):
+        depth += (token[0] == "(") - (token[0] == ")")
+        if token[0] == "," and not depth:
+            yield css[start : token.start()].strip()
+            start = token.end()
+    yield css[start:].strip()
 
 
 def _steps(node: syntax.Tree, combinator: str, *, has_scope: bool = False) -> list[Step]:
