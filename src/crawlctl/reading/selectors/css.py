@@ -9,7 +9,7 @@ from lxml.etree import Element
 
 from crawlctl.reading.html import one_line
 from crawlctl.reading.selectors.css_steps import SCOPE, Step, follow, select
-from crawlctl.reading.selectors.css_syntax import BOOLEAN_ATTRIBUTES, steps_of
+from crawlctl.reading.selectors.css_syntax import BOOLEAN_ATTRIBUTES, split_list, steps_of
 from crawlctl.reading.selectors.page import WHOLE_PAGE, Page
 from crawlctl.reading.selectors.trees import Tree
 from crawlctl.reading.selectors.values import attribute_value, element_value, text_value
@@ -17,6 +17,8 @@ from crawlctl.rules.errors import UsageError
 
 if TYPE_CHECKING:
     from soupsieve import SoupSieve
+
+Chains = Sequence[Sequence[Step]]  # one for each selector of a comma-separated list
 
 # An @ that belongs to the selector is escaped, or has a closing bracket after it.
 _ATTRIBUTE = re.compile(r"(?<!\\)@([\w:.-]*)\Z")
@@ -35,6 +37,10 @@ class Css:
             if is_relative and not self._css:
                 self._css = ":scope"
         self._chains = steps_of(self._css, has_scope=is_relative)
+        # Only these can select the match itself: `li` inside an <li> means another one.
+        self._from_scope = ",".join(
+            part for part in split_list(self._css) if part.lower().startswith(":scope")
+        )
         self.gives_elements = self._attribute is None
         if self._chains is None:
             self.check()
@@ -48,7 +54,7 @@ class Css:
         import soupsieve
 
         try:
-            self._sieve()
+            _sieve(self._css)
         except (
             soupsieve.SelectorSyntaxError,
             NotImplementedError,
@@ -74,26 +80,22 @@ class Css:
 
     def matches(self, page: Page) -> Iterable[Element]:
         if self._chains is None:
-            tags = self._sieve(page.tree).iselect(page.tags[-1])
+            tags = _sieve(self._css, page.tree).iselect(page.tags[-1])
             return (page.elements[id(tag)] for tag in tags)
         return _in_page(page.tree, self._chains)
 
     def items(self, page: Page) -> Iterator[dict[str, Any]]:
         return ({"value": value} for value in self._values(page, page.tree, self.matches(page)))
 
-    def _sieve(self, tree: Tree | None = None) -> "SoupSieve":
-        import soupsieve  # It is slow to load. It keeps what it has compiled.
-
-        return soupsieve.compile(self._css, tree.namespaces if tree and tree.is_xml else None)
-
     def _within(self, page: Page, match: Element) -> Iterable[Element]:
         """What a browser's `match.querySelectorAll()` finds, and what `:scope` leads to."""
         if self._chains is not None:
-            found = [_within(page, match, steps) for steps in self._chains]
-            return _in_order(page.tree, self._chains, found)
-        sieve, twin = self._sieve(page.tree), page.tags[page.tree.order[match]]
-        itself = [twin] if self._css.startswith(":scope") and sieve.match(twin) else []
-        return (page.elements[id(tag)] for tag in chain(itself, sieve.iselect(twin)))
+            return _in_match(page, match, self._chains)
+        twin = page.tags[page.tree.order[match]]
+        tags = _sieve(self._css, page.tree).iselect(twin)
+        if self._from_scope and _sieve(self._from_scope, page.tree).match(twin):
+            tags = chain([twin], tags)
+        return (page.elements[id(tag)] for tag in tags)
 
     def _values(self, page: Page, tree: Tree, elements: Iterable[Element]) -> Iterator[str]:
         if self._attribute is None:
@@ -106,30 +108,47 @@ class Css:
 
     def _values_from_soup(self, page: Page) -> Iterator[str]:
         name = self._attribute and self._attribute.lower()
-        for tag in self._sieve().iselect(page.soup):
+        for tag in _sieve(self._css).iselect(page.soup):
             if name is None:
                 yield text_value(tag.get_text())
             elif isinstance(value := tag.get(name), str):
                 yield attribute_value(name, value, page.base_url)
 
 
-def _in_page(tree: Tree, chains: Sequence[Sequence[Step]]) -> Iterable[Element]:
-    return _in_order(tree, chains, [select(tree, steps) for steps in chains])
+def _sieve(css: str, tree: Tree | None = None) -> "SoupSieve":
+    import soupsieve  # It is slow to load. It keeps what it has compiled.
+
+    # Browsers read `:has(a > b)`. So does soupsieve 2, but its later versions only if asked.
+    flags = getattr(soupsieve, "NOSTRICT", 0)
+    return soupsieve.compile(css, tree.namespaces if tree and tree.is_xml else None, flags)
 
 
-def _within(page: Page, match: Element, steps: Sequence[Step]) -> Iterator[Element]:
-    if len(steps) == 1 or steps[0].combinator == SCOPE:
-        return follow(page.tree, [match], steps)
-    # Its first steps may lie outside the match.
-    if id(steps) not in page.selected:
-        page.selected[id(steps)] = set(select(page.tree, steps))
-    return filter(page.selected[id(steps)].__contains__, match.iterdescendants())
+def _is_one_step(chains: Chains) -> bool:
+    """Then its matches come in the page's order, and a field can stop at the first."""
+    return len(chains) == 1 and len(chains[0]) == 1
 
 
-def _in_order(
-    tree: Tree, chains: Sequence[Sequence[Step]], found: Sequence[Iterator[Element]]
-) -> Iterable[Element]:
-    if len(chains) == 1 and len(chains[0]) == 1:
-        return found[0]  # It is in order, and a field that wants the first looks no further.
-    elements = set(chain.from_iterable(found))
-    return sorted(elements, key=tree.order.__getitem__) if len(elements) > 1 else elements
+def _in_page(tree: Tree, chains: Chains) -> Iterable[Element]:
+    if _is_one_step(chains):
+        return select(tree, chains[0])
+    found = {element for steps in chains for element in select(tree, steps)}
+    if not found:
+        return ()
+    tags = {steps[-1].tag for steps in chains}
+    names = () if None in tags else [tree.name(tag) for tag in tags if tag]
+    return (element for root in tree.roots for element in root.iter(*names) if element in found)
+
+
+def _in_match(page: Page, match: Element, chains: Chains) -> Iterable[Element]:
+    if _is_one_step(chains):
+        return follow(page.tree, [match], chains[0])
+    found: set[Element] = set()
+    for steps in chains:
+        if len(steps) == 1 or steps[0].combinator == SCOPE:
+            found.update(follow(page.tree, [match], steps))
+            continue
+        # Its first steps may lie outside the match.
+        if id(steps) not in page.selected:
+            page.selected[id(steps)] = set(select(page.tree, steps))
+        found.update(page.selected[id(steps)].intersection(match.iterdescendants()))
+    return sorted(found, key=page.tree.order.__getitem__) if len(found) > 1 else found
