@@ -181,7 +181,7 @@ async def test_the_timeout_covers_the_whole_answer(get, site):
         itertools.repeat(b"HTTP/1.1 100 Continue\r\n\r\n" * 500),
         itertools.repeat(b"\r\n" * 5000),
     ],
-    ids=["one", "endless", "endless 1xx", "endless padding"],
+    ids=["one", "many", "endless", "endless 1xx", "endless padding"],
 )
 async def test_a_head_is_bounded(get, site, raw):
     error = await failure_of(get(site.route("/", Reply(raw=raw))))
