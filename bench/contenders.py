@@ -36,18 +36,22 @@ def crawl(contender: str, site: Site, folder: Path, label: str) -> Measurement:
     if contender == CRAWLCTL:
         with fresh_stack(folder) as stack:
             return crawl_on(stack, site, label)[0]
-    _peer_crawl(contender, chain_site(folder, 2), "warm-up")  # compiles and caches its modules
-    return _peer_crawl(contender, site, label)
+    run_peer(_MODULES[contender], chain_site(folder, 2), "warm-up")  # compiles its modules
+    return run_peer(_MODULES[contender], site, label)
 
 
-def _peer_crawl(contender: str, site: Site, label: str) -> Measurement:
+def run_peer(
+    module: str, site: Site, label: str, more_arguments: Sequence[str] = ()
+) -> Measurement:
     with nginx.serve(site.root) as server, tempfile.NamedTemporaryFile("w") as listing:
         argument = server.url(site.seed)
-        if contender == CEILING:  # it reads no links, so it is told every URL
+        if module == _MODULES[CEILING]:  # it reads no links, so it is told every URL
             print(*map(server.url, site.pages), sep="\n", file=listing, flush=True)
             argument = listing.name
         with metered({NGINX: [server.pid]}) as usage:
-            command = run([sys.executable, "-m", f"bench.peers.{_MODULES[contender]}", argument])
+            command = run(
+                [sys.executable, "-m", f"bench.peers.{module}", argument, *more_arguments]
+            )
         return _judged(label, site, server, command, usage)
 
 

@@ -17,6 +17,7 @@ PAGE_BYTES = 25_000
 LINKS = 70
 MENU_LINKS = 20  # the same on every page
 CHILDREN = 5  # these links form a tree, so every page can be reached
+PRODUCTS = 20  # on a page of the catalogue
 OWN_URL = "@@url@@"  # nginx fills it in where origins share files, so that no two bodies are equal
 
 DEBIAN_DOCS = {
@@ -62,6 +63,25 @@ def chain_site(folder: Path, pages: int) -> Site:
     return _write(folder / f"chain-{pages}", pages, links)
 
 
+def catalogue(folder: Path, pages: int) -> Site:
+    """Lists of products, numbered from 0. Each leads to the first, its neighbours and others."""
+
+    def links(number: int, _: random.Random) -> list[str]:
+        children = (number * CHILDREN + n + 1 for n in range(CHILDREN))
+        return [path_of(n % pages) for n in (0, number - 1, number + 1, *children)]
+
+    def products(number: int, chance: random.Random) -> str:
+        words, _ = _language()
+        rows = (
+            f'<li class="product" id="{sku}"><h2>{" ".join(chance.choices(words, k=3))}</h2>'
+            f'<span class="price">{chance.uniform(1, 500):.2f}</span></li>\n'
+            for sku in range(number * PRODUCTS, (number + 1) * PRODUCTS)
+        )
+        return f"<ul>{''.join(rows)}</ul>\n"
+
+    return _write(folder / f"catalogue-{pages}", pages, links, products)
+
+
 def debian_docs(package: str) -> Site:
     """An installed manual. Its pages are found here, by none of the contenders' parsers."""
     root, seed = DEBIAN_DOCS[package], "/index.html"
@@ -80,18 +100,23 @@ def debian_docs(package: str) -> Site:
     return Site(root, seed, pages)
 
 
-def _write(root: Path, pages: int, links: Callable[[int, random.Random], list[str]]) -> Site:
+def _write(
+    root: Path,
+    pages: int,
+    links: Callable[[int, random.Random], list[str]],
+    opening: Callable[[int, random.Random], str] = lambda number, chance: "",
+) -> Site:
     if not root.exists():
         (root / "p").mkdir(parents=True)
         for number in range(pages):
             chance = random.Random(number)
-            page = _page(number, links(number, chance), chance)
+            page = _page(number, links(number, chance), opening(number, chance), chance)
             (root / path_of(number).lstrip("/")).write_text(page)
         os.sync()  # or writing these back would slow PostgreSQL's commits
     return Site(root, path_of(0), {path_of(number): 200 for number in range(pages)})
 
 
-def _page(number: int, hrefs: Sequence[str], chance: random.Random) -> str:
+def _page(number: int, hrefs: Sequence[str], opening: str, chance: random.Random) -> str:
     words, sentences = _language()
     items = "".join(
         f'<li class="entry"><a href="{href}">{" ".join(chance.choices(words, k=2))}</a></li>\n'
@@ -100,6 +125,7 @@ def _page(number: int, hrefs: Sequence[str], chance: random.Random) -> str:
     parts = [
         f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>Page {number}</title>'
         f"</head>\n<body><nav><ul>\n{items}</ul></nav>\n<main><h1>Page {number} {OWN_URL}</h1>\n"
+        f"{opening}"
     ]
     size = len(parts[0])
     while size < PAGE_BYTES:

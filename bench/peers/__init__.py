@@ -1,3 +1,3 @@
-"""The other contenders. Each is a program that crawls one origin and stores nothing."""
+"""The other contenders. Each is a program that crawls one origin and keeps no page."""
 
 CONNECTIONS = 16

@@ -4,11 +4,15 @@ from collections.abc import Callable
 
 from bench.plan import Plan
 from bench.results import Run
-from bench.scenarios import growth, latency, memory, politeness, speed, trouble
+from bench.scenarios import growth, latency, memory, politeness, scraping, speed, trouble
 
 Scenario = Callable[[Plan], Run]
 
-WITH_PEERS: dict[str, Scenario] = {"one-origin": speed.one_origin, "docs": speed.docs}
+WITH_PEERS: dict[str, Scenario] = {
+    "one-origin": speed.one_origin,
+    "docs": speed.docs,
+    "spider": scraping.spider,
+}
 SCENARIOS: dict[str, Scenario] = WITH_PEERS | {
     "polite": politeness.polite,
     "skewed": politeness.skewed,
