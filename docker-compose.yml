@@ -2,7 +2,7 @@
 # docker compose run --rm crawlctl start https://example.com
 #
 # WORKERS=8 in .env sets the number of workers. Unlike --scale, it outlasts the next `up`.
-# ALLOW_CODE=1 lets them run spiders.
+# WORKER_FLAGS=--allow-code lets them run spiders.
 #
 # Before the first start, set POSTGRES_PASSWORD (letters and digits: it goes into a URL) in the
 # environment or in .env. The default suits only a machine that you have to yourself.
@@ -150,14 +150,14 @@ services:
 
   worker:
     <<: *worker
-    command: worker --metrics-port 9090 --metrics-host 0.0.0.0 ${ALLOW_CODE:+--allow-code}
+    command: worker --metrics-port 9090 --metrics-host 0.0.0.0 ${WORKER_FLAGS:-}
     deploy:
       replicas: ${WORKERS:-1}
 
   browser-worker:
     <<: *worker
     profiles: [browser]
-    command: worker --browser --metrics-port 9090 --metrics-host 0.0.0.0 ${ALLOW_CODE:+--allow-code}
+    command: worker --browser --metrics-port 9090 --metrics-host 0.0.0.0 ${WORKER_FLAGS:-}
     deploy:
       replicas: ${BROWSER_WORKERS:-1}
     shm_size: 1gb

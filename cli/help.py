@@ -11,6 +11,7 @@ EXAMPLES = {
         "Take up to 500 pages of its manual.": "example.com/docs/ --same-path --max-pages 500",
         "Look for broken links on a site of your own.": "example.com --check-links --delay 0.1",
         "Fill a field from each page.": "example.com --extract 'title=h1'",
+        "Scrape items with your own Python.": "shop.example --spider shop.py",
         "Crawl a list of sites in the background.": "--seeds sites.txt --name sites --detach",
     },
     "resume": {

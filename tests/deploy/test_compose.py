@@ -75,6 +75,13 @@ def test_the_number_of_workers_is_a_setting_and_no_other_service_needs_them():
     assert not any("worker" in service.get("depends_on", {}) for service in services.values())
 
 
+def test_workers_run_spiders_only_when_they_are_told_to(services):
+    allowed = resolved_services(WORKER_FLAGS="--allow-code")
+    for name in "worker", "browser-worker":
+        assert allowed[name]["command"] == [*services[name]["command"], "--allow-code"]
+        assert "--allow-code" not in services[name]["command"]
+
+
 def test_a_command_works_in_the_folder_that_it_is_run_from(tmp_path):
     for environment, folder in (({"PWD": str(tmp_path)}, tmp_path), ({}, ROOT)):
         command = resolved_services(**environment)["crawlctl"]

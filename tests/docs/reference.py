@@ -12,6 +12,7 @@ from crawlctl.rules.outcomes import Outcome, Reason
 
 ROOT = Path(__file__).parents[2]
 GENERATED = [ROOT / "docs" / "commands.md", ROOT / "docs" / "outcomes.md"]
+TAKE_CRAWL_OPTIONS = ("start", "recrawl", "resume")
 
 
 def table(header, rows):
@@ -39,7 +40,7 @@ def commands(group=None, prefix="crawlctl"):
             continue
         arguments = [p.metavar for p in command.params if p.param_type_name == "argument"]
         flags = [p for p in command.params if p.param_type_name == "option"]
-        shared = [p for p in flags if p.name in SPECS and name not in ("export", "screenshot")]
+        shared = [p for p in flags if p.name in SPECS and name in TAKE_CRAWL_OPTIONS]
         rows = [_flag_row(flag) for flag in flags if flag not in shared and flag.name != "as_json"]
         takes_json = any(flag.name == "as_json" for flag in flags)
         if shared:

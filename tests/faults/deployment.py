@@ -43,7 +43,7 @@ class Deployment(Stack):
             if link not in self._running or self._running[link].poll() is not None:
                 settings = self.own_servers() | {"CRAWLCTL_DATABASE_URL": link.url}
                 log = self.home / "logs" / f"worker-{number}.log"
-                self._running[link] = self.spawn("worker", log=log, **settings)
+                self._running[link] = self.spawn("worker", "--allow-code", log=log, **settings)
         until(self._have_workers_begun, every=0.1)
 
     def end_workers(self, signal, *pids):

@@ -7,12 +7,11 @@ import signal
 import time
 from contextlib import suppress
 
-import psutil
 from temporalio.client import Client
 from temporalio.service import RPCError
 
 from crawlctl.store.queue.workers import STALLED_AFTER
-from tests.support.crawling import kill, until
+from tests.support.crawling import kill, kill_with_children, until
 from tests.support.histories import workflow_id_of
 
 MOVING_AGAIN_SECONDS = 15
@@ -59,12 +58,7 @@ def kill_temporal(scene, chance):
 
 
 def kill_postgres(scene, chance):
-    server = psutil.Process(scene.stack.info.postgres_pid)
-    server.suspend()
-    for backend in server.children():
-        with suppress(psutil.NoSuchProcess):
-            backend.kill()
-    kill(server.pid)
+    kill_with_children(scene.stack.info.postgres_pid)
     time.sleep(_outage(chance))
     scene.stack.up()
 

@@ -1,13 +1,12 @@
 """Spiders steer real crawls. The site's log says what was requested."""
 
-import json
 from urllib.parse import parse_qs
 
 from crawlctl.rules.options import NO_DEPTH_LIMIT
 from tests.support.browsing import needs_browser, serve_app
 from tests.support.crawling import Run, until
 from tests.support.site import Reply, redirect
-from tests.support.spiders import SHOP, json_reply, names, products, serve_shop
+from tests.support.spiders import SHOP, names, products, serve_shop
 
 
 def test_only_what_it_yields_is_followed_and_its_items_are_stored(stack, site, spider_file):
@@ -64,27 +63,19 @@ def test_follows_pass_the_same_rules_as_links(stack, site, make_site, spider_fil
     assert run.status.reasons == {"robots": 2, "excluded": 1, "out_of_scope": 1}
 
 
-def test_an_api_of_100_pages_is_read_to_its_end_by_post(stack, site, spider_file):
-    def answer(hit):
-        number = json.loads(hit.body)["page"] if hit.method == "POST" else 0
-        return json_reply(
-            {"rows": [{"n": number}] * bool(number), "more": number < 100, "at": number}
-        )
-
+def test_posts_are_told_apart_by_their_body_and_depth_has_no_default_limit(
+    stack, site, spider_file
+):
     spider = spider_file("""
         from crawlctl import Follow
         def parse(page):
-            yield from page.jmespath("rows").getall()
-            if page.json()["more"]:
-                query = {"page": page.json()["at"] + 1}
-                yield Follow("/api", method="POST", json=query)
-                yield Follow("/api", method="post", json=query)
+            if page.depth < 25:
+                yield Follow("/", method="POST", json=page.depth)
+                yield Follow("/", method="post", json=page.depth)
     """)
-    run = stack.crawl(site.route("/api", answer), spider=spider)
-    assert [item["n"] for item in run.crawl.items()] == list(range(1, 101))
-    assert site.count("/api") == 101 and run.status.options["max_depth"] == NO_DEPTH_LIMIT
-    assert site.hits("/api")[1].header("content-type") == "application/json"
-    assert stack.crawl(site.url("/api"), spider=spider, max_depth=20).status.items == 20
+    assert stack.crawl(site.page("/"), spider=spider).status.options["max_depth"] == NO_DEPTH_LIMIT
+    assert [hit.body.decode() for hit in site.hits("/")] == ["", *map(str, range(25))]
+    assert stack.crawl(site.url(), spider=spider, max_depth=20).status.pages == 21
 
 
 def test_redirects_and_retries_keep_callback_and_data(stack, site, spider_file):

@@ -188,6 +188,15 @@ def kill(*pids):
             until(lambda process=process: process.status() == psutil.STATUS_ZOMBIE)
 
 
+def kill_with_children(pid):
+    parent = psutil.Process(pid)
+    parent.suspend()  # or it would tidy up after them
+    for child in parent.children():
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+    kill(pid)
+
+
 @pytest.fixture(scope="session")
 def shared_stack(tmp_path_factory):
     with Stack(tmp_path_factory.mktemp("shared") / "home") as stack:

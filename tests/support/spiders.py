@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import re
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -20,6 +22,13 @@ def parse(page):
 def product(page):
     yield {"name": page.css("h1::text").get(), "listed_on": page.data["listed_on"]}
 """
+
+
+def guide_spiders():
+    """The sources in docs/spiders.md, by the file name in their first line."""
+    guide = (Path(__file__).parents[2] / "docs" / "spiders.md").read_text()
+    blocks = re.findall(r"```python\n(# (\S+)\n.*?)```", guide, re.DOTALL)
+    return {name: source for source, name in blocks}
 
 
 def serve_shop(site, lists=2, each=3, **reply):
