@@ -105,7 +105,7 @@ def test_large_files_that_wait_for_memory_and_then_fail_still_end(world, reason,
         await world.create(*paths, per_origin=12, max_attempts=1, ignore_robots=True)
         await world.crawl()
 
-    world.web.get = failing
+    world.web.fetch = failing
     world.run(test)
     assert set(world.urls("dead_letter").values()) == {True}
     assert max(Counter(world.web.paths()).values()) == most

@@ -110,9 +110,9 @@ async def test_a_background_tasks_exception_is_raised_at_the_end_of_its_block():
 @pytest.mark.parametrize("place", ["request", "commit"])
 def test_a_url_that_keeps_killing_workers_ends_and_its_neighbours_do_not(world, monkeypatch, place):
     """A worker is as good as dead once none of its commits gets through."""
-    get, commit, dead = world.web.get, commits.commit, asyncio.Event()
+    get, commit, dead = world.web.fetch, commits.commit, asyncio.Event()
 
-    async def killing_get(request, slot):
+    async def killing_fetch(request, slot):
         if place == "request" and request.url.endswith("/2"):
             dead.set()
         return await get(request, slot)
@@ -128,7 +128,7 @@ def test_a_url_that_keeps_killing_workers_ends_and_its_neighbours_do_not(world, 
         return read(body)
 
     monkeypatch.setattr(Reader, "read", read_here)
-    monkeypatch.setattr(world.web, "get", killing_get)
+    monkeypatch.setattr(world.web, "fetch", killing_fetch)
     monkeypatch.setattr(commits, "commit", killing_commit)
 
     async def test():

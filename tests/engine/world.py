@@ -66,7 +66,7 @@ class Web:
     def gaps(self):
         return [later - earlier for (earlier, _), (later, _) in itertools.pairwise(self.log)]
 
-    async def get(self, request, slot):
+    async def fetch(self, request, slot):
         await slot()
         path = request.url.removeprefix(SITE)
         self.log.append((time.monotonic(), path))

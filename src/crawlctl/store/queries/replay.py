@@ -239,9 +239,11 @@ def _leave_unparsed() -> Update:
 
 @statement
 def _leave_out() -> Update:
+    # With `=`, the planner may read the whole index of pending URLs.
+    is_pending = url.c.outcome.is_not_distinct_from(Outcome.PENDING.value)
     return (
         update(url)
-        .where(url.c.id == any_(URL_IDS), url.c.outcome == Outcome.PENDING)
+        .where(url.c.id == any_(URL_IDS), is_pending)
         .values(state=UrlState.DONE, outcome=Outcome.SKIPPED, seq=url_seq.next_value())
         .values(reason=Reason.NOT_FOLLOWED, detail="Only an earlier spider followed it.")
         .values(charged=and_(url.c.charged, url.c.attempts > 0))
