@@ -88,6 +88,7 @@ def test_fields_beyond_the_last_column_are_kept(stack, crawled, tmp_path, monkey
     monkeypatch.setattr(columns, "MAX_COLUMNS", 2)
     monkeypatch.setattr(parquet, "BATCH_ROWS", 1)
     monkeypatch.setattr(parquet, "GROUP_BYTES", 1)
+    monkeypatch.setattr(parquet, "GROUP_BYTES_PER_COLUMN", 1)
     write(stack, crawled.spider, tmp_path / file, items=True)
     rows = rows_of(tmp_path / file)
     assert [{"n": int(row["n"]), **json.loads(row["_other"])} for row in rows] == ITEMS

@@ -64,9 +64,12 @@ def test_a_role_with_only_the_views_reads_their_promised_columns_and_no_secret(s
         connection.rollback()
 
 
-def test_the_examples_in_the_docs_find_rows(stack, run):
+def test_the_examples_in_the_docs_find_rows(stack, site, run):
+    seed = site.route("/shop", Reply(body="<p><b>Tea</b><i>2.50</i>"))
+    shop = stack.crawl(seed, each="p", extract=["name=b", "price=i"])
     page = (Path(__file__).parents[2] / "docs" / "sql.md").read_text()
     queries = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
     assert queries
     for query in queries:
-        assert stack.sql(query.replace("'docs'", f"'{run.name}'")), query
+        named = query.replace("'docs'", f"'{run.name}'").replace("'shop'", f"'{shop.name}'")
+        assert stack.sql(named), query

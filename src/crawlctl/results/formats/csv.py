@@ -86,7 +86,9 @@ class _Rows:
         self.add(header)
 
     def add(self, values: Iterable[object]) -> None:
-        self._write_row(map(self._cell, self._header, values))
+        cells = zip(self._header, values, strict=True)
+        # Most cells of a wide table are empty, and a call for each would take most of the time.
+        self._write_row(["" if value is None else self._cell(name, value) for name, value in cells])
 
     def warnings(self) -> Iterator[str]:
         for loss, by_column in self._losses.items():

@@ -27,6 +27,8 @@ except ImportError:
 BATCH_ROWS = 1000
 BATCH_CHARACTERS = 1_000_000
 GROUP_BYTES = 8_000_000
+# The writer keeps a record of each column of each group till the end, so wide tables get fewer.
+GROUP_BYTES_PER_COLUMN = 64_000
 ARRAY_BYTES = 500  # what a batch's column takes even if it is short
 PATHS_SHOWN = 10
 
@@ -97,6 +99,7 @@ def _output(export: Export) -> Iterator[IO[bytes]]:
 async def _write(file: IO[bytes], schema: arrow.Schema, pieces: AsyncIterator[list[Row]]) -> int:
     group: list[arrow.RecordBatch] = []
     count = size = 0
+    group_bytes = max(GROUP_BYTES, GROUP_BYTES_PER_COLUMN * len(schema))
     with ParquetWriter(file, schema, compression="zstd") as writer:
         async for rows in pieces:
             count += len(rows)
@@ -104,7 +107,7 @@ async def _write(file: IO[bytes], schema: arrow.Schema, pieces: AsyncIterator[li
                 batch = arrow.RecordBatch.from_pylist(rows[start : start + BATCH_ROWS], schema)
                 group.append(batch)
                 size += batch.nbytes + ARRAY_BYTES * batch.num_columns
-                if size >= GROUP_BYTES:
+                if size >= group_bytes:
                     writer.write_table(arrow.Table.from_batches(group))
                     group, size = [], 0
         if group:

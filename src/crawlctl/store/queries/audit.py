@@ -177,6 +177,7 @@ def _slowest() -> AnySelect:
     answer = _answer()
     return (
         _own_pages(answer, url.c.url, answer.c.elapsed_ms, url.c.bytes)
+        .where(~is_post(url))  # its time would be taken for that of the page at its URL
         .order_by(answer.c.elapsed_ms.desc(), url.c.id)
         .limit(_MOST)
     )
