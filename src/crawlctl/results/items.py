@@ -81,7 +81,7 @@ async def caveats(connection: Connection, crawl: CrawlRow, *, are_stored: bool) 
     if lacking.pending and crawl.state is not State.RUNNING:
         said.append(
             f"{name} stopped with {plural(lacking.pending, 'URL')} pending, so items may be "
-            f"missing; `crawlctl resume {name}` goes on."
+            f"missing; `crawlctl status {name}` says how to go on."
         )
     return said
 

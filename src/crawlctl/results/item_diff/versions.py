@@ -16,7 +16,6 @@ from crawlctl.results.items import URL_FIELD, Item
 from crawlctl.rules.errors import CrawlctlError
 
 NO_KEY = b""
-CACHE_KIB = 32_000
 
 
 class Side(IntFlag):
@@ -37,7 +36,6 @@ class Unmatched(NamedTuple):
 
 _TABLES = f"""
 PRAGMA journal_mode = OFF;
-PRAGMA cache_size = -{CACHE_KIB};
 CREATE TABLE version (key BLOB, digest BLOB, sides INTEGER, url TEXT, item BLOB, cursor INTEGER);
 CREATE UNIQUE INDEX version_is_known_once ON version (key, digest);
 CREATE INDEX without_key ON version (url, sides) WHERE key = x'{NO_KEY.hex()}';
