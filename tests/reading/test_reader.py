@@ -62,6 +62,11 @@ async def test_only_a_small_tree_is_built_in_the_worker(reader, read_here):
         assert (reading.fields, len(read_here)) == ({"a": "x"}, 1)
 
 
+async def test_xpath_never_runs_in_the_worker(reader, read_here):
+    reading = await reader.read(page("<p>x", extract=["a=xpath://p"]), suspect=False)
+    assert (reading.fields, read_here) == ({"a": "x"}, [])
+
+
 async def test_a_small_page_on_which_a_selector_is_slow_is_unreadable(reader, monkeypatch, caplog):
     monkeypatch.setattr(reader_module, "DEADLINE_SECONDS", 1)
     body = page("<div>" * 250 + "<br>" * 12_000, extract=[f"all{n}[]=div" for n in range(20)])

@@ -64,9 +64,8 @@ def reads_only_html(specs: Sequence[str], each: str | None = None) -> bool:
     return each is None and all(_is_css(spec.source) for spec in _specs(specs))
 
 
-def uses_xpath(specs: Sequence[str], each: str | None = None) -> bool:
-    sources = [(each or "").strip(), *(spec.source for spec in _specs(specs))]
-    return any(source.startswith(_XPATH) for source in sources)
+def uses_xpath(specs: Sequence[str]) -> bool:
+    return any(spec.source.startswith(_XPATH) for spec in _specs(specs))
 
 
 def extract_fields(

@@ -69,8 +69,12 @@ class Reader:
             size > MAX_SITEMAP_BYTES_IN_WORKER or content.startswith(b"\x1f\x8b")
         ):
             return False
-        if body.options.extract:
-            return size <= SMALL_BYTES and content.count(b"<") <= MAX_TREE_TAGS_IN_WORKER
+        if body.options.extract and not body.options.each:  # whose fields are a job of their own
+            from crawlctl.reading.fields import uses_xpath
+
+            is_small = size <= SMALL_BYTES and content.count(b"<") <= MAX_TREE_TAGS_IN_WORKER
+            # XPath has regular expressions and nested searches, which no page is too small for.
+            return is_small and not uses_xpath(body.options.extract)
         return size <= (SMALL_BYTES if turn in self._slow else MAX_BYTES_IN_WORKER)
 
     def _read_here(self, body: Body, turn: Hashable) -> Reading:
