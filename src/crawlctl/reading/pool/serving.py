@@ -68,7 +68,7 @@ def _answer(call: Callable[[], object], limits: Limits) -> bytes:
         if limits.result is None or len(answer) <= limits.result:
             return answer
         error = PageUnreadable(f"gave over {format_size(limits.result)}", "")
-    except VisitError as verdict:
+    except (VisitError, PageUnreadable) as verdict:
         error = verdict
     except ImportError as missing:
         error = ReadingBroken(str(missing))

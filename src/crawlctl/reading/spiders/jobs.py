@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from crawlctl.reading.encoding import decode_as
 from crawlctl.reading.items import Unstorable, pack
 from crawlctl.reading.media import HTML, is_html
 from crawlctl.reading.pool.jobs import TRIVIAL_PAGE, TRIVIAL_URL, Job, Limits, PageUnreadable
@@ -61,9 +60,11 @@ def _control() -> None:
 
 def _each(page: Fetched, options: CrawlOptions) -> Scraped:
     from crawlctl.reading.fields import extract_items
+    from crawlctl.reading.selectors.decoding import selectable_text
 
     assert options.each
-    text, html = decode_as(page.body, page.encoding), is_html(page.media_type, page.body)
+    html = is_html(page.media_type, page.body)
+    text = selectable_text(page.body, page.encoding, is_html=html)
     items = extract_items(options.each, options.extract, text, page.base, is_html=html)
     try:
         return Scraped(None, pack(items))
