@@ -106,9 +106,10 @@ def test_many_matches_all_become_items():
         ("p", "<p></p>" + "<div>" * 3000 + "<p>", "stopped at line 1"),
         ("item", "<rss><item>a</item>\n<item>b < c</item></rss>", "stopped at line 2"),
         ("json:@", "[" * 5000 + "]" * 5000, "nested too deep"),
-        ("json:sort_by(@, &a)", '[{"a": 1}, {}]', "could not apply --each"),
+        ("json:sort_by(@, &a)", '[{"a": 1}, {}]', "could not apply the selector"),
+        ("json:@", '[{"_url": 1}]', "name the fields with --extract"),
     ],
-    ids=["tags", "depth", "xml", "json", "type"],
+    ids=["tags", "depth", "xml", "json", "type", "_url"],
 )
 def test_a_page_fails_rather_than_give_some_of_its_items(each, text, words, monkeypatch):
     monkeypatch.setattr(limits, "MAX_TREE_TAGS_FOR_ITEMS", 4000)

@@ -23,6 +23,15 @@ Chains = Sequence[Sequence[Step]]  # one for each selector of a comma-separated 
 # An @ that belongs to the selector is escaped, or has a closing bracket after it.
 _ATTRIBUTE = re.compile(r"(?<!\\)@([\w:.-]*)\Z")
 _BESIDE_SCOPE = re.compile(r":scope[^\s,>]*\s*[+~]", re.IGNORECASE)
+# For a selector that is refused, the first whose pattern it matches.
+_FIXES = (
+    (r"::(?:text|attr)", "Leave out ::text, and write ::attr(href) as @href."),
+    (r"\A\(?\.?/", "If it is XPath, begin it with xpath:."),
+    (r"\A\$", "For JSON, write JMESPath like 'json:items[].name'."),
+    (r"\Acss:", "CSS needs no prefix; leave out css:."),
+    (r"\A[>+~]", "Put a selector before it; under --each, :scope is the match."),
+    (r"\A", "Write it like 'h1' for text, or 'a.next@href' for an attribute."),
+)
 
 
 class Css:
@@ -62,10 +71,8 @@ class Css:
             RecursionError,
         ) as error:
             cause = one_line(str(error).partition("\n")[0], 200).rstrip(".")
-            raise UsageError(
-                f"has a bad CSS selector: {cause}. Write it like 'h1' for text, or 'a.next@href' "
-                "for an attribute; XPath and JMESPath begin with xpath: and json:."
-            ) from None
+            fix = next(fix for mistake, fix in _FIXES if re.search(mistake, self._css))
+            raise UsageError(f"has a bad CSS selector: {cause}. {fix}") from None
 
     def reads(self, page: Page) -> bool:
         return bool(page.tree.roots) if page.for_items else page.is_html

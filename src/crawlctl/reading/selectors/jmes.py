@@ -8,6 +8,7 @@ import jmespath  # type: ignore[import-untyped]
 from jmespath import exceptions
 
 from crawlctl.reading.html import one_line
+from crawlctl.reading.items import URL_FIELD
 from crawlctl.reading.selectors.limits import (
     MAX_LIST_CHARACTERS,
     MAX_VALUE_CHARACTERS,
@@ -34,6 +35,7 @@ class JmesPath:
             _check_node(self._expression.parsed)
         except (ValueError, RecursionError) as error:
             cause = one_line(str(error).partition("\n")[0], 200).removesuffix(", for expression:")
+            cause = cause.split("jmespath expression: ", 1)[-1]
             raise UsageError(
                 f"has bad JMESPath: {cause.rstrip('.:')}. Write it like 'json:price', "
                 "'json:items[].name' or 'json:\"a-key\"', without JSONPath's $."
@@ -63,10 +65,16 @@ class JmesPath:
             if _lacks_collection(error):
                 return []
             cause = one_line(str(error), 200)
-            raise SelectorFailed(f"could not apply --each: {cause}", "") from None
+            raise SelectorFailed(f"could not apply the selector: {cause}", "") from None
 
     def items(self, page: Page) -> Iterator[dict[str, Any]]:
         for match in self.matches(page):
+            if isinstance(match, dict) and URL_FIELD in match:
+                raise SelectorFailed(
+                    f"met a record with {URL_FIELD}, which is crawlctl's own field; "
+                    "name the fields with --extract",
+                    "",
+                )
             yield storable(match if isinstance(match, dict) else {"value": match})
 
 
