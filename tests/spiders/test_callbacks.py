@@ -95,6 +95,7 @@ async def test_selectors_match_nothing_on_an_odd_page(run, body):
             [{"a": "2020-01-02"}],
         ),
         ("yield {'a': decimal.Decimal('1.10'), 2: {'y', 'x'}}", [{"a": "1.10", "2": ["x", "y"]}]),
+        ("yield {'a': type('D', (datetime.date,), {})(2020, 1, 2)}", [{"a": "2020-01-02"}]),
         ("yield {'a': float('nan'), 'b\\0': ['\\ud800']}", [{"a": None, "b\ufffd": ["\ufffd"]}]),
         ("yield {'a': '\\\\u0000', 'b': [[0]] * 200}", [{"a": "\\u0000", "b": [[0]] * 200}]),
     ],

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Mapping, Set
+from datetime import date
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -106,6 +107,8 @@ def _plain(value: object) -> object:
         return dict(fields)
     if isinstance(value, Decimal):
         return str(value)  # a float would round it
+    if isinstance(value, date):  # a subclass, such as pandas' Timestamp, or its NaT
+        return value.isoformat() if value == value else None
     if isinstance(value, float):
         return float(value)
     if isinstance(value, Set):
