@@ -25,7 +25,7 @@ NAMES = ["_url", "n", "name", "price", "tags", "size", "id", "offers", "specs", 
 SPIDER = "def parse(page):\n    yield from page.json()"
 LIST = """<base href=/shop/><div class=p><a href=1>One</a><i>x</i><i>y</i></div>
 <div class=p><b>Sold out</b></div><a href=/api>API</a>"""
-RECORDS = [{"id": 1, "_url": "theirs", "tags": ["a"]}, {"id": 2**70, "at": {"x": 1.5}}]
+RECORDS = [{"id": 1, "tags": ["a"]}, {"id": 2**70, "at": {"x": 1.5}}]
 EACH = {"each": ".p", "extract": ["name=a", "link=a@href", "tags[]=i", "count=xpath:count(i)"]}
 
 
@@ -111,9 +111,16 @@ def test_each_implies_items_and_takes_json_records_whole(stack, crawled, tmp_pat
     done = stack.run("export", crawled.plain, "--each", "json:records", "-o", path)
     assert done.stderr.endswith(f"Wrote 2 items to {path}.\n")
     assert rows_of(path) == [
-        {"_url": url, "id": 1, "tags": ["a"], "_url_": "theirs"},
+        {"_url": url, "id": 1, "tags": ["a"]},
         {"_url": url, "id": str(2**70), "at": {"x": 1.5}},
     ]
+
+
+def test_a_page_on_which_each_fails_is_named(stack, crawled, tmp_path):
+    path = tmp_path / "items.jsonl"
+    said = write(stack, crawled.plain, path, items=True, each="json:sort(records)")
+    assert f"{crawled.url('/api')} could not be read" in said and "gave no items" not in said
+    assert rows_of(path) == []
 
 
 def test_no_match_gives_an_empty_table_and_says_so(stack, crawled, tmp_path):

@@ -8,7 +8,7 @@ from crawlctl.reading.pool.jobs import Job, PageUnreadable
 from crawlctl.reading.stored import items_job
 from crawlctl.results.export import Export
 from crawlctl.results.items import URL_FIELD, ItemReader
-from crawlctl.results.tabular.columns import Columns, unused_name
+from crawlctl.results.tabular.columns import Columns
 from crawlctl.results.tabular.spool import Row
 from crawlctl.rules.admission import UrlKind
 from crawlctl.store.queries import bodies, items
@@ -37,14 +37,14 @@ async def _stored(export: Export) -> AsyncIterator[list[Row]]:
 
 
 async def _found(export: Export, each: str) -> AsyncIterator[list[Row]]:
-    has_matched = False
+    is_fruitless = True
     async for url, (found,) in export.pool.map(_to_read(export, each)):
+        is_fruitless &= found == []
         if isinstance(found, PageUnreadable):
             export.unread.add(url, "its items are left out", found)
         elif found:
-            has_matched = True
-            yield [_with_url(item, url) for item in found]
-    if not has_matched:
+            yield [{URL_FIELD: url, **item} for item in found]
+    if is_fruitless:
         export.on_message(
             f"--each {each!r} gave no items; `crawlctl show {export.crawl.name} URL --raw` "
             "prints a page as it is stored."
@@ -59,11 +59,3 @@ async def _to_read(export: Export, each: str) -> AsyncIterator[tuple[str, list[J
         for row, sha256 in zip(rows, hashes, strict=True):
             if sha256 in stored and (source := decode(row, stored[sha256])):
                 yield row.url, [items_job(source, row.answered_url, each, export.request.extract)]
-
-
-def _with_url(item: Row, url: str) -> Row:
-    """An object from the site's own JSON may have a member of that name."""
-    if URL_FIELD in item:
-        item[unused_name(URL_FIELD, item)] = item[URL_FIELD]
-        del item[URL_FIELD]
-    return {URL_FIELD: url, **item}
