@@ -1,5 +1,6 @@
 """The commands that give out what a crawl stored: export and show."""
 
+import os
 import signal
 import sys
 from pathlib import Path
@@ -9,8 +10,8 @@ import typer
 
 from crawlctl.cli import output as printing
 from crawlctl.cli.connecting import with_client
-from crawlctl.cli.export_progress import ExportProgress
 from crawlctl.cli.parameters import Json, Name
+from crawlctl.cli.progress_line import ProgressLine
 from crawlctl.results.formats import FORMATS
 from crawlctl.rules.errors import CrawlctlError, UsageError
 from crawlctl.rules.states import State
@@ -119,7 +120,9 @@ async def export(
 
     # Leaving by an exception removes the draft.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    progress = ExportProgress(path, "items" if items and each is None else "URLs")
+    unit = "items" if items and each is None else "URLs"
+    # The rows, or what the next program in a pipe makes of them, would share the terminal.
+    progress = ProgressLine(unit, is_shown=_ends_on_disk(path))
     try:
         written = await run_export(
             await client._servers.database(),
@@ -192,3 +195,9 @@ async def show(
         printing.show_json(fields | {"content": text})
     else:
         printing.show((text or "").replace("\r\n", "\n").removesuffix("\n"))
+
+
+def _ends_on_disk(output: Path | None) -> bool:
+    if output is None:
+        return os.path.isfile(sys.stdout.fileno())
+    return os.path.isfile(output) or os.path.isdir(output) or not os.path.exists(output)

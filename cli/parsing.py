@@ -7,6 +7,7 @@ import typer
 from crawlctl.cli.connecting import with_client
 from crawlctl.cli.output import say, show_json
 from crawlctl.cli.parameters import Detach, Json, Name
+from crawlctl.cli.progress_line import ProgressLine
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.requests import callback_of, post_of
 from crawlctl.rules.states import State
@@ -53,13 +54,11 @@ async def parse(
 
 
 async def _parse_all(crawl: "Crawl", spider: str, *, detach: bool, as_json: bool) -> int:
-    from crawlctl.cli.export_progress import ExportProgress
     from crawlctl.cli.following import see_through
     from crawlctl.cli.summary import describe
     from crawlctl.client.parsing import parse_all
 
-    progress = ExportProgress(None)
-    progress.is_shown = True  # no data goes to standard output meanwhile
+    progress = ProgressLine("URLs")
     try:
         parsed = await parse_all(crawl, spider, progress.update)
     finally:

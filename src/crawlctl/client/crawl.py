@@ -9,7 +9,7 @@ from crawlctl.client import explaining, starting
 from crawlctl.client.servers import Servers
 from crawlctl.client.status import Status, read_status
 from crawlctl.client.watching import Progress, current_row, nudge, watch
-from crawlctl.results.items import Item, items_after
+from crawlctl.results.items import Item, ItemReader
 from crawlctl.results.pages import Page, chosen_outcomes
 from crawlctl.rules.admission import identity_of
 from crawlctl.rules.arguments import check_url
@@ -158,19 +158,22 @@ class Crawl:
 
     async def _in_order(
         self,
-        read: Callable[[int | None], Awaitable[list[Result]]],
+        read: Callable[[int | None], Awaitable[tuple[list[Result], int | None]]],
         after: int | None,
         *,
         follow: bool,
     ) -> AsyncIterator[Result]:
+        """`read` gives the next few results after a cursor, and the cursor to go on from."""
         progress = self._watch()
         while True:
             # Asked first, so that the last reading comes after the crawl's end.
             goes_on = follow and await anext(progress, None) is not None
             try:
-                while results := await read(after):
+                while True:
+                    results, after = await read(after)
+                    if not results:
+                        break
                     for result in results:
-                        after = result.cursor
                         yield result
             except ServerUnreachable:
                 if not goes_on:
@@ -178,15 +181,17 @@ class Crawl:
             if not goes_on:
                 return
 
-    async def _pages_after(self, outcomes: Sequence[str], after: int | None) -> list[Page]:
+    async def _pages_after(
+        self, outcomes: Sequence[str], after: int | None
+    ) -> tuple[list[Page], int | None]:
         async with pages.snapshot(await self._servers.database()) as connection:
-            return list(
-                map(Page.from_row, await pages.ended(connection, self._id, outcomes, after))
-            )
+            rows = await pages.ended(connection, self._id, outcomes, after)
+        return list(map(Page.from_row, rows)), rows[-1].seq if rows else after
 
-    async def _items_after(self, after: int | None) -> list[Item]:
+    async def _items_after(self, after: int | None) -> tuple[list[Item], int]:
+        reader = ItemReader(self._id, after)
         async with pages.snapshot(await self._servers.database()) as connection:
-            return await items_after(connection, self._id, after)
+            return await reader.read(connection), reader.cursor
 
     async def _row(self) -> CrawlRow:
         return await current_row(self._servers, self._id, self.name)

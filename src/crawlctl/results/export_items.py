@@ -4,10 +4,11 @@ from collections.abc import AsyncIterator
 
 from crawlctl.reading.content import decode, source_hash
 from crawlctl.reading.fields import field_shapes
+from crawlctl.reading.items import URL_FIELD
 from crawlctl.reading.pool.jobs import Job, PageUnreadable
 from crawlctl.reading.stored import items_job
 from crawlctl.results.export import Export
-from crawlctl.results.items import URL_FIELD, ItemReader
+from crawlctl.results.items import ItemReader
 from crawlctl.results.tabular.columns import Columns
 from crawlctl.results.tabular.spool import Row
 from crawlctl.rules.admission import UrlKind

@@ -5,15 +5,14 @@ from typing import Any
 
 import orjson
 
+from crawlctl.reading.items import URL_FIELD
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.states import State
 from crawlctl.rules.units import plural
-from crawlctl.store.database import Connection, Database
+from crawlctl.store.database import Connection
 from crawlctl.store.queries import items
 from crawlctl.store.queries.items import CURSORS_PER_PAGE, PageItems
 from crawlctl.store.records import CrawlRow
-
-URL_FIELD = "_url"
 
 
 class Item(dict[str, Any]):
@@ -27,29 +26,22 @@ class Item(dict[str, Any]):
 class ItemReader:
     """Reads a crawl's items in pieces of about 1 MB, or one page's if that is more.
 
-    Keep one for as long as you follow a crawl. Unlike the last item's cursor, it also moves past
-    the pages that have no items, so that they are not searched again at each call.
+    Unlike the last item's, its `cursor` also moves past the pages that have no items, so that
+    whoever follows a crawl does not search them again.
     """
 
     def __init__(self, crawl_id: int, after: int | None = None) -> None:
         self._crawl_id = crawl_id
-        self._cursor = after or 0
+        self.cursor = after or 0
 
-    async def read(self, source: Database | Connection) -> list[Item]:
-        """The next piece. Empty when there is no more for now. After an error, call it again."""
+    async def read(self, connection: Connection) -> list[Item]:
+        """The next piece. Empty when there is no more for now."""
         # Asked first, so that a page that ends between the two queries lies beyond it.
-        end = await items.last_cursor(source, self._crawl_id)
-        pages = await items.pages_after(source, self._crawl_id, self._cursor)
-        piece = [item for page in pages for item in _items(page) if item.cursor > self._cursor]
-        self._cursor = piece[-1].cursor if piece else max(self._cursor, end)
+        end = await items.last_cursor(connection, self._crawl_id)
+        pages = await items.pages_after(connection, self._crawl_id, self.cursor)
+        piece = [item for page in pages for item in _items(page) if item.cursor > self.cursor]
+        self.cursor = piece[-1].cursor if piece else max(self.cursor, end)
         return piece
-
-
-async def items_after(
-    source: Database | Connection, crawl_id: int, after: int | None
-) -> list[Item]:
-    """One piece, which is empty at the end. To follow a running crawl, keep an `ItemReader`."""
-    return await ItemReader(crawl_id, after).read(source)
 
 
 def has_items(crawl: CrawlRow) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from crawlctl.reading.items import URL_FIELD
 from crawlctl.results.diff import Change
 from crawlctl.results.gaps import ItemGaps
 from crawlctl.results.item_diff.versions import (
@@ -16,7 +17,7 @@ from crawlctl.results.item_diff.versions import (
     canonical,
     new_versions,
 )
-from crawlctl.results.items import URL_FIELD, ItemReader
+from crawlctl.results.items import ItemReader
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.units import plural
 from crawlctl.store.database import Connection

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from crawlctl.results.items import URL_FIELD, Item
+from crawlctl.reading.items import URL_FIELD
+from crawlctl.results.items import Item
 from crawlctl.rules.errors import CrawlctlError
 
 NO_KEY = b""

@@ -1,9 +1,8 @@
-"""An export's progress on standard error: one live line on a terminal, plain lines in a pipe."""
+"""A count of work done, on standard error: one live line on a terminal, plain lines in a pipe."""
 
 import os
 import sys
 import time
-from pathlib import Path
 
 from crawlctl.cli.output import say
 
@@ -12,11 +11,10 @@ REDRAW_EVERY = 0.2
 PLAIN_LINE_EVERY = 5.0
 
 
-class ExportProgress:
-    def __init__(self, output: Path | None, unit: str = "URLs") -> None:
+class ProgressLine:
+    def __init__(self, unit: str, *, is_shown: bool = True) -> None:
         self._unit = unit
-        # The rows, or what the next program in a pipe makes of them, would share the terminal.
-        self.is_shown = _ends_on_disk(output)
+        self.is_shown = is_shown
         self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._next_at = time.monotonic() + QUIET_START
 
@@ -38,9 +36,3 @@ class ExportProgress:
     def clear(self) -> None:
         if self._is_live and self.is_shown:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-
-
-def _ends_on_disk(output: Path | None) -> bool:
-    if output is None:
-        return os.path.isfile(sys.stdout.fileno())
-    return os.path.isfile(output) or os.path.isdir(output) or not os.path.exists(output)
