@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from crawlctl.cli.connecting import with_client
-from crawlctl.cli.output import say, show, show_json
+from crawlctl.cli.output import say, shortened, show, show_json
 from crawlctl.cli.parameters import Json
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.requests import post_of
@@ -167,4 +167,4 @@ def _as_json(value: object) -> str:
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= CHARACTERS_SHOWN else f"{text[:CHARACTERS_SHOWN]}…"
+    return shortened(text, CHARACTERS_SHOWN)

@@ -1,5 +1,6 @@
 """The commands that explain a crawl: status, why and failed."""
 
+import json
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crawlctl.cli.connecting import with_client
-from crawlctl.cli.output import say, show, show_json, table
+from crawlctl.cli.output import say, shortened, show, show_json, table
 from crawlctl.cli.parameters import Json, Name
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.states import State
@@ -17,9 +18,10 @@ from crawlctl.rules.units import plural
 
 if TYPE_CHECKING:
     from crawlctl.client.client import Client
-    from crawlctl.client.explaining import Attempt, Explanation
+    from crawlctl.client.explaining import Attempt, Explanation, Scraping
 
 WATCH_EVERY = 1.0
+CHARACTERS_SHOWN = 200  # of a POST's body, or a Follow's data
 
 
 @with_client
@@ -75,7 +77,7 @@ async def failed(client: "Client", name: Name, as_json: Json = False) -> None:
         if as_json:
             show_json(page.exported() | {"history": attempts} | asdict(scraping))
         else:
-            show(page.url if scraping.method == "GET" else f"{scraping.method} {page.url}")
+            show(page.url if scraping.post is None else f"{page.url} {_post(scraping)}")
             if page.reason == Reason.SPIDER_ERROR:
                 show(indent(scraping.traceback or page.detail or "", "  "))
             else:
@@ -90,13 +92,15 @@ def _explained(found: "Explanation") -> Iterator[str]:
     if not (page := found.page):
         return
     scraping = found.scraping
+    data = json.dumps(scraping.data, ensure_ascii=False)
     facts = {
         "Outcome": page.outcome + (f" ({page.reason})" if page.reason else ""),
         "Found as": page.original_url != page.url and page.original_url,
         "Title": page.title,
         "Depth": str(page.depth),
-        "Method": scraping.method != "GET" and scraping.method,
+        "Request": scraping.post is not None and _post(scraping),
         "Callback": scraping.callback,
+        "Data": scraping.data and shortened(data, CHARACTERS_SHOWN),
         "Items": (scraping.items or scraping.callback) and f"{scraping.items:,}",
     }
     yield "\n" + table([fact for fact in facts.items() if fact[1]])
@@ -109,6 +113,10 @@ def _explained(found: "Explanation") -> Iterator[str]:
         yield from (f"  {url}" for url in found.path)
     if found.attempts:
         yield "\nAttempts:\n" + _attempts(found.attempts)
+
+
+def _post(scraping: "Scraping") -> str:
+    return f"POST {shortened(scraping.post or '', CHARACTERS_SHOWN)}".rstrip()
 
 
 def _attempts(attempts: Sequence["Attempt"]) -> str:

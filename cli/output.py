@@ -16,6 +16,10 @@ def inert(text: str) -> str:
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
 def show(text: str) -> None:
     with _writing():
         print(inert(text), flush=True)

@@ -134,7 +134,7 @@ def test_a_browser_worker_is_remembered_and_ignores_the_users_temporal(stack, in
     pids = stack.up(browser=True).browser_worker_pids
     assert stack.up().browser_worker_pids == pids
     report = started(stack, *pids)
-    assert report["arguments"] == ["--browser"]
+    assert report["arguments"] == ["--allow-code", "--browser"]
     assert report["environment"]["CRAWLCTL_DATABASE_URL"] == info.database_url
     assert {k: v for k, v in report["environment"].items() if k.startswith("TEMPORAL_")} == {
         "TEMPORAL_ADDRESS": info.temporal_address,

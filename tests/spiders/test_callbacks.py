@@ -54,6 +54,7 @@ async def test_the_page(run):
             css=page.css("h1::text").get(), xpath=page.xpath("//h1[.=$t]/text()", t="Café").get(),
             soup=page.soup.h1.string, text="Café" in page.text, markdown=page.markdown[:6],
             language=page.metadata["language"], links=[link.url for link in page.links()],
+            joined=page.urljoin(" i.png "),
         )
     """
     assert items(await run(code, body.encode("latin-1"))) == [
@@ -64,6 +65,7 @@ async def test_the_page(run):
             "markdown": "# Café",
             "language": "fr",
             "links": ["http://h.test/base/x"],
+            "joined": "http://h.test/base/i.png",
         }
     ]
 
@@ -95,6 +97,7 @@ async def test_selectors_match_nothing_on_an_odd_page(run, body):
             [{"a": "2020-01-02"}],
         ),
         ("yield {'a': decimal.Decimal('1.10'), 2: {'y', 'x'}}", [{"a": "1.10", "2": ["x", "y"]}]),
+        ("yield {'a': {10, 9}, 'b': {1, 'x'}}", [{"a": [9, 10], "b": ["x", 1]}]),
         ("yield {'a': type('D', (datetime.date,), {})(2020, 1, 2)}", [{"a": "2020-01-02"}]),
         ("yield {'a': float('nan'), 'b\\0': ['\\ud800']}", [{"a": None, "b\ufffd": ["\ufffd"]}]),
         ("yield {'a': '\\\\u0000', 'b': [[0]] * 200}", [{"a": "\\u0000", "b": [[0]] * 200}]),
@@ -109,7 +112,7 @@ async def test_items(run, code, expected):
     [
         ("yield {'a': {'b': [1, b'x']}}", "The item's field 'a.b[1]' is bytes; decode it."),
         ("yield {'a': page.css('p')}", "field 'a' is a selector; add .get() or .getall()."),
-        ("yield {'a': page.soup.p}", "field 'a' is a Tag"),
+        ("yield {'a': page.soup.p}", "field 'a' has the type Tag"),
         ("yield {'a': 2**64}", "field 'a' is an integer of over 64 bits"),
         ("yield {'a': map(str, [])}", "field 'a' is a map; make it a list"),
         ("yield {'a': {(1, 2): 3}}", "field 'a' has a key that is no text"),
@@ -118,13 +121,17 @@ async def test_items(run, code, expected):
         ("yield {'_url': 1}", "field '_url' is crawlctl's own"),
         ("while True: yield {}", "One page may give 100,000 items"),
         ("while True: yield {'a': 'x' * 900_000}", "with 25 MB"),
-        ("yield 'text'", "It gave a str; yield a Follow, or an item"),
+        ("yield 'text'", "It gave a value of type str; yield a Follow, or an item"),
         ("yield page.links()", "use `yield from`"),
         ("yield Follow(None)", "did a selector match nothing?"),
         ("yield Follow('/', callback=lambda page: 1)", "must be a function at the top level"),
-        ("yield Follow('/', data={'a': object()})", "Follow's data's field 'a' is a"),
+        (
+            "yield Follow('/', data={'a': object()})",
+            "Follow's data's field 'a' has the type",
+        ),
         ("yield Follow('/', data={'a': 'x' * 10**5})", "Follow's data is over 100 KB"),
         ("yield Follow('/', method='POST', form={'a': 'x' * 10**5})", "form is over 100 KB"),
+        ("yield Follow('/', method='POST', form=['ab'])", "a dict, or a list of pairs"),
         ("yield Follow('/', json={})", 'only with method="POST"'),
         ("yield Follow('/', method='DELETE')", "must be GET or POST"),
         ("yield Follow('/', priority=0.5)", "must be a whole number"),
@@ -135,6 +142,12 @@ async def test_what_cannot_be_stored_is_named(run, code, words):
     scraped = await run(code)
     assert words in scraped.failure.detail and len(scraped.failure.detail) < 400
     assert "line 2, in f" in scraped.failure.traceback and not scraped.items.number
+    assert "crawlctl.reading" not in scraped.failure.traceback
+
+
+async def test_a_spider_that_closes_stdout_can_print_on_the_next_page(run):
+    await run("import sys; sys.stdout.close()")
+    assert (await run("print('still here')")).printed == "still here"
 
 
 async def test_follows_and_printing_are_cut_at_their_limits(run):

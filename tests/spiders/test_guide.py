@@ -41,7 +41,8 @@ def test_the_commands(stack, site, spider_file, monkeypatch):
 
 
 def test_the_expressions_for_those_who_come_from_scrapy(stack, site, spider_file):
-    heading, data, *follows, links = [line for line in FROM_SCRAPY if "crawlctl " not in line]
+    expressions = [line for line in FROM_SCRAPY if "crawlctl " not in line]
+    heading, joined, data, *follows, links = expressions
     spider = spider_file(f"""
         from crawlctl import Follow
         url = "/form"
@@ -49,12 +50,14 @@ def test_the_expressions_for_those_who_come_from_scrapy(stack, site, spider_file
             if page.depth == 0:
                 return [{", ".join(follows)}, *{links}]
         def item(page):
-            yield {{"name": {heading}, "n": {data}}}
+            yield {{"name": {heading}, "n": {data}, "image": {joined}}}
     """)
     serve_shop(site)
     site.route("/a", site._routes["/p/0"][0])
     run = stack.crawl(site.page("/", ["/p/1", "/about"]), spider=spider)
-    assert list(run.crawl.items()) == [{"_url": site.url("/a"), "name": "Product 0", "n": 1}]
+    assert list(run.crawl.items()) == [
+        {"_url": site.url("/a"), "name": "Product 0", "n": 1, "image": site.url("/b.png")}
+    ]
     assert sorted(site.targets()) == ["/", "/a", "/form", "/form", "/p/1"]
     assert sorted(hit.body for hit in site.hits("/form")) == [b"q=tea", b'{"page":2}']
 

@@ -145,3 +145,19 @@ def test_only_a_worker_with_allow_code_runs_it(site, spider_file, tmp_path):
         stack.sql("UPDATE worker SET runs_code = NULL")
         with pytest.raises(CrawlctlError, match="is of a release without --prefer"):
             stack.start(site.url(), prefer="/a")
+
+
+def test_a_failed_post_is_told_from_the_other_requests_to_its_url(stack, site, spider_file):
+    site.route("/", lambda hit: Reply(status=500 if hit.body == b"n=2" else 200))
+    spider = spider_file("""
+        from crawlctl import Follow
+        def parse(page):
+            yield from (Follow("/", method="POST", form={"n": n}) for n in (1, 2))
+            yield Follow("/gone", data={"from": "é"})
+    """)
+    run = stack.crawl(site.url(), spider=spider, max_attempts=1)
+    assert stack.run("failed", run.name).stdout.startswith(f"{site.url()} POST n=2\n")
+    assert '{"from": "é"}' in stack.run("why", run.name, "/gone").stdout
+    site.log.clear()
+    assert run.crawl.retry("/") == 1 and run.crawl.wait()
+    assert [hit.body for hit in site.hits("/")] == [b"n=2"]

@@ -143,6 +143,6 @@ async def test_each_url_of_the_web_platform_tests_goes_byte_for_byte(site):
         for url in sorted(urls):
             authority, _, rest = url.removeprefix("http://").partition("/")
             expected = f"http://{authority.rpartition('@')[2]}/{rest.partition('#')[0]}"
-            await ours.get(request(url, proxy=site.origin), at_once)
+            await ours.fetch(request(url, proxy=site.origin), at_once)
             assert site.log[-1].target == expected
-            assert (await other.get(request(url), at_once)).body.decode() == expected
+            assert (await other.fetch(request(url), at_once)).body.decode() == expected

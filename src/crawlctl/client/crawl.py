@@ -94,7 +94,7 @@ class Crawl:
         database, row = await self._servers.database(), await self._row()
         keys = []
         for typed in urls:
-            url, found = await explaining.find(database, row, typed)
+            url, found = await explaining.find_failure(database, row, typed)
             key = request_key(identity_of(row.options).key(url), found and found.request)
             if not await revivals.retriable(database, self._id, [key]):
                 now = f"is {found.outcome}" if found else "is not in the crawl"

@@ -1,15 +1,17 @@
 """Why a URL is where it is: for `why` and `failed`."""
 
+import json
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from crawlctl.results.pages import Page
+from crawlctl.results.pages import Page, posted_body
 from crawlctl.rules.admission import Candidate, UrlKind, identity_of, refusal
 from crawlctl.rules.outcomes import FAILURES, Outcome, Reason
-from crawlctl.rules.requests import callback_of, post_of
+from crawlctl.rules.requests import callback_of
 from crawlctl.rules.robots import Robots
 from crawlctl.rules.scope import Scope
 from crawlctl.rules.states import State, StopReason
@@ -18,6 +20,7 @@ from crawlctl.store.database import Database
 from crawlctl.store.politeness import robots
 from crawlctl.store.queries import pages, seeds, spiders
 from crawlctl.store.queries.pages import PageRow
+from crawlctl.store.queries.spiders import SpiderOutput
 from crawlctl.store.records import CrawlRow
 from crawlctl.store.schema.tables import UrlState
 
@@ -38,7 +41,9 @@ class Scraping:
     """What a spider or --each made of a page."""
 
     method: str = "GET"
+    post: str | None = None  # the body
     callback: str | None = None
+    data: dict[str, Any] | None = None
     items: int = 0
     traceback: str | None = None
     printed: str | None = None
@@ -77,6 +82,18 @@ async def find(database: Database, crawl: CrawlRow, typed: str) -> tuple[str, Pa
     return urls[0], None
 
 
+async def find_failure(
+    database: Database, crawl: CrawlRow, typed: str
+) -> tuple[str, PageRow | None]:
+    """Like `find`, but a failed POST to the URL goes before a GET of it that did not fail."""
+    url, row = await find(database, crawl, typed)
+    if crawl.options.spider and row and row.outcome not in FAILURES:
+        post = await pages.post_to(database, crawl.id, identity_of(crawl.options).key(url))
+        if post and post.outcome in FAILURES:
+            return url, post
+    return url, row
+
+
 async def explain(database: Database, crawl: CrawlRow, typed: str) -> Explanation:
     url, row = await find(database, crawl, typed)
     if row is None:
@@ -101,15 +118,21 @@ async def _scrapings(
     database: Database, crawl: CrawlRow, rows: Sequence[PageRow]
 ) -> list[Scraping]:
     outputs = await spiders.outputs(database, [row.id for row in rows])
-    return [
-        Scraping(
-            "POST" if post_of(row.request) else "GET",
-            callback_of(row.request) if crawl.options.spider and row.kind == UrlKind.PAGE else None,
-            row.item_count,
-            *(outputs[row.id][1:] if row.id in outputs else ()),
-        )
-        for row in rows
-    ]
+    return [_scraping(crawl, row, outputs.get(row.id)) for row in rows]
+
+
+def _scraping(crawl: CrawlRow, row: PageRow, output: SpiderOutput | None) -> Scraping:
+    post, data = posted_body(row.request), (row.request or {}).get("data")
+    has_callback = crawl.options.spider and row.kind == UrlKind.PAGE
+    return Scraping(
+        method="GET" if post is None else "POST",
+        post=post,
+        callback=callback_of(row.request) if has_callback else None,
+        data=json.loads(data) if data else None,
+        items=row.item_count,
+        traceback=output.traceback if output else None,
+        printed=output.printed if output else None,
+    )
 
 
 async def _attempts(database: Database, url_ids: Sequence[int]) -> dict[int, list[Attempt]]:

@@ -112,10 +112,19 @@ def _plain(value: object) -> object:
     if isinstance(value, float):
         return float(value)
     if isinstance(value, Set):
-        return sorted(value, key=repr)  # the same in every process, so that a diff sees no change
+        return _in_order(value)
     if isinstance(value, tuple):
         return list(value)
     raise TypeError
+
+
+def _in_order(values: Set[Any]) -> list[Any]:
+    """The same in every process, so that a diff sees no change."""
+    by_text = sorted(values, key=repr)
+    try:
+        return sorted(by_text)
+    except TypeError:
+        return by_text
 
 
 def _may_be_too_deep(encoded: bytes) -> bool:
@@ -131,7 +140,7 @@ def _checked(value: object, subject: str, path: tuple[object, ...]) -> object:
     if _is_selector(value):  # a SelectorList is a list too
         raise Unstorable(f"{_place(subject, path)} is a selector; add .get() or .getall().")
     if isinstance(value, list | tuple | Set):
-        elements = sorted(value, key=repr) if isinstance(value, Set) else value
+        elements = _in_order(value) if isinstance(value, Set) else value
         return [_checked(each, subject, (*path, index)) for index, each in enumerate(elements)]
     if (fields := fields_of(value)) is not None:
         return {
@@ -172,4 +181,4 @@ def _problem(value: object) -> str:
         return "is bytes; decode it"
     if isinstance(value, Iterator):
         return f"is a {kind}; make it a list with list()"
-    return f"is a {kind}, which JSON cannot hold; give text, a number, a list or a dict"
+    return f"has the type {kind}, which JSON cannot hold; give text, a number, a list or a dict"

@@ -15,6 +15,7 @@ from crawlctl.rules.units import format_size
 MAX_MESSAGE = 300
 
 _OUR_FOLDER = f"{Path(__file__).parents[2]}/"
+_OUR_MODULE = re.compile(r"^crawlctl\.[a-z_.]+\.", re.MULTILINE)  # before an exception's name
 
 
 def raised(error: BaseException, file_name: str) -> Failure:
@@ -36,7 +37,7 @@ def raised(error: BaseException, file_name: str) -> Failure:
         cause = type(error).__name__ + (f": {cause}" if cause else "")
     # A long message must not push the frames out.
     parts = (part if len(part) < 1000 else f"{part[:1000]}...\n" for part in report.format())
-    return _failure(file_name, line, cause, "".join(parts))
+    return _failure(file_name, line, cause, _OUR_MODULE.sub("", "".join(parts)))
 
 
 def lost(error: PageUnreadable, file_name: str) -> Failure:

@@ -43,5 +43,11 @@ class Follow:
             raise ValueError("Follow takes json or form, but not both.")
         if self.method.upper() == "GET" and (self.json is not None or self.form is not None):
             raise ValueError('Follow sends json or form only with method="POST".')
-        if not isinstance(self.form, Mapping | list | tuple | None):
+        if not (isinstance(self.form, Mapping | None) or _is_pairs(self.form)):
             raise TypeError("Follow's form must be a dict, or a list of pairs.")
+
+
+def _is_pairs(value: object) -> bool:
+    return isinstance(value, list | tuple) and all(
+        isinstance(pair, list | tuple) and len(pair) == 2 for pair in value
+    )

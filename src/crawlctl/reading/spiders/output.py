@@ -50,7 +50,7 @@ class Output:
         elif value is not None:
             is_many = isinstance(value, list | Generator)
             raise SpiderMistake(
-                f"It gave a {type(value).__name__}; "
+                f"It gave a value of type {type(value).__name__}; "
                 + ("use `yield from`." if is_many else "yield a Follow, or an item such as a dict.")
             )
 

@@ -3,6 +3,7 @@
 import json
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urljoin
 
 from crawlctl.reading.document import read_document
 from crawlctl.reading.encoding import decode_as, text_encoding
@@ -51,6 +52,10 @@ class SpiderPage:
 
     def json(self) -> Any:
         return json.loads(self.text)
+
+    def urljoin(self, href: str) -> str:
+        """The full URL of a link on the page."""
+        return urljoin(self._fetched.base or self.url, href.strip())
 
     def css(self, query: str) -> "SelectorList[Selector]":
         return self._markup.css(query)

@@ -80,6 +80,9 @@ class _Printed(io.RawIOBase):
     def writable(self) -> bool:
         return True
 
+    def close(self) -> None:
+        """It stays open for the next page, whatever a spider does with sys.stdout."""
+
     def write(self, data: Any) -> int:
         self._kept += data[: MAX_PRINTED + 1 - len(self._kept)]
         return len(data)

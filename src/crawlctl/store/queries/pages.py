@@ -23,7 +23,7 @@ from sqlalchemy import (
     true,
 )
 
-from crawlctl.rules.outcomes import Outcome
+from crawlctl.rules.outcomes import FAILURES, Outcome
 from crawlctl.rules.requests import URL_PART, SpiderRequest
 from crawlctl.store.database import Connection, Database
 from crawlctl.store.expressions import (
@@ -199,7 +199,7 @@ async def by_key(database: Database, crawl_id: int, key: bytes) -> PageRow | Non
 @query(PageRow)
 def _post_to() -> AnySelect:
     keys = url.c.key.between(param("first", LargeBinary), param("last", LargeBinary))
-    return _pages().where(keys).order_by(url.c.dead_letter.desc(), url.c.id).limit(1)
+    return _pages().where(keys).order_by(url.c.outcome.not_in(FAILURES), url.c.id).limit(1)
 
 
 async def post_to(database: Database, crawl_id: int, url_key: bytes) -> PageRow | None:

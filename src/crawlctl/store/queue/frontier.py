@@ -8,42 +8,39 @@ from crawlctl.store.records import DiscoveredUrl
 RELINKED_AT_ONCE = 100
 
 # A new URL is added, as skipped if it was refused. For a known URL a refusal changes nothing. A
-# path lowers its depth, and revives it if it was left out, unless for a full query space. It
-# also revives a page that `crawlctl parse` left unparsed, since its callback is still to run.
+# path lowers its depth, and revives it if it was left out, unless for a full query space.
 #
 # Here and below, `LATERAL (... LIMIT 1)` forces one index look-up for each row. The planner could
 # turn a plain join around, and walk all of the crawl's URLs.
 _ADD = """
 WITH discovered AS (
     SELECT o.*, hashtextextended(o.query_path, %(crawl)s) AS space_id,
-           known.id AS known_id, known.is_unparsed AND o.reason IS NULL AS reparses,
+           known.id AS known_id,
            coalesce(o.reason, 'max_depth') = 'max_depth'
                AND (o.depth < known.depth OR known.outcome = 'skipped') AS may_improve
     FROM ROWS FROM (json_to_recordset(%(urls)s::json) AS (
         key bytea, url text, original_url text, kind text, depth integer, hops smallint,
-        found_on bigint, reason text, detail text, query_path text, priority integer, request json
+        found_on bigint, reason text, detail text, query_path text
     )) WITH ORDINALITY o
     LEFT JOIN LATERAL (
-        SELECT id, depth, outcome, reason IS NOT DISTINCT FROM 'unparsed' AS is_unparsed
-        FROM url WHERE crawl_id = %(crawl)s AND key = o.key LIMIT 1
+        SELECT id, depth, outcome FROM url WHERE crawl_id = %(crawl)s AND key = o.key LIMIT 1
     ) known ON true
 ), revived AS (
     UPDATE url u
     SET depth = o.depth, hops = o.hops, found_on = o.found_on, kind = o.kind,
-        reason = o.reason, detail = o.detail, priority = o.priority, request = o.request,
-        status = NULL, bytes = NULL, tries = 0,
+        reason = o.reason, detail = o.detail,
         state = CASE WHEN o.reason IS NULL THEN 'queued' ELSE 'done' END,
         outcome = CASE WHEN o.reason IS NULL THEN 'pending' ELSE 'skipped' END,
         seq = CASE WHEN o.reason IS NOT NULL THEN u.seq END
     FROM discovered o
-    WHERE u.id = o.known_id AND (o.may_improve OR o.reparses)
-      AND (u.outcome = 'skipped' OR o.reparses) AND u.reason <> 'trap_query_space'
+    WHERE u.id = o.known_id AND o.may_improve
+      AND u.outcome = 'skipped' AND u.reason <> 'trap_query_space'
       AND (u.reason <> 'max_depth' OR o.depth < u.depth OR o.reason IS NULL)
 ), lowered AS (
     UPDATE url u
     SET depth = o.depth, found_on = o.found_on, relink = u.attempts > 0 AND u.state = 'done'
     FROM discovered o
-    WHERE u.id = o.known_id AND o.may_improve AND NOT o.reparses
+    WHERE u.id = o.known_id AND o.may_improve
       AND (u.outcome <> 'skipped' OR u.reason = 'trap_query_space') AND o.depth < u.depth
 ), fresh AS (
     -- A query space is all the queries of one path, which --max-query-variants bounds.
@@ -59,11 +56,11 @@ WITH discovered AS (
     ON CONFLICT (id) DO UPDATE SET variants = s.variants + excluded.variants
 )
 INSERT INTO url (
-    crawl_id, key, lane_id, url, original_url, kind, depth, hops, found_on, priority, request,
+    crawl_id, key, lane_id, url, original_url, kind, depth, hops, found_on,
     state, outcome, reason, detail, seq
 )
 SELECT %(crawl)s, key, hashtextextended(origin_of(url), %(crawl)s), url, original_url, kind,
-       depth, hops, found_on, priority, request,
+       depth, hops, found_on,
        CASE WHEN skipped THEN 'done' ELSE 'queued' END,
        CASE WHEN skipped THEN 'skipped' ELSE 'pending' END,
        CASE WHEN overflows THEN 'trap_query_space' ELSE reason END,
