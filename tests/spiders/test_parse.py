@@ -4,7 +4,7 @@ import json
 import threading
 
 from tests.support.crawling import until
-from tests.support.site import redirect
+from tests.support.site import Reply, redirect
 from tests.support.spiders import SHOP, names, products, serve_shop
 
 PRICED = SHOP.replace('yield {"name"', 'yield {"price": page.css("b::text").get(), "name"')
@@ -62,12 +62,9 @@ def test_items_become_those_of_a_new_crawl_and_only_new_urls_are_requested(
 def test_a_reader_gets_only_the_pages_whose_items_changed_again(stack, site, spider_file):
     run = stack.crawl(serve_shop(site), spider=spider_file(SHOP))
     *_, last = run.crawl.items()
-    stack.run(
-        "parse",
-        run.name,
-        "--spider",
-        spider_file(SHOP.replace('t").get()', 't").get().replace("3", "three")')),
-    )
+    changed = SHOP.replace('t").get()', 't").get().replace("3", "three")') + "    print('new')"
+    stack.run("parse", run.name, "--spider", spider_file(changed))
+    assert stack.json("why", run.name, "/p/0")["printed"] == "new"
     assert [item["name"] for item in run.crawl.items(after=last.cursor)] == ["Product three"]
 
 
@@ -121,3 +118,54 @@ def test_pending_urls_of_the_old_spider_are_dropped_and_a_new_way_revives_a_page
     run.crawl.resume(max_pages=None)
     assert run.crawl.wait().reasons == {"not_followed": 2}
     assert names(run.crawl) == ["", "", "Product 0"]
+
+
+def test_pages_that_the_seeds_do_not_lead_to_still_pass_on_their_callbacks(
+    stack, site, spider_file
+):
+    run = stack.crawl(site.page("/", ["/p/0", serve_shop(site, lists=1)]))
+    site.log.clear()
+    stack.run("parse", run.name, "--spider", spider_file(SHOP))
+    assert names(run.crawl) == products(0, 1, 2) and not site.log
+
+
+def test_a_crawl_that_gains_a_spider_loses_its_default_depth(stack, site, spider_file):
+    run = stack.crawl(serve_shop(site, lists=25, each=1))
+    assert stack.json("parse", run.name, "--spider", spider_file(SHOP))["items"] == 25
+
+
+def test_urls_that_resume_or_retry_requeue_have_the_new_callback(stack, site, spider_file):
+    seed = serve_shop(site)
+    site.route("/p/2", Reply(status=500))
+    run = stack.crawl(seed, spider=spider_file(SHOP), max_depth=1, max_attempts=1)
+    renamed = SHOP.replace("=product", "=item").replace("def product", "def item")
+    stack.run("parse", run.name, "--spider", spider_file(renamed.replace("all()", "all()[:2]")))
+    assert run.crawl.retry() == 0
+    run.crawl.resume(max_depth=2)
+    assert run.crawl.wait().reasons == {"not_followed": 2}
+    assert names(run.crawl) == products(0, 1, 3, 4)
+
+
+def test_a_stored_redirect_revives_its_target(stack, site, spider_file):
+    seed = serve_shop(site, lists=1, each=1)
+    site.route("/moved", Reply(status=500), site._routes["/p/0"][0])
+    site.route("/p/0", redirect("/moved"))
+    run = stack.crawl(seed, spider=spider_file(SHOP), max_attempts=1)
+    stack.run("parse", run.name, "--spider", spider_file("def parse(page): pass"))
+    stack.run("parse", run.name, "--spider", spider_file(SHOP))
+    assert names(run.crawl) == products(0) and site.count("/p/0") == 1
+
+
+def test_an_unparsed_page_can_be_added_as_a_seed(stack, site, spider_file):
+    run = stack.crawl(serve_shop(site, lists=1), spider=spider_file(SHOP))
+    headings = "def parse(page): return [{'name': h} for h in page.css('h1::text').getall()]"
+    stack.run("parse", run.name, "--spider", spider_file(headings))
+    assert run.crawl.add(site.url("/p/1")) == 1 and run.crawl.wait().items == 1
+    stack.run("parse", run.name, "--spider", spider_file(headings))
+    assert names(run.crawl) == products(1)
+
+
+def test_a_page_is_truncated_only_while_the_spider_follows_too_much(stack, site, spider_file):
+    run = stack.crawl(serve_shop(site, lists=1), spider=spider_file(SHOP), max_links=3)
+    for source, reasons in (SHOP.replace("all()", "all() * 2"), {"truncated": 1}), (SHOP, {}):
+        assert stack.json("parse", run.name, "--spider", spider_file(source))["reasons"] == reasons

@@ -16,6 +16,7 @@ from crawlctl.reading.pool.jobs import PageUnreadable
 from crawlctl.reading.spiders.jobs import spider_lost
 from crawlctl.reading.spiders.stored import Replayed, replay_job
 from crawlctl.rules.errors import CrawlctlError, UsageError
+from crawlctl.rules.options import without_default_depth
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.rules.requests import Spider, SpiderRequest
 from crawlctl.rules.states import State
@@ -64,9 +65,8 @@ async def parse_all(crawl: Crawl, path: str, on_progress: Callable[[int, int], N
         if was_running:
             await crawl.resume()
     was_broken = row.state is State.PAUSED and row.error is not None
-    if not was_running and (
-        was_broken or (parsed.pending and (await crawl._row()).state is State.FINISHED)
-    ):
+    has_new_work = parsed.pending and (await crawl._row()).state is State.FINISHED
+    if not was_running and (was_broken or has_new_work):
         await crawl.resume()
     return parsed
 
@@ -92,6 +92,8 @@ async def _replace_spider(
         if row.state is State.RUNNING or (await budgets.read_in(connection, crawl_id)).active:
             raise CrawlctlError(f"{row.name} was resumed meanwhile; run `crawlctl parse` again.")
         changes: dict[str, object] = {"spider": spider.name}
+        if not row.options.spider:
+            changes["max_depth"] = without_default_depth(row.options).max_depth
         if row.options.each:
             changes |= {"each": None, "extract": ()}
         crawl = await ContextLoader(database).load(crawl_id)

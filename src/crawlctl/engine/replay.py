@@ -10,17 +10,16 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from operator import attrgetter
 
 from crawlctl.engine.context import CrawlContext
-from crawlctl.engine.visit.links import FoundLinks, LinkAdmission
+from crawlctl.engine.visit.links import AdmittedLinks, FoundLinks, LinkAdmission
 from crawlctl.reading.pool.jobs import Job, PageUnreadable
 from crawlctl.reading.pool.pool import Pool
 from crawlctl.reading.spiders.jobs import spider_lost
-from crawlctl.reading.spiders.messages import Scraped
 from crawlctl.reading.spiders.stored import Replayed, StoredPage, replay_job
-from crawlctl.rules.requests import SpiderRequest, after_redirect
+from crawlctl.rules.requests import after_redirect
 from crawlctl.store.database import Connection
 from crawlctl.store.queries import bodies, replay
-from crawlctl.store.queries.replay import Answered, Followed, KnownUrl
-from crawlctl.store.queue import callbacks, frontier
+from crawlctl.store.queries.replay import Answered, Followed, KnownUrl, Result
+from crawlctl.store.queue import callbacks, frontier, takeovers
 from crawlctl.store.records import CallbackCounts, DiscoveredUrl
 
 PAGES_AT_ONCE = 200
@@ -53,11 +52,12 @@ class Replay:
         self._on_progress = on_progress
         self._admission = LinkAdmission(crawl)
         self._unreached: dict[bytes, int] = {}  # ids by key
+        self._unfollowed: dict[bytes, int] = {}  # reached, but a Follow may yet take them over
         self._to_parse: deque[int] = deque()
         # What is still to be written.
-        self._results: list[tuple[int, Scraped]] = []
+        self._results: list[Result] = []
         self._calls: list[CallbackCounts] = []
-        self._followed: list[Followed] = []
+        self._followed: dict[int, Followed] = {}
         self._discovered: dict[bytes, DiscoveredUrl] = {}
         self._bytes = 0
 
@@ -72,7 +72,8 @@ class Replay:
         # By depth, so that a page which the spider does lead to is reached that way first.
         roots.sort(key=attrgetter("depth", "id"))
         for _, level in itertools.groupby(roots, attrgetter("depth")):
-            self._to_parse += [url.id for url in level if self._unreached.pop(url.key, None)]
+            for root in level:
+                self._reach(root.key, root.depth, is_followed=False)
             while self._to_parse:
                 count = min(len(self._to_parse), PAGES_AT_ONCE)
                 await self._parse([self._to_parse.popleft() for _ in range(count)])
@@ -84,7 +85,9 @@ class Replay:
         rows = await replay.answered(self._connection, url_ids)
         for row in rows:
             if row.redirect_to:
-                self._reach(row.redirect_to, row.priority, after_redirect(row.request, row.status))
+                request = after_redirect(row.request, row.status)
+                found = FoundLinks(redirect=row.redirect_to, redirected_request=request)
+                await self._follow(row, found)
         async for row, (result,) in self._pool.map(self._jobs(rows)):
             if isinstance(result, PageUnreadable):
                 result = Replayed(spider_lost(self._spider, row.request, result))
@@ -106,32 +109,44 @@ class Replay:
         scraped = result.scraped
         nofollow = result.nofollow and not self._crawl.options.ignore_nofollow
         found = FoundLinks(result.base, result.encoding, scraped.links, nofollow)
+        links = await self._follow(row, found)
+        self._results.append(Result(row.id, scraped, links.truncation or scraped.truncation))
+        self._calls.append(CallbackCounts.of(row.url, scraped))
+        self._bytes += scraped.size
+
+    async def _follow(self, row: Answered, found: FoundLinks) -> AdmittedLinks:
         links = await self._admission.admit(row.as_claim(), found)
         links.mark_seen()
         for url in links.discovered:
             url.merge_into(self._discovered)
-            if url.is_path:
-                self._reach(url.key, url.priority, url.request)
-        self._results.append((row.id, scraped))
-        self._calls.append(CallbackCounts.of(row.url, scraped))
-        self._bytes += scraped.size
+            is_followed = url.request is not None
+            if url.is_path and (url_id := self._reach(url.key, url.depth, is_followed=is_followed)):
+                self._followed[url_id] = Followed(url_id, url.priority, url.request)
+        return links
 
-    def _reach(self, key: bytes, priority: int, request: SpiderRequest | None) -> None:
-        if url_id := self._unreached.pop(key, None):
-            self._followed.append(Followed(url_id, priority, request))
+    def _reach(self, key: bytes, depth: int, *, is_followed: bool) -> int | None:
+        """Have a known URL parsed, unless an earlier way to it counts. Returns its id if so."""
+        url_id = self._unreached.pop(key, None)
+        if is_followed:
+            url_id = url_id or self._unfollowed.pop(key, None)
+        elif url_id and depth:
+            self._unfollowed[key] = url_id
+        if url_id:
             self._to_parse.append(url_id)
+        return url_id
 
     async def _write(self) -> None:
         connection, crawl = self._connection, self._crawl
         if self._results:
             await replay.store(connection, self._results)
             await connection.execute(*callbacks.counting(crawl.id, self._calls))
-        if self._followed:  # first, or the frontier would have the unparsed ones requested again
-            await replay.follow(connection, self._followed)
+        if self._followed:  # first, or they would be taken over, and requested again
+            await replay.follow(connection, list(self._followed.values()))
         if urls := list(self._discovered.values()):
+            await connection.execute(*takeovers.taking_over(crawl.id, urls))
             variants = crawl.options.max_query_variants
             await connection.execute(*frontier.adding(crawl.id, urls, variants))
-        self._results, self._calls, self._followed, self._discovered = [], [], [], {}
+        self._results, self._calls, self._followed, self._discovered = [], [], {}, {}
         self._bytes = 0
 
 

@@ -152,10 +152,20 @@ class DiscoveredUrl:
         return self.reason is None or self.reason is Reason.MAX_DEPTH
 
     def merge_into(self, by_key: dict[bytes, "DiscoveredUrl"]) -> None:
-        """The first to be found stays, until a path beats a refusal, or a longer path."""
         known = by_key.get(self.key)
-        if known is None or (self.is_path and (not known.is_path or self.depth < known.depth)):
+        if known is None or (self.is_path and self._beats(known)):
             by_key[self.key] = self
+
+    def _beats(self, earlier: "DiscoveredUrl") -> bool:
+        if not earlier.is_path or self.takes_over(earlier):
+            return True
+        return self.depth < earlier.depth and not earlier.takes_over(self)
+
+    def takes_over(self, other: "DiscoveredUrl") -> bool:
+        """The rule of queue/takeovers.py."""
+        if self.request is None or other.request is not None:
+            return False
+        return other.depth > 0 if other.kind is UrlKind.PAGE else bool(self.request)
 
 
 class StoredLinks(NamedTuple):

@@ -11,7 +11,7 @@ from crawlctl.reading.links import FollowedLink, Link, LinkKind
 from crawlctl.rules.admission import Candidate, UrlKind, priority_of, refusal
 from crawlctl.rules.options import DEFAULTS
 from crawlctl.rules.outcomes import Reason
-from crawlctl.rules.requests import SpiderRequest, post_of, request_key
+from crawlctl.rules.requests import MAX_PRIORITY, SpiderRequest, post_of, request_key
 from crawlctl.rules.scope import site_of
 from crawlctl.rules.steps import Steps
 from crawlctl.store.database import as_json
@@ -102,6 +102,8 @@ class LinkAdmission:
             if len(known) > MAX_SEEN:
                 known.clear()
         for url in discovered:
+            if self.crawl.spider and url.request is None:
+                continue  # a Follow may yet take it over
             if url.is_path:
                 depths[url.key] = min(url.depth, depths.get(url.key, url.depth))
             else:
@@ -133,6 +135,7 @@ class _Asked(NamedTuple):
 
 
 _PLAIN = _Asked()
+_LAST = _Asked(-MAX_PRIORITY)
 
 
 class _PageLinks:
@@ -261,9 +264,14 @@ class _PageLinks:
         candidate = Candidate(
             url, _KINDS[link.kind], depth, hops, site_of(claim.url), False, is_barred
         )
-        asked = _Asked(link.priority, link.request) if isinstance(link, FollowedLink) else _PLAIN
-        is_path = self._discover(candidate, key, link.href, resolver, asked)
+        is_path = self._discover(candidate, key, link.href, resolver, self._asked(link))
         return step if is_path else _NOT_FOLLOWED
+
+    def _asked(self, link: AnyLink) -> _Asked:
+        if isinstance(link, FollowedLink):
+            return _Asked(link.priority, link.request)
+        # What the spider has not followed goes last. A Follow that comes late costs a request.
+        return _LAST if self._crawl.spider else _PLAIN
 
     def _discover(
         self,

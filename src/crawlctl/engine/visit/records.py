@@ -50,8 +50,7 @@ def with_items(record: UrlRecord, scraped: Scraped) -> UrlRecord:
         return record._replace(
             outcome=reason.outcome, reason=reason, detail=failure.detail, dead_letter=True
         )
-    if scraped.is_truncated:
-        detail = f"Only the spider's first {len(scraped.links):,} Follows were taken."
+    if detail := scraped.truncation:
         return record._replace(reason=Reason.TRUNCATED, detail=detail)
     return record
 

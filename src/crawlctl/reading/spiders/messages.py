@@ -38,6 +38,11 @@ class Scraped(NamedTuple):
     failure: Failure | None = None
 
     @property
+    def truncation(self) -> str | None:
+        sentence = f"Only the spider's first {len(self.links):,} Follows were taken."
+        return sentence if self.is_truncated else None
+
+    @property
     def size(self) -> int:
         """Roughly, in bytes."""
         return len(self.items.json or "") + sum(link.request_size for link in self.links)

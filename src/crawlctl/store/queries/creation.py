@@ -15,7 +15,7 @@ from crawlctl.rules.urls import host_of
 from crawlctl.store.database import Database, Statement, repeated_on_conflict
 from crawlctl.store.queries import crawls, seeds
 from crawlctl.store.queries.seeds import SEEDS_AT_ONCE, Seed
-from crawlctl.store.queue import budgets
+from crawlctl.store.queue import budgets, takeovers
 from crawlctl.store.records import CrawlRow, DiscoveredUrl
 
 
@@ -61,10 +61,13 @@ async def add_seeds(
 
 @repeated_on_conflict
 async def _add_piece(database: Database, crawl_id: int, piece: Sequence[Seed]) -> int:
-    async with crawls.locked(database, crawl_id) as (connection, _):
+    async with crawls.locked(database, crawl_id) as (connection, crawl):
         if not (new := await seeds.not_yet_seeds(connection, crawl_id, piece)):
             return 0
         before = await budgets.read_in(connection, crawl_id)
+        if crawl.options.spider:
+            urls = [seed.discovered for seed in new]
+            await connection.execute(*takeovers.taking_over(crawl_id, urls))
         await seeds.add(connection, crawl_id, new)
         after = await budgets.read_in(connection, crawl_id)
         await connection.execute(*crawls.revising(crawl_id))

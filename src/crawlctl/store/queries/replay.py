@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     ColumnElement,
     Delete,
     Integer,
@@ -32,7 +33,7 @@ from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.requests import SpiderRequest
 from crawlctl.store.database import Connection, Database, as_json
-from crawlctl.store.expressions import CRAWL, URL_IDS, row_of
+from crawlctl.store.expressions import CRAWL, URL_IDS, row_of, value_of
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.records import Claim, Hash, StoredHeads
 from crawlctl.store.schema.tables import UrlState, callback, page, url, url_seq
@@ -40,6 +41,9 @@ from crawlctl.store.schema.tables import UrlState, callback, page, url, url_seq
 ROWS_AT_ONCE = 5000
 
 _HAS_FAILED = url.c.reason.is_not_distinct_from(Reason.SPIDER_ERROR.value)
+_HAS_ANSWER = or_(url.c.outcome.in_([Outcome.FETCHED, Outcome.REDIRECTED]), _HAS_FAILED)
+# `resume` with a higher limit requeues these, with the callback that they have by then.
+_IS_OVER_A_LIMIT = url.c.reason.in_([Reason.MAX_DEPTH, Reason.TRAP_QUERY_SPACE])
 
 
 class KnownUrl(NamedTuple):
@@ -51,18 +55,17 @@ class KnownUrl(NamedTuple):
 
 @query(KnownUrl)
 def _known() -> AnySelect:
-    is_root = or_(url.c.request.is_(None), url.c.found_on.is_(None))
     return (
-        select(*url.c["key", "id", "depth"], is_root.label("is_root"))
+        select(*url.c["key", "id", "depth"], url.c.request.is_(None).label("is_root"))
         .where(url.c.crawl_id == CRAWL, url.c.key > param("after", LargeBinary))
-        .where(url.c.kind == UrlKind.PAGE, url.c.outcome != Outcome.SKIPPED)
+        .where(url.c.kind == UrlKind.PAGE, or_(url.c.outcome != Outcome.SKIPPED, _IS_OVER_A_LIMIT))
         .order_by(url.c.key)
         .limit(ROWS_AT_ONCE)
     )
 
 
 async def known(connection: Connection, crawl_id: int) -> AsyncIterator[KnownUrl]:
-    """All pages that have entered the crawl."""
+    """All pages that have entered the crawl, or that only a limit keeps out."""
     after = b""
     while rows := await _known.all(connection, crawl=crawl_id, after=after):
         after = rows[-1].key
@@ -81,33 +84,44 @@ class Answered(NamedTuple):
     status: int
     bytes: int
     answered_url: str
-    redirect_to: Hash | None
+    redirect_to: str | None
     head: StoredHeads
     body_hash: Hash | None  # of the rendered body, if there is one
     is_rendered: bool
 
     def as_claim(self) -> Claim:
         return Claim(
-            self.id, 0, self.url, self.key, UrlKind.PAGE, self.depth, self.hops, 0, 0, True,
-            self.priority, self.request,
-        )  # fmt: skip
+            self.id,
+            queue_id=0,
+            url=self.url,
+            key=self.key,
+            kind=UrlKind.PAGE,
+            depth=self.depth,
+            hops=self.hops,
+            tries=0,
+            crashes=0,
+            charged=True,
+            priority=self.priority,
+            request=self.request,
+        )
 
 
 @query(Answered)
 def _answered() -> AnySelect:
     answer = row_of(page, url_id=url.c.id)
     body_hash = func.coalesce(answer.c.rendered_sha256, case((answer.c.has_body, answer.c.sha256)))
+    target = value_of(url.c.url, crawl_id=url.c.crawl_id, key=answer.c.redirect_to)
     return (
         select(
             *url.c["id", "key", "url", "depth", "hops", "priority", "request", "status", "bytes"],
             func.coalesce(answer.c.final_url, url.c.url).label("answered_url"),
-            *answer.c["redirect_to", "head"],
+            target.label("redirect_to"),
+            answer.c.head,
             body_hash.label("body_hash"),
             answer.c.rendered_sha256.is_not(None).label("is_rendered"),
         )
         .join_from(url, answer, true())
-        .where(url.c.id == any_(URL_IDS))
-        .where(or_(url.c.outcome.in_([Outcome.FETCHED, Outcome.REDIRECTED]), _HAS_FAILED))
+        .where(url.c.id == any_(URL_IDS), _HAS_ANSWER)
         .order_by(url.c.id)
     )
 
@@ -164,29 +178,42 @@ async def take_up(connection: Connection, url_ids: list[int]) -> None:
 
 @scalar(int)
 def _store_output() -> Update:
-    new = _rows(item_list=Text, traceback=Text, printed=Text)
-    names = "item_list", "traceback", "printed"
+    new = _rows(item_list=Text, traceback=Text)
     return (
         update(page)
         .where(page.c.url_id == any_(URL_IDS), page.c.url_id == new.c.id)
-        .where(or_(*(_differs(page.c[name], new.c[name]) for name in names)))
-        .values(item_list=cast(new.c.item_list, JSON))
-        .values(traceback=new.c.traceback, printed=new.c.printed)
+        .where(or_(*(_differs(page.c[name], new.c[name]) for name in ("item_list", "traceback"))))
+        .values(item_list=cast(new.c.item_list, JSON), traceback=new.c.traceback)
         .returning(page.c.url_id)
     )
 
 
 @statement
+def _store_printed() -> Update:
+    new = _rows(printed=Text)
+    return (
+        update(page)
+        .where(page.c.url_id == any_(URL_IDS), page.c.url_id == new.c.id)
+        .where(page.c.printed.is_distinct_from(new.c.printed))
+        .values(printed=new.c.printed)
+    )
+
+
+@statement
 def _store_outcome() -> Update:
-    new = _rows(item_count=Integer, failure=Text)
-    fails = new.c.failure.is_not(None)
+    new = _rows(has_changed=Boolean, item_count=Integer, reason=Text, detail=Text)
+    fails = new.c.reason.is_not_distinct_from(Reason.SPIDER_ERROR.value)
+    # Any other reason, such as not_modified, is about the response, and still holds.
+    is_the_spiders = or_(new.c.reason.is_not(None), _HAS_FAILED, url.c.reason == Reason.TRUNCATED)
+    reason = case((is_the_spiders, new.c.reason), else_=url.c.reason)
     return (
         update(url)
         .where(url.c.id == any_(URL_IDS), url.c.id == new.c.id)
+        .where(or_(new.c.has_changed, url.c.reason.is_distinct_from(reason)))
         .values(
             outcome=case((fails, Outcome.PARSE_ERROR.value), else_=Outcome.FETCHED.value),
-            reason=case((fails, Reason.SPIDER_ERROR.value), (~_HAS_FAILED, url.c.reason)),
-            detail=case((fails, new.c.failure), (~_HAS_FAILED, url.c.detail)),
+            reason=reason,
+            detail=case((is_the_spiders, new.c.detail), else_=url.c.detail),
             dead_letter=fails,
             item_count=new.c.item_count,
             seq=url_seq.next_value(),
@@ -194,30 +221,31 @@ def _store_outcome() -> Update:
     )
 
 
-async def store(connection: Connection, results: Sequence[tuple[int, Scraped]]) -> None:
+class Result(NamedTuple):
+    id: int
+    scraped: Scraped
+    truncation: str | None  # a sentence, if some of its Follows were left out
+
+    def output(self) -> dict[str, Any]:
+        items, failure = self.scraped.items, self.scraped.failure
+        return {"id": self.id, "item_list": items.json, "traceback": failure and failure.traceback}
+
+    def outcome(self) -> dict[str, Any]:
+        row = {"id": self.id, "item_count": self.scraped.items.number}
+        if failure := self.scraped.failure:
+            return row | {"reason": Reason.SPIDER_ERROR, "detail": failure.detail}
+        return row | {"reason": self.truncation and Reason.TRUNCATED, "detail": self.truncation}
+
+
+async def store(connection: Connection, results: Sequence[Result]) -> None:
     """Only a page whose result has changed is written, and comes again after a reader's cursor."""
-    outputs = [
-        {
-            "id": url_id,
-            "item_list": scraped.items.json,
-            "traceback": scraped.failure and scraped.failure.traceback,
-            "printed": scraped.printed,
-        }
-        for url_id, scraped in results
-    ]
-    ids = [url_id for url_id, _ in results]
-    changed = set(await _store_output.all(connection, ids=ids, rows=as_json(outputs)))
-    outcomes = [
-        {
-            "id": url_id,
-            "item_count": new.items.number,
-            "failure": new.failure and new.failure.detail,
-        }
-        for url_id, new in results
-        if url_id in changed
-    ]
-    if changed:
-        await _store_outcome.run(connection, ids=list(changed), rows=as_json(outcomes))
+    ids = [result.id for result in results]
+    outputs = as_json([result.output() for result in results])
+    changed = set(await _store_output.all(connection, ids=ids, rows=outputs))
+    printed = [{"id": result.id, "printed": result.scraped.printed} for result in results]
+    await _store_printed.run(connection, ids=ids, rows=as_json(printed))
+    outcomes = [result.outcome() | {"has_changed": result.id in changed} for result in results]
+    await _store_outcome.run(connection, ids=ids, rows=as_json(outcomes))
 
 
 @statement
@@ -227,10 +255,9 @@ def _leave_unparsed() -> Update:
         .where(page.c.url_id == any_(URL_IDS))
         .values(item_list=null(), traceback=None, printed=None)
     )
-    has_answer = or_(url.c.outcome.in_([Outcome.FETCHED, Outcome.REDIRECTED]), _HAS_FAILED)
     return (
         update(url)
-        .where(url.c.id == any_(URL_IDS), has_answer)
+        .where(url.c.id == any_(URL_IDS), _HAS_ANSWER)
         .values(outcome=case((_HAS_FAILED, Outcome.FETCHED.value), else_=url.c.outcome))
         .values(reason=Reason.UNPARSED, detail=None, dead_letter=False, item_count=0)
         .add_cte(cleared.cte("cleared"))
@@ -239,14 +266,16 @@ def _leave_unparsed() -> Update:
 
 @statement
 def _leave_out() -> Update:
+    """Those that could yet be requested, for a callback that may be gone."""
     # With `=`, the planner may read the whole index of pending URLs.
     is_pending = url.c.outcome.is_not_distinct_from(Outcome.PENDING.value)
     return (
         update(url)
-        .where(url.c.id == any_(URL_IDS), is_pending)
+        .where(url.c.id == any_(URL_IDS), or_(is_pending, url.c.dead_letter, _IS_OVER_A_LIMIT))
         .values(state=UrlState.DONE, outcome=Outcome.SKIPPED, seq=url_seq.next_value())
         .values(reason=Reason.NOT_FOLLOWED, detail="Only an earlier spider followed it.")
         .values(charged=and_(url.c.charged, url.c.attempts > 0))
+        .values(status=None, bytes=None, tries=0, dead_letter=False)
     )
 
 

@@ -5,9 +5,23 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ARRAY, Boolean, LargeBinary, Text, Update, any_, case, func, select, update
+from sqlalchemy import (
+    ARRAY,
+    Boolean,
+    LargeBinary,
+    Text,
+    Update,
+    and_,
+    any_,
+    case,
+    func,
+    or_,
+    select,
+    update,
+)
 
 from crawlctl.rules.errors import CrawlNotFound
+from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.scope import Seeds, folder_of, site_of
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Connection, Database
@@ -68,10 +82,17 @@ async def add(connection: Connection, crawl_id: int, seeds: Iterable[Seed]) -> N
 @scalar(bytes)
 def _seeded() -> AnySelect:
     is_given = url.c.key == any_(param("keys", ARRAY(LargeBinary)))
-    return select(url.c.key).where(url.c.crawl_id == CRAWL, is_given, url.c.found_on.is_(None))
+    is_followed = and_(
+        url.c.request.is_not(None),
+        url.c.outcome != Outcome.SKIPPED,
+        url.c.reason.is_distinct_from(Reason.UNPARSED.value),
+    )
+    is_seed = url.c.found_on.is_(None)
+    return select(url.c.key).where(url.c.crawl_id == CRAWL, is_given, or_(is_seed, is_followed))
 
 
 async def not_yet_seeds(connection: Connection, crawl_id: int, seeds: Sequence[Seed]) -> list[Seed]:
+    """Nor what a spider follows: as a seed it would go to `parse`, and not to its callback."""
     keys = [seed.discovered.key for seed in seeds]
     known = set(await _seeded.all(connection, crawl=crawl_id, keys=keys))
     return [seed for seed in seeds if seed.discovered.key not in known]

@@ -8,7 +8,7 @@ from crawlctl.rules.crashes import SUSPECT_AFTER
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.database import Database, Statement, as_json
-from crawlctl.store.queue import budgets, callbacks, claims, cookies, frontier, retries
+from crawlctl.store.queue import budgets, callbacks, claims, cookies, frontier, retries, takeovers
 from crawlctl.store.queue.batches import entering, numbering
 from crawlctl.store.queue.claims import ClaimRequest, RetryRequest
 from crawlctl.store.records import (
@@ -196,6 +196,9 @@ async def commit(
         statements.append(_storing_visits(token, group.visits))
     if calls := _calls(records):
         statements.append(callbacks.counting(crawl_id, calls))
+    if options.spider and group.visits:
+        unfollowed = [record.claim.id for record in records if record.claim.request is None]
+        statements.append(takeovers.taking_over(crawl_id, group.discovered, unfollowed))
     if group.discovered:
         statements.append(frontier.adding(crawl_id, group.discovered, options.max_query_variants))
     if redirects := [r.claim.id for r in records if r.outcome is Outcome.REDIRECTED]:

@@ -67,7 +67,7 @@ url = Table(
     Column("seq", BigInteger),  # from url_seq: rises in the order in which a crawl's URLs end
     required("retry_in_batch", Boolean, "false"),  # if it is retrying; or else by a retry_page
     required("priority", Integer, "0"),  # higher goes first in its origin's queue
-    Column("request", JSON),  # if a spider followed it: see rules.requests.SpiderRequest
+    Column("request", JSON),  # a rules.requests.SpiderRequest; null unless a spider followed it
     required("items", Integer, "0", key="item_count"),  # how many its page has
     UniqueConstraint("crawl_id", "key", name="url_is_seen_once"),
     CheckConstraint("state IN ('queued', 'active', 'troubled', 'done')", name="url_state_is_known"),
