@@ -32,6 +32,10 @@ TESTS = [
     *(":has(b)", ":has(> .x, + p)", ":has(div > *)", ":empty", ":not(div p)", ":root"),
 ]
 
+# Ours never looks into a <template>, so soupsieve 2, which does, cannot judge such pages.
+if soupsieve.select("b", build_tree("<template><b></b></template>")):
+    ODD_TAGS.remove("template")
+
 
 def random_page(chance):
     def piece():
@@ -87,6 +91,18 @@ def test_random_fields_within_a_match(seed):
         for item, match in zip(items, matches, strict=True):
             if match.name != "template":
                 assert item["f"] == by_soupsieve(css, match), (each, css, html)
+
+
+@pytest.mark.parametrize("css", ["b", "b:-soup-contains(x)"], ids=["lxml", "soupsieve"])
+def test_nothing_inside_a_template_is_found(css):
+    html = "<div><template><i><b id=unseen>x</b></i></template><b id=seen>x</b></div>"
+
+    def items(each, field):
+        return [item["f"] for item in extract_items(each, [field], html, BASE, is_html=True)]
+
+    assert extract_fields([f"f[]={css}@id"], html, BASE) == {"f": ["seen"]}
+    assert items(css, "f=@id") == ["seen"]
+    assert items("div, template", f"f[]={css}@id") == [["seen"], []]
 
 
 @pytest.mark.parametrize("depth", [*range(250, 258), 3000])

@@ -16,6 +16,7 @@ from crawlctl.reading.selectors.values import attribute_value, element_value, te
 from crawlctl.rules.errors import UsageError
 
 if TYPE_CHECKING:
+    from bs4 import Tag
     from soupsieve import SoupSieve
 
 Chains = Sequence[Sequence[Step]]  # one for each selector of a comma-separated list
@@ -87,8 +88,7 @@ class Css:
 
     def matches(self, page: Page) -> Iterable[Element]:
         if self._chains is None:
-            tags = _sieve(self._css, page.tree).iselect(page.tags[-1])
-            return (page.elements[id(tag)] for tag in tags)
+            return _elements(page, _sieve(self._css, page.tree).iselect(page.tags[-1]))
         return _in_page(page.tree, self._chains)
 
     def items(self, page: Page) -> Iterator[dict[str, Any]]:
@@ -102,7 +102,7 @@ class Css:
         tags = _sieve(self._css, page.tree).iselect(twin)
         if self._from_scope and _sieve(self._from_scope, page.tree).match(twin):
             tags = chain([twin], tags)
-        return (page.elements[id(tag)] for tag in tags)
+        return _elements(page, tags)
 
     def _values(self, page: Page, tree: Tree, elements: Iterable[Element]) -> Iterator[str]:
         if self._attribute is None:
@@ -116,6 +116,8 @@ class Css:
     def _values_from_soup(self, page: Page) -> Iterator[str]:
         name = self._attribute and self._attribute.lower()
         for tag in _sieve(self._css).iselect(page.soup):
+            if tag.find_parent("template"):  # soupsieve 2 looks into these
+                continue
             if name is None:
                 yield text_value(tag.get_text())
             elif isinstance(value := tag.get(name), str):
@@ -128,6 +130,12 @@ def _sieve(css: str, tree: Tree | None = None) -> "SoupSieve":
     # Browsers read `:has(a > b)`. So does soupsieve 2, but its later versions only if asked.
     flags = getattr(soupsieve, "NOSTRICT", 0)
     return soupsieve.compile(css, tree.namespaces if tree and tree.is_xml else None, flags)
+
+
+def _elements(page: Page, tags: Iterable["Tag"]) -> Iterator[Element]:
+    """Their twins in lxml's tree, less those in a <template>, which soupsieve 2 looks into."""
+    elements = (page.elements[id(tag)] for tag in tags)
+    return (element for element in elements if element not in page.tree.in_templates)
 
 
 def _is_one_step(chains: Chains) -> bool:
