@@ -32,8 +32,9 @@ TESTS = [
     *(":has(b)", ":has(> .x, + p)", ":has(div > *)", ":empty", ":not(div p)", ":root"),
 ]
 
-# Ours never looks into a <template>, so soupsieve 2, which does, cannot judge such pages.
-if soupsieve.select("b", build_tree("<template><b></b></template>")):
+# Unlike browsers, soupsieve 2 looks into a <template>, and lets `*` match the document as a parent.
+IS_SOUPSIEVE_2 = soupsieve.__version__.startswith("2.")
+if IS_SOUPSIEVE_2:
     ODD_TAGS.remove("template")
 
 
@@ -47,12 +48,13 @@ def random_page(chance):
 
 
 def random_css(chance):
-    def compound():
-        tag = chance.choice(["*"] * 6 + ["DIV", "template", "rt", "html", r"o\:p", *TAGS[:-1]])
-        return tag + "".join(chance.sample(TESTS, chance.choice([0, 0, 1, 1, 2])))
+    def compound(joint):
+        stars = 0 if IS_SOUPSIEVE_2 and joint in (" ", " > ") else 6
+        tag = chance.choice(["*"] * stars + ["DIV", "template", "rt", "html", r"o\:p", *TAGS[:-1]])
+        return tag + "".join(chance.sample(TESTS, chance.choice([0, 0, 1, 1, 2]))) + joint
 
     joints = chance.choices([" ", " ", " > ", " + ", "~", ", "], k=chance.randrange(3))
-    return compound() + "".join(joint + compound() for joint in joints)
+    return "".join(map(compound, [*joints, ""]))
 
 
 def by_soupsieve(selector, soup):
@@ -103,6 +105,12 @@ def test_nothing_inside_a_template_is_found(css):
     assert extract_fields([f"f[]={css}@id"], html, BASE) == {"f": ["seen"]}
     assert items(css, "f=@id") == ["seen"]
     assert items("div, template", f"f[]={css}@id") == [["seen"], []]
+
+
+def test_the_document_is_no_element():
+    html = "<html id=root><body id=body><p id=p>"
+    found = extract_fields(["inner[]=* *@id", "root[]=* > html@id"], html, BASE)
+    assert found == {"inner": ["body", "p"], "root": []}
 
 
 @pytest.mark.parametrize("depth", [*range(250, 258), 3000])
