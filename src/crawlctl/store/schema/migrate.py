@@ -19,6 +19,32 @@ if TYPE_CHECKING:
 
 MIGRATION_LOCK = "SELECT pg_advisory_xact_lock(2, 0)"
 
+# Running workers and exports use the tables in any order. To wait long for one while holding
+# another would hold up everyone, so an upgrade takes all at its start, or lets all go and tries
+# again. Heartbeats begin at `worker` and commits at `batch`: with those held, no new ones come.
+LOCK_TABLES = """
+DO $$
+DECLARE
+    tables text := (
+        SELECT string_agg(
+            quote_ident(tablename), ', ' ORDER BY tablename <> 'worker', tablename <> 'batch'
+        )
+        FROM pg_tables WHERE schemaname = 'crawlctl' AND pg_has_role(tableowner, 'USAGE')
+    );
+BEGIN
+    SET LOCAL lock_timeout = '300 ms';
+    LOOP
+        BEGIN
+            EXECUTE 'LOCK TABLE ' || tables;
+            EXIT;
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+            PERFORM pg_sleep(0.3);
+        END;
+    END LOOP;
+    SET LOCAL lock_timeout TO DEFAULT;
+END $$
+"""
+
 
 @repeated_on_conflict  # a migration can deadlock with the workers that are running
 async def ensure_schema(database: Database) -> str:
@@ -38,10 +64,14 @@ async def ensure_schema(database: Database) -> str:
 def upgrade(url: str, revision: str = "head") -> None:
     from alembic import command
     from alembic.config import Config
+    from alembic.migration import MigrationContext
 
     config = Config()
     config.set_main_option("script_location", str(VERSIONS.parent).replace("%", "%%"))
     with changing_schema(url) as connection:
+        current = MigrationContext.configure(connection).get_current_revision()
+        if current is not None and current < latest_revision():
+            connection.exec_driver_sql(LOCK_TABLES)
         config.attributes["connection"] = connection
         command.upgrade(config, revision)
 

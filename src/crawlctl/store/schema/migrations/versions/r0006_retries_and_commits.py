@@ -6,24 +6,6 @@ from alembic import op
 revision = "0006"
 down_revision = "0005"
 
-# Running workers and exports use these tables in any order. A long wait for one of them would
-# hold up all who come after, or deadlock, so let go and try again.
-LOCK_TABLES = """
-DO $$
-BEGIN
-    SET LOCAL lock_timeout = '300 ms';
-    LOOP
-        BEGIN
-            LOCK TABLE batch, lane, url;
-            EXIT;
-        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
-            PERFORM pg_sleep(0.3);
-        END;
-    END LOOP;
-    SET LOCAL lock_timeout TO DEFAULT;
-END $$
-"""
-
 NUMBER_COMMIT = """
 CREATE FUNCTION number_commit(batch_id bigint, number bigint)
 RETURNS void LANGUAGE plpgsql AS $$
@@ -37,7 +19,6 @@ END $$
 
 
 def upgrade() -> None:
-    op.execute(LOCK_TABLES)
     op.add_column(
         "url",
         sa.Column("retry_in_batch", sa.Boolean(), server_default=sa.text("false"), nullable=False),

@@ -6,25 +6,6 @@ from alembic import op
 revision = "0007"
 down_revision = "0006"
 
-# Running workers and exports use these tables in any order. A long wait for one of them would
-# hold up all who come after, or deadlock, so let go and try again.
-LOCK_TABLES = """
-DO $$
-BEGIN
-    SET LOCAL lock_timeout = '300 ms';
-    LOOP
-        BEGIN
-            LOCK TABLE page, schedule, tally, url, worker;
-            LOCK TABLE crawl IN SHARE ROW EXCLUSIVE MODE;
-            EXIT;
-        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
-            PERFORM pg_sleep(0.3);
-        END;
-    END LOOP;
-    SET LOCAL lock_timeout TO DEFAULT;
-END $$
-"""
-
 COUNT_URLS = """
 CREATE OR REPLACE FUNCTION count_{event}() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -77,7 +58,6 @@ WHERE c.state <> 'deleting';
 
 
 def upgrade() -> None:
-    op.execute(LOCK_TABLES)
     _add_columns()
     _add_tables()
     op.drop_index("url_queue")
