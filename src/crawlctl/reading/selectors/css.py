@@ -116,7 +116,7 @@ class Css:
     def _values_from_soup(self, page: Page) -> Iterator[str]:
         name = self._attribute and self._attribute.lower()
         for tag in _sieve(self._css).iselect(page.soup):
-            if tag.find_parent("template"):  # soupsieve 2 looks into these
+            if id(tag) in page.soup_in_templates:
                 continue
             if name is None:
                 yield text_value(tag.get_text())

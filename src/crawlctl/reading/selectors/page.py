@@ -98,6 +98,15 @@ class Page:
         return build_whole_tree(self._markup)
 
     @cached_property
+    def soup_in_templates(self) -> set[int]:
+        """As `Tree.in_templates`, by a tag's `id`. Soupsieve 2 would find these."""
+        found: set[int] = set()
+        for template in self.soup.find_all("template"):
+            if id(template) not in found:
+                found.update(map(id, template.descendants))
+        return found
+
+    @cached_property
     def needs_soup(self) -> bool:
         """Whether a page's CSS fields would be slower, or other than documented, from `html`."""
         if _has_huge_tag(self._markup):
