@@ -11,6 +11,7 @@ from crawlctl.engine.politeness.limiter import OriginLimiter, PaceOf, Postponed,
 from crawlctl.engine.politeness.origin import Origin
 from crawlctl.engine.politeness.robots import RobotsCache
 from crawlctl.rules.pace import Pace
+from crawlctl.rules.proxies import proxy_for
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Database
 from crawlctl.store.records import QueueRow
@@ -84,8 +85,10 @@ class Sender:
             timeout=crawl.options.timeout,
             max_bytes=max_bytes,
             allow_private=crawl.scope.may_be_private(url),
-            proxy=crawl.options.proxy,
+            proxy=proxy_for(crawl.options.proxy, url),
             ca_pem=crawl.options.ca_cert,
+            insecure=crawl.options.insecure,
+            client_pem=crawl.options.client_cert if crawl.scope.gets_headers(url) else None,
             overflow=overflow,
             read_body=read_body,
             reserve=reserve,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
 
-from crawlctl.rules import values
+from crawlctl.rules import proxies, values
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.values import FLAG, Kind, choice, count, duration, many, size, text
 from crawlctl.rules.version import VERSION
@@ -21,6 +21,7 @@ BUDGETS = "Budgets"
 IDENTITY = "URL identity and traps"
 PACE = "Pace"
 REQUESTS = "Requests"
+LOGIN = "Logging in"
 BROWSER = "Browser"
 RESULTS = "Results"
 
@@ -133,6 +134,7 @@ class CrawlOptions:
     )
     ignore_robots: bool = option(PACE, False, FLAG, "Do not obey robots.txt. For your own sites.")
     ignore_nofollow: bool = option(PACE, False, FLAG, "Follow links on pages marked nofollow.")
+    obey_rel_nofollow: bool = option(PACE, False, FLAG, "Leave out links that have rel=nofollow.")
 
     timeout: float = option(
         REQUESTS,
@@ -160,17 +162,70 @@ class CrawlOptions:
     )
     max_links: int = option(REQUESTS, 50_000, count(1, 10**6), "Links to take from one page.")
     user_agent: str = option(REQUESTS, f"crawlctl/{VERSION}", values.LINE, "The User-Agent header.")
-    header: tuple[str, ...] = option(
-        REQUESTS, (), many(values.HEADER), "Send this header to the seeds' origins.", secret=True
-    )
-    header_host: tuple[str, ...] = option(
-        REQUESTS, (), many(values.HOST), "Also send --header to this host."
-    )
-    proxy: str | None = option(
-        REQUESTS, None, values.PROXY, "Go through this HTTP proxy.", secret=True
+    proxy: str | tuple[str, ...] | None = option(
+        REQUESTS,
+        None,
+        proxies.PROXIES,
+        "Go through this HTTP or SOCKS5 proxy; `env` takes it from HTTPS_PROXY and the like.",
+        secret=True,
     )
     ca_cert: str | None = option(
-        REQUESTS, None, text("FILE"), "Also trust the CAs in this PEM file."
+        REQUESTS, None, values.PATH, "Also trust the CAs in this PEM file."
+    )
+    insecure: bool = option(REQUESTS, False, FLAG, "Accept any certificate from a site.")
+
+    login: str | None = option(
+        LOGIN, None, values.URL, "Log in with the form on this page.", adjustable=True
+    )
+    login_field: tuple[str, ...] = option(
+        LOGIN, (), many(values.FIELD), "Fill in this field of it.", adjustable=True, secret=True
+    )
+    cookies: str | None = option(
+        LOGIN,
+        None,
+        values.PATH,
+        "Begin with those of a cookies.txt or a Playwright storage state.",
+        adjustable=True,
+        secret=True,
+    )
+    auth: tuple[str, ...] = option(
+        LOGIN,
+        (),
+        many(values.AUTH),
+        "Answer the seeds' origins with Basic or Digest auth.",
+        adjustable=True,
+        secret=True,
+    )
+    header: tuple[str, ...] = option(
+        LOGIN,
+        (),
+        many(values.HEADER),
+        "Send this header to the seeds' origins.",
+        adjustable=True,
+        secret=True,
+    )
+    client_cert: str | None = option(
+        LOGIN, None, values.PATH, "Show this PEM certificate to the seeds' origins.", secret=True
+    )
+    client_key: str | None = option(
+        LOGIN, None, values.PATH, "Its private key, if that is not in the same file.", secret=True
+    )
+    header_host: tuple[str, ...] = option(
+        LOGIN, (), many(values.HOST), "Also send --header, and the other credentials, to this host."
+    )
+    logged_out_when: tuple[str, ...] = option(
+        LOGIN,
+        (),
+        many(values.LOGOUT_SIGN),
+        "The session has ended if a page redirects to this, or has a match of this selector.",
+        adjustable=True,
+    )
+    allow_unsafe_links: bool = option(
+        LOGIN,
+        False,
+        FLAG,
+        "With credentials, follow links that look like actions.",
+        adjustable=True,
     )
 
     render: Literal["always", "auto"] | None = option(
@@ -247,8 +302,13 @@ def stored_options(stored: Mapping[str, Any]) -> CrawlOptions:
 
 def masked_options(options: CrawlOptions) -> dict[str, Any]:
     """The options as JSON values that are safe to show."""
-    return dataclasses.asdict(options) | {
-        "header": [f"{line.partition(':')[0]}: {MASK}" for line in options.header],
-        "proxy": options.proxy and MASK,
-        "ca_cert": options.ca_cert and MASK,  # no secret, but long
-    }
+    whole = "proxy", "cookies", "client_cert", "client_key", "ca_cert"  # the last is only long
+    return (
+        dataclasses.asdict(options)
+        | {name: getattr(options, name) and MASK for name in whole}
+        | {
+            "header": [f"{line.partition(':')[0]}: {MASK}" for line in options.header],
+            "login_field": [f"{field.partition('=')[0]}={MASK}" for field in options.login_field],
+            "auth": [MASK for _ in options.auth],
+        }
+    )

@@ -139,6 +139,11 @@ def target_of(url: str) -> str:
     return url[url.index("/", 8) :].partition("#")[0]
 
 
+def userinfo_of(resolved: str) -> str:
+    """The `user:password` before the host, still escaped."""
+    return resolved.split("/", 3)[2].rpartition("@")[0]
+
+
 def without_fragment(resolved: str) -> str:
     """The URL as it is sent: no fragment, and no user name or password."""
     url = resolved.partition("#")[0]

@@ -8,7 +8,7 @@ from typing import Any
 
 from crawlctl.rules import units
 from crawlctl.rules.errors import UsageError
-from crawlctl.rules.urls import origin_of, parse_typed
+from crawlctl.rules.urls import origin_of, parse_typed, resolve, userinfo_of
 
 _YEAR = 366 * 86400
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~0-9A-Za-z-]+):[ \t]*([^\x00-\x08\x0a-\x1f\x7f]*)")
@@ -122,12 +122,39 @@ def _header(value: object) -> str:
     return f"{match[1]}: {match[2]}"
 
 
-def _proxy(value: object) -> str:
-    typed = _text(value)
+def _url(value: object) -> str:
     try:
-        return parse_typed(typed if "://" in typed else f"http://{typed}")
+        url = parse_typed(_text(value))
     except UsageError:
-        raise ValueError("is not an HTTP proxy; write it like http://user:pass@host:3128") from None
+        raise ValueError("is not a URL; write it like https://example.com/login") from None
+    if userinfo_of(url):
+        raise ValueError("holds a user name or password; give those with --auth")
+    return url
+
+
+def _field(value: object) -> str:
+    _text(value)  # not stripped, since a password may end in a space
+    name, equals, content = str(value).partition("=")
+    if not (equals and name.strip()):
+        raise ValueError("is not a field; write it like user=ann")
+    return f"{name.strip()}={content}"
+
+
+def _auth(value: object) -> str:
+    """With a URL's scheme and host around it, it is for that origin alone."""
+    line = _line(value)
+    if not line.startswith(("http://", "https://")):
+        if ":" in line:
+            return line
+    elif (url := resolve(line)) and userinfo_of(url):
+        return origin_of(url)
+    raise ValueError("has no password; write it like user:word, or https://user:word@example.com")
+
+
+def _logout_sign(value: object) -> str:
+    if not (sign := _text(value)).startswith(("/", "*", "http://", "https://", "css:")):
+        raise ValueError("is no glob or selector; write it like '/login*' or 'css:form#login'")
+    return sign
 
 
 FLAG = Kind("", _flag, lambda on: "on" if on else "off")
@@ -136,4 +163,7 @@ PATH = Kind("FILE", _path)
 HOST = Kind("HOST[:PORT]", _host)
 GLOB = Kind("GLOB", _glob)
 HEADER = Kind("'NAME: VALUE'", _header)
-PROXY = Kind("URL", _proxy)
+URL = Kind("URL", _url)
+FIELD = Kind("NAME=VALUE", _field)
+AUTH = Kind("USER:PASSWORD", _auth)
+LOGOUT_SIGN = Kind("GLOB|css:SELECTOR", _logout_sign)

@@ -7,7 +7,7 @@ raises on a Location that it cannot parse even when it follows no redirect.
 import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal, Self
 
@@ -16,7 +16,7 @@ import httpx
 from crawlctl.web.http.bodies import Reserve, read_error_page, read_page
 from crawlctl.web.http.decompress import ACCEPT_ENCODING
 from crawlctl.web.http.failures import Failures
-from crawlctl.web.http.heads import ResponseHead
+from crawlctl.web.http.heads import ResponseHead, header_bytes
 from crawlctl.web.http.routes import Route, basic_authorization
 from crawlctl.web.http.slots import RequestProgress, Slot, Stage
 from crawlctl.web.http.transport.http1 import Http1Transport
@@ -39,10 +39,13 @@ class Request:
     allow_private: bool
     proxy: str | None = None
     ca_pem: str | None = None  # trusted as well as the system's CAs and SSL_CERT_FILE
+    insecure: bool = False
+    client_pem: str | None = field(default=None, repr=False)  # a certificate and its key
     overflow: Literal["fail", "cut"] = "fail"  # "cut" keeps the first max_bytes
     read_body: bool = True
     reserve: Reserve | None = None
-    body: bytes | None = None  # which makes it a POST
+    body: bytes | None = None
+    method: str | None = None  # by default GET, or POST if there is a body
 
 
 @dataclass(slots=True)
@@ -134,7 +137,13 @@ class HttpClient:
         headers: Headers,
         progress: RequestProgress,
     ) -> httpx.Request:
-        route = Route(request.allow_private, request.proxy, request.ca_pem)
+        route = Route(
+            request.allow_private,
+            request.proxy,
+            request.ca_pem,
+            request.insecure,
+            request.client_pem,
+        )
         extensions = {"slot": progress.slot, "trace": progress.trace, "route": route}
         url, raw_target = _origin_url(origin), target.encode(errors="replace")
         # Parsing each whole URL would add a fifth to the client's CPU, and ours needs no such URL.
@@ -145,9 +154,9 @@ class HttpClient:
         if url.raw_path != raw_target:
             extensions["target"] = raw_target
         return httpx.Request(
-            "GET" if request.body is None else "POST",
+            request.method or ("GET" if request.body is None else "POST"),
             url,
-            headers=[(name.encode(), value.encode(errors="replace")) for name, value in headers],
+            headers=[(name.encode(), header_bytes(value)) for name, value in headers],
             # Given a stream, httpx adds no header of its own.
             stream=httpx.ByteStream(request.body) if request.body else _NO_BODY,
             extensions=extensions,

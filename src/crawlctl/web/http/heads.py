@@ -72,6 +72,10 @@ class ResponseHead:
         }
 
 
+def header_bytes(value: str) -> bytes:
+    return value.encode(errors="replace")
+
+
 def _text(raw: bytes) -> str:
     try:
         return raw.decode()

@@ -18,6 +18,8 @@ class Route:
     allow_private: bool = True
     proxy: str | None = field(default=None, repr=False)  # it may hold a password
     ca_pem: str | None = None  # trusted as well as the system's CAs and SSL_CERT_FILE
+    insecure: bool = False  # the origin's certificate is not checked
+    client_pem: str | None = field(default=None, repr=False)  # a certificate and its key
 
 
 class OriginParts(NamedTuple):
