@@ -50,6 +50,7 @@ class ContextLoader:
         """Raises ClaimLost if the crawl has been deleted."""
         if (row := await crawls.by_id(self._database, crawl_id)) is None:
             raise ClaimLost
+        spider = await spiders.of_crawl(self._database, row.id) if row.options.spider else None
         return CrawlContext(
             id=row.id,
             name=row.name,
@@ -58,9 +59,9 @@ class ContextLoader:
             previous_id=row.previous_id,
             options=row.options,
             identity=identity_of(row.options),
-            scope=Scope(row.options, await self._seeds_of(row)),
+            scope=Scope(row.options, await self._seeds_of(row), spider),
             year=time.gmtime().tm_year,
-            spider=await spiders.of_crawl(self._database, row.id) if row.options.spider else None,
+            spider=spider,
         )
 
     async def _seeds_of(self, crawl: CrawlRow) -> Seeds:

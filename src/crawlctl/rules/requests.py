@@ -4,6 +4,7 @@ from hashlib import blake2b
 from typing import NamedTuple, TypedDict
 
 FIRST_CALLBACK = "parse"
+LOGIN_FUNCTION = "login"
 MAX_PRIORITY = 10**8  # either way
 PREFERRED = 10**9  # what --prefer adds, which outweighs any priority of a spider's
 URL_PART = 8  # bytes of a POST's key that are its URL's, so that it can be found by that alone

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from crawlctl.rules.credentials import Credentials
 from crawlctl.rules.globs import Globs, globs_of
 from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.requests import Spider
 from crawlctl.rules.urls import host_of, target_of
 
 FEW_FOLDERS = 100  # so many are tried one by one
@@ -47,7 +49,8 @@ class Seeds:
 
 
 class Scope:
-    def __init__(self, options: CrawlOptions, seeds: Seeds) -> None:
+    def __init__(self, options: CrawlOptions, seeds: Seeds, spider: Spider | None = None) -> None:
+        self.credentials = Credentials(options, spider)
         self._options = options
         self._seeds = seeds
         self._folders = seeds.folders
@@ -55,6 +58,8 @@ class Scope:
         self._header_hosts = frozenset(options.header_host)
         self._named_origins = frozenset(seeds.named_origins)
         self._trusted_hosts = _hosts(options.allow_host) | set(map(host_of, seeds.named_origins))
+        if options.login:
+            self._trusted_hosts.add(host_of(options.login))
 
     @cached_property
     def included(self) -> Globs:
@@ -65,11 +70,21 @@ class Scope:
         return globs_of(self._options.exclude)
 
     def covers(self, site: str) -> bool:
-        if self._options.any_host or self._is_listed(site):
-            return True
-        return self._options.subdomains and any(
-            self._is_listed(site[dot.end() :]) for dot in re.finditer(r"\.", site)
+        return self._options.any_host or self._is_listed(site) or self._is_subdomain(site)
+
+    def is_own(self, url: str) -> bool:
+        """Whether it is on a site that the user has named, and so may be logged in to."""
+        site = site_of(url)
+        return (
+            self._is_listed(site)
+            or self.gets_headers(url)
+            or self.is_seed_twin(site)
+            or self._is_subdomain(site)
         )
+
+    @property
+    def named_origins(self) -> Sequence[str]:
+        return self._seeds.named_origins
 
     def is_seed_twin(self, site: str) -> bool:
         return www_twin(site) in self._folders
@@ -100,6 +115,11 @@ class Scope:
 
     def _is_listed(self, site: str) -> bool:
         return site in self._folders or site in self._allowed
+
+    def _is_subdomain(self, site: str) -> bool:
+        return self._options.subdomains and any(
+            self._is_listed(site[dot.end() :]) for dot in re.finditer(r"\.", site)
+        )
 
 
 def _hosts(sites: Iterable[str]) -> set[str]:
