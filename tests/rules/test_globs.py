@@ -55,7 +55,9 @@ def test_of_a_thousand_globs_only_one_that_could_match_is_tried(tried, shape):
     assert refused(miss, include=many).reason == "not_included"
     assert refused(hit, include=many) is None
     assert f"'{glob}'" in refused(hit, exclude=many).detail
-    assert f"'{glob}'" in second_thoughts(hit, UrlKind.PAGE, 1, CrawlOptions(exclude=many)).detail
+    tightened = CrawlOptions(exclude=many)
+    scope = Scope(tightened, Seeds({}, ()))
+    assert f"'{glob}'" in second_thoughts(hit, UrlKind.PAGE, 1, tightened, scope).detail
     assert tried == [glob] * 3
 
 

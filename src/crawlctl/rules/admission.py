@@ -91,14 +91,27 @@ def refusal(found: Candidate, options: CrawlOptions, scope: Scope, year: int) ->
     return _TOO_DEEP if found.depth > options.max_depth else None
 
 
-def second_thoughts(url: str, kind: UrlKind, depth: int, options: CrawlOptions) -> Refusal | None:
+def second_thoughts(
+    url: str, kind: UrlKind, depth: int, options: CrawlOptions, scope: Scope
+) -> Refusal | None:
     """The part of the checklist that `resume` can tighten, for a URL that was admitted before."""
     if depth == 0 and kind is UrlKind.PAGE:
         return None
     if excluded := exclusion(url, options):
         return excluded
+    if unsafe := unsafe_link(url, options, scope):
+        return unsafe
     too_deep = depth > options.max_depth and kind is not UrlKind.LINK_CHECK
     return _TOO_DEEP if too_deep else None
+
+
+def unsafe_link(url: str, options: CrawlOptions, scope: Scope) -> Refusal | None:
+    """Why a crawl with credentials must not request a URL, or None."""
+    if options.allow_unsafe_links or not scope.credentials.is_present:
+        return None
+    if scope.credentials.is_login_page(url):
+        return Refusal(Reason.UNSAFE_LINK, "It is the login page; --allow-unsafe-links follows it.")
+    return None
 
 
 def priority_of(url: str, options: CrawlOptions, given: int = 0) -> int:

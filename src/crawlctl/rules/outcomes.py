@@ -56,6 +56,11 @@ class Reason(StrEnum):
     SERVER_ERROR = "server_error", Outcome.HTTP_ERROR, "a 5xx"
     ODD_STATUS = "odd_status", Outcome.HTTP_ERROR, "a status that is no page, redirect or error"
     BOT_CHALLENGE = "bot_challenge", Outcome.HTTP_ERROR, "a bot check came instead of the page"
+    LOGIN_REQUIRED = (
+        "login_required",
+        Outcome.HTTP_ERROR,
+        "the login page came in its place, although the crawl had logged in",
+    )
 
     ROBOTS = "robots", Outcome.DISALLOWED, "robots.txt forbids it"
     PRIVATE_ADDRESS = (
@@ -92,6 +97,11 @@ class Reason(StrEnum):
     NOT_INCLUDED = "not_included", Outcome.SKIPPED, "matches no --include"
     MAX_DEPTH = "max_depth", Outcome.SKIPPED, "deeper than --max-depth"
     NOFOLLOW = "nofollow", Outcome.SKIPPED, "linked only from nofollow pages (--ignore-nofollow)"
+    UNSAFE_LINK = (
+        "unsafe_link",
+        Outcome.SKIPPED,
+        "looks like an action, such as logging out or deleting (see --allow-unsafe-links)",
+    )
     NOT_FOLLOWED = "not_followed", Outcome.SKIPPED, "followed only by an earlier spider"
     URL_TOO_LONG = "url_too_long", Outcome.SKIPPED, "longer than --max-url-length"
     NESTED_TOO_DEEP = (
