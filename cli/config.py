@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from crawlctl.cli.parameters import given
+from crawlctl.cli.parameters import ADJUSTABLE, given
 from crawlctl.rules.errors import UsageError
-from crawlctl.rules.options import check_names
+from crawlctl.rules.options import SPECS, check_names
 
 _NOT_OPTIONS = ("urls", "name", "seeds")
 
@@ -19,8 +19,34 @@ def with_config(
 ) -> tuple[list[str], dict[str, Any]]:
     """The URLs and keywords for a new crawl. What was typed overrides the file."""
     keywords = (_read(path) if path else {}) | given(flags | {"name": name, "seeds": seeds})
+    keywords |= _from_files(flags)
     listed = keywords.pop("urls", [])
     return urls or listed, keywords
+
+
+def changes_for_resume(path: str | None, flags: dict[str, Any]) -> dict[str, Any]:
+    """The file may be the one that the crawl began with, so what cannot change is passed over."""
+    settings = (
+        {key: value for key, value in _read(path).items() if key in ADJUSTABLE} if path else {}
+    )
+    return settings | given(flags) | _from_files(flags)
+
+
+def _from_files(flags: dict[str, Any]) -> dict[str, list[str]]:
+    """`@FILE` stands for the lines of a file, and so keeps a secret out of the process list."""
+    return {
+        name: [line for value in values for line in _lines(value)]
+        for name, values in given(flags).items()
+        if SPECS[name].secret and SPECS[name].kind.repeats
+    }
+
+
+def _lines(value: str) -> list[str]:
+    if not value.startswith("@"):
+        return [value]
+    from crawlctl.client.files.secrets import read_secrets
+
+    return read_secrets(value[1:])
 
 
 def _read(path: str) -> dict[str, Any]:
@@ -34,7 +60,7 @@ def _read(path: str) -> dict[str, Any]:
     urls = settings.get("urls", [])
     if not isinstance(urls, list) or not all(isinstance(url, str) for url in urls):
         raise UsageError(f'urls in {path} must be a list, like urls = ["https://example.com/"].')
-    for key in ("name", "seeds", "ca_cert", "spider"):
+    for key in ("name", "seeds", "spider", "cookies", "ca_cert", "client_cert", "client_key"):
         if not isinstance(value := settings.get(key, ""), str):
             fix = "name a file, or list URLs under urls" if key == "seeds" else "put it in quotes"
             raise UsageError(f"{key} in {path} must be text; {fix}.")

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from crawlctl.cli.config import with_config
+from crawlctl.cli.config import changes_for_resume, with_config
 from crawlctl.cli.connecting import with_client
 from crawlctl.cli.output import say
-from crawlctl.cli.parameters import ADJUSTABLE, Detach, Json, Name, given, with_options
+from crawlctl.cli.parameters import ADJUSTABLE, Detach, Json, Name, with_options
 from crawlctl.rules.options import SPECS
 from crawlctl.rules.states import ENDED_STATES, State
 from crawlctl.rules.units import plural
@@ -72,13 +72,20 @@ async def demo(client: "Client", as_json: Json = False) -> int:
 @with_client
 @with_options(ADJUSTABLE)
 async def resume(
-    client: "Client", name: Name, detach: Detach = False, as_json: Json = False, **flags: Any
+    client: "Client",
+    name: Name,
+    config: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A TOML file to take these options from.")
+    ] = None,
+    detach: Detach = False,
+    as_json: Json = False,
+    **flags: Any,
 ) -> int:
     """Go on with a crawl, or change a running one. `none` lifts a budget."""
     from crawlctl.cli.following import see_through
 
     crawl = await client.crawl(name)
-    await crawl.resume(**given(flags))
+    await crawl.resume(**changes_for_resume(config, flags))
     say(f"Resumed the crawl {name}.")
     return await see_through(crawl, detach=detach, as_json=as_json)
 

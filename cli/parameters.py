@@ -49,7 +49,8 @@ def _flag(name: str, show_default: bool) -> inspect.Parameter:
         switch = option(f"{flag}/--no-{flag[2:]}", help=effect, show_default=False)
         annotation = Annotated[bool | None, switch]
     elif spec.kind.repeats:
-        repeated = option(flag, metavar=spec.kind.metavar, help=f"{effect} Repeatable.")
+        effect += " Repeatable, or @FILE." if spec.secret else " Repeatable."
+        repeated = option(flag, metavar=spec.kind.metavar, help=effect)
         annotation = Annotated[list[str] | None, repeated]
     else:
         annotation = Annotated[str | None, option(flag, metavar=spec.kind.metavar, help=effect)]

@@ -9,6 +9,7 @@ with workflow.unsafe.imports_passed_through():
     from crawlctl.rules.arguments import check_name, check_url
     from crawlctl.rules.errors import UsageError
     from crawlctl.rules.options import SPECS, CrawlOptions
+    from crawlctl.rules.urls import userinfo_of
     from crawlctl.workflows.messages import WORKFLOW_TASK_TIMEOUT, CrawlEnd
     from crawlctl.workflows.run_messages import CHILD_CRAWL_WORKFLOW, ChildRequest
 
@@ -47,13 +48,19 @@ def _request(
         )
     for option in options:
         # A PEM file may hold a private key, and a path would be read on another machine.
-        if option == "ca_cert" or (option in SPECS and SPECS[option].secret):
+        if option in ("ca_cert", "login") or (option in SPECS and SPECS[option].secret):
             raise UsageError(
                 f"{option} would be kept in Temporal's history; start a crawl with it, "
                 "and name that crawl in recrawl=."
             )
     if bool(urls) == (recrawl is not None):
         raise UsageError("Give either URLs or recrawl=, the name of a crawl to build on.")
+    seeds = [check_url(url) for url in urls]
+    if any(map(userinfo_of, seeds)):
+        raise UsageError(
+            "A seed's password would be kept in Temporal's history; start a crawl with it, "
+            "and name that crawl in recrawl=."
+        )
     checked = CrawlOptions().replace(**options)
     given = {option: getattr(checked, option) for option in options}
-    return ChildRequest(check_name(name), [check_url(url) for url in urls], recrawl, given)
+    return ChildRequest(check_name(name), seeds, recrawl, given)

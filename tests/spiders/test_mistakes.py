@@ -142,7 +142,7 @@ def test_only_a_worker_with_allow_code_runs_it(site, spider_file, tmp_path):
         stack.spawn("worker", "--allow-code", log=tmp_path / "log", **stack.own_servers())
         assert until(lambda: crawl.status().items) == 1 and mark.exists()
 
-        stack.sql("UPDATE worker SET runs_code = NULL")
+        stack.sql("UPDATE worker SET runs_code = NULL, knows_schema = NULL")
         with pytest.raises(CrawlctlError, match="is of a release without --prefer"):
             stack.start(site.url(), prefer="/a")
 

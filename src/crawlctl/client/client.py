@@ -1,16 +1,20 @@
 """The Python API's entry point."""
 
+import asyncio
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self
 
-from crawlctl.client import starting
+from crawlctl.client import credentials, starting
 from crawlctl.client.crawl import Crawl
 from crawlctl.client.servers import Servers
 from crawlctl.rules.arguments import check_name, check_url
-from crawlctl.rules.errors import ServerUnreachable, UsageError
+from crawlctl.rules.credentials import Credentials, merged_auth
+from crawlctl.rules.errors import CrawlctlError, ServerUnreachable, UsageError
 from crawlctl.rules.options import CrawlOptions
+from crawlctl.store.database import Database, Statement
 from crawlctl.store.queries import crawls, creation, spiders
+from crawlctl.store.records import CrawlRow
 from crawlctl.workflows.messages import task_queue
 
 
@@ -39,7 +43,10 @@ class Client:
         options: CrawlOptions | None = None,
         **changes: Any,
     ) -> Crawl:
-        """Start a crawl. `seeds` is a seed file or more URLs; other keywords are options."""
+        """Start a crawl. `seeds` is a seed file or more URLs; other keywords are options.
+
+        With a login, cookies or a password, it waits to see that they work.
+        """
         checked = await starting.prepare(self._servers, options or CrawlOptions(), changes)
         named = [check_url(url) for url in urls]
         if not named and seeds is None:
@@ -62,12 +69,14 @@ class Client:
         database = await self._servers.database()
         row = await crawls.by_name(database, earlier)
         spider = await spiders.of_crawl(database, row.id)
+        if "login_field" in changes:  # a new password goes with the old user name
+            merged = credentials.renewed(row.options, row.options.replace(**changes), changes)
+            changes["login_field"] = merged.login_field if changes["login_field"] else ()
         checked = await starting.prepare(self._servers, row.options, changes, spider)
         if urls or seeds is not None:
             named = [check_url(url) for url in urls]
-            if "header" not in changes:
-                fix = "give --header again, or use `crawlctl start`"
-                starting.check_headers_stay_home(row, named, fix)
+            fix = "give {} again, or use `crawlctl start`"
+            credentials.check_they_stay_home(row, named, changes, fix)
             return await self._launch(name, checked, named, starting.listed_seeds(seeds), row.id)
         named, listed = await creation.seeds_to_reuse(database, row)
         return await self._launch(name, checked, named, listed, row.id)
@@ -100,12 +109,24 @@ class Client:
         if name is not None:
             check_name(name)
         servers, (options, spider) = self._servers, prepared
+        passwords = credentials.SeedPasswords()
+        named, listed = list(passwords.strip(named)), passwords.strip(listed)
+        options = options.replace(auth=merged_auth(options.auth, passwords.found))
+        credentials.check_login(options, spider)
+        if credentials.has_cookie_file(options):
+            listed = list(listed)
+            options = credentials.with_cookies(options, named + listed)
         await servers.start(browser=bool(options.render))
         database = await servers.database()
         await temporal.check(await servers.temporal(), servers.database_id)
-        await starting.check_workers(database, starting.newest_option(options))
+        await starting.check_workers(database, starting.newest_feature(options, spider))
+
+        def adding_passwords(crawl_id: int) -> Statement:
+            """Those of a seed file are known only once it has been read."""
+            return crawls.revising(crawl_id, {"auth": merged_auth(options.auth, passwords.found)})
+
         crawl_id = await creation.create(
-            database, name, options, named, listed, previous_id, spider=spider
+            database, name, options, named, listed, previous_id, adding_passwords, spider=spider
         )
         row = await crawls.by_id(database, crawl_id)
         assert row
@@ -114,7 +135,21 @@ class Client:
             await crawl._wake()
         except ServerUnreachable as error:
             raise ServerUnreachable(f"{error} Then run `crawlctl resume {row.name}`.") from None
+        if Credentials(row.options, spider).expects_login:
+            await _see_it_log_in(database, crawl, row)
         return crawl
+
+
+async def _see_it_log_in(database: Database, crawl: Crawl, row: CrawlRow) -> None:
+    """A start that fails leaves nothing behind, so the mended command can use the same name."""
+    try:
+        refusal = await credentials.first_refusal(database, row)
+    except asyncio.CancelledError:
+        await crawl._remove()
+        raise
+    if refusal:
+        await crawl._remove()
+        raise CrawlctlError(refusal)
 
 
 def connect(

@@ -5,10 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from crawlctl.client import explaining, starting
+from crawlctl.client import credentials, explaining, starting
 from crawlctl.client.servers import Servers
 from crawlctl.client.status import Status, read_status
 from crawlctl.client.watching import Progress, current_row, nudge, watch
+from crawlctl.reading.selector_checks import check_selectors
 from crawlctl.results.items import Item, ItemReader
 from crawlctl.results.pages import Page, chosen_outcomes
 from crawlctl.rules.admission import identity_of
@@ -19,7 +20,7 @@ from crawlctl.rules.requests import request_key
 from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Statement
-from crawlctl.store.queries import crawls, creation, deletion, pages, runs
+from crawlctl.store.queries import crawls, creation, deletion, logins, pages, runs, spiders
 from crawlctl.store.queries import seeds as stored_seeds
 from crawlctl.store.queue import revivals
 from crawlctl.store.records import CrawlRow
@@ -61,13 +62,22 @@ class Crawl:
         return await self._stop(State.CANCELLED, running, StopReason.CANCELLED)
 
     async def resume(self, /, **changes: Any) -> None:
-        """Go on, or change a running crawl. None lifts a budget, and `exclude` adds to the list."""
+        """Go on, or change a running crawl. None lifts a budget, and `exclude` adds to the list.
+
+        A header, login field or password replaces its namesake, and the others stay.
+        """
+        row = await self._row()
+        has_credentials = not credentials.NAMES.isdisjoint(changes)
+        if has_credentials or "logged_out_when" in changes:
+            changes = await self._checked_credentials(row, changes)
+        names = {*changes, *(credentials.NAMES if has_credentials else ())}
         while True:
-            row = await self._row()
             new = _adjusted(row.options, changes)
-            stored = {name: getattr(new, name) for name in changes}
-            if await self._run(row, stored, revivals.after_change(self._id, row.options, new)):
+            stored = {name: getattr(new, name) for name in names}
+            also = revivals.after_change(self._id, row.options, new)
+            if await self._run(row, stored, also, has_new_credentials=has_credentials):
                 return
+            row = await self._row()
 
     async def add(self, /, *urls: str, seeds: str | Path | Iterable[str] | None = None) -> int:
         """Give it more seeds, and return how many URLs that leaves to be requested.
@@ -77,13 +87,19 @@ class Crawl:
         named, row = [check_url(url) for url in urls], await self._row()
         if not named and seeds is None:
             raise UsageError("There is nothing to add; give a URL or --seeds FILE.")
-        starting.check_headers_stay_home(row, named, "add it with --seeds, which sends none")
-        listed = list(starting.listed_seeds(seeds))  # whole, so that a bad line adds nothing
+        credentials.check_they_stay_home(row, named, {}, "add it with --seeds, which sends none")
+        passwords = credentials.SeedPasswords()
+        named = list(passwords.strip(named))
+        # Whole, so that a bad line adds nothing.
+        listed = list(passwords.strip(starting.listed_seeds(seeds)))
         if row.state is not State.PAUSED:
             await self._servers.start(browser=bool(row.options.render))
             await self._servers.temporal()
         database = await self._servers.database()
-        await starting.check_workers(database, "`add`")
+        await starting.check_workers(database, starting.Feature("`add`", starting.SPIDERS))
+        if passwords.found:
+            await starting.check_workers(database, starting.Feature("--auth", starting.LOGINS))
+            await creation.add_passwords(database, self._id, passwords.found)
         added = await creation.add_seeds(database, row, named, listed)
         if (await self._row()).state is State.RUNNING:
             await self._wake()
@@ -111,17 +127,8 @@ class Crawl:
 
     async def delete(self) -> None:
         """Stop it and remove all that it stored."""
-        database = await self._servers.database()
-        while not await self._stop(State.DELETING, list(State), None):
-            if await crawls.by_id(database, self._id) is None:
-                return
-            if await runs.schedule_of(database, self._id):
-                raise UsageError(
-                    f"A schedule takes its seeds and options from {self.name}; "
-                    f"`crawlctl schedule delete {self.name}` first."
-                )
-        await deletion.delete_crawl(database, self._id)
-        await deletion.free_space(database)
+        await self._remove()
+        await deletion.free_space(await self._servers.database())
 
     async def pages(
         self, *, outcomes: Iterable[str] = (), after: int | None = None, follow: bool = False
@@ -211,7 +218,38 @@ class Crawl:
         ):
             yield letter
 
-    async def _run(self, row: CrawlRow, changes: dict[str, Any], also: Sequence[Statement]) -> bool:
+    async def _remove(self) -> None:
+        database = await self._servers.database()
+        while not await self._stop(State.DELETING, list(State), None):
+            if await crawls.by_id(database, self._id) is None:
+                return
+            if await runs.schedule_of(database, self._id):
+                raise UsageError(
+                    f"A schedule takes its seeds and options from {self.name}; "
+                    f"`crawlctl schedule delete {self.name}` first."
+                )
+        await deletion.delete_crawl(database, self._id)
+
+    async def _checked_credentials(self, row: CrawlRow, changes: dict[str, Any]) -> dict[str, Any]:
+        """With the cookies in place of their file, which may be a pipe that is read only once."""
+        database, new = await self._servers.database(), _adjusted(row.options, changes)
+        check_selectors(new)
+        credentials.check_login(new, await spiders.of_crawl(database, self._id))
+        await starting.check_workers(database, starting.Feature("new credentials", starting.LOGINS))
+        if not credentials.has_cookie_file(new):
+            return changes
+        sites = (await stored_seeds.scope_of(database, row)).folders
+        new = credentials.with_cookies(new, (f"http://{site}/" for site in sites))
+        return changes | {"cookies": new.cookies}
+
+    async def _run(
+        self,
+        row: CrawlRow,
+        changes: dict[str, Any],
+        also: Sequence[Statement],
+        *,
+        has_new_credentials: bool = False,
+    ) -> bool:
         """False, with nothing written, if another command has come since `row` was read."""
         if row.state is State.DELETING:
             raise UsageError(f"{self.name} is half deleted; `crawlctl delete` finishes that.")
@@ -224,7 +262,7 @@ class Crawl:
             only_from=[row.state],
             revision=row.revision,
             changes=changes,
-            also=also,
+            also=[*also, *logins.starting_over(self._id, has_new_credentials=has_new_credentials)],
         ):
             return False
         await self._wake()
@@ -257,5 +295,6 @@ def _adjusted(old: CrawlOptions, changes: dict[str, Any]) -> CrawlOptions:
     for name in changes:
         if not SPECS[name].adjustable:
             raise UsageError(f"{flag_of(name)} cannot change once a crawl has begun; start anew.")
+    new = credentials.renewed(old, new, changes)
     # What an earlier --exclude left out stays out, so the list only grows.
     return new.replace(exclude=tuple(dict.fromkeys(old.exclude + new.exclude)))

@@ -53,6 +53,9 @@ class Signs:
     read_only: bool
     temporal: "Sighting | ServerUnreachable | None"  # None if it was not asked
     is_local: bool
+    login_refusal: str | None = None
+    credentials_flag: str = ""
+    unused_proxy: str | None = None  # a variable of this environment, if nothing could be reached
 
     @property
     def waits_for(self) -> Wait | None:
@@ -62,13 +65,22 @@ class Signs:
 
 def diagnose(signs: Signs) -> Diagnosis:
     if signs.crawl.state is not State.RUNNING:
-        return str(signs.crawl.state), _at_rest(signs)
-    return _broken(signs) or _slow(signs) or _waiting(signs) or _working(signs)
+        condition, sentence = str(signs.crawl.state), _at_rest(signs)
+    else:
+        condition, sentence = _broken(signs) or _slow(signs) or _waiting(signs) or _working(signs)
+    if signs.unused_proxy:
+        sentence += f" {signs.unused_proxy} is set, but is used only with --proxy env."
+    return condition, sentence
 
 
 def _at_rest(signs: Signs) -> str:
     crawl, left = signs.crawl, plural(signs.budget.pending, "URL")
     resume = f"crawlctl resume {crawl.name}"
+    if signs.login_refusal and crawl.state in (State.PAUSED, State.FAILED):
+        return (
+            f"{crawl.state.capitalize()} with {left} pending. {signs.login_refusal} "
+            f"`{resume} {signs.credentials_flag}` goes on."
+        )
     match crawl.state:
         case State.PAUSED if crawl.error:
             return (

@@ -56,7 +56,7 @@ async def parse_all(crawl: Crawl, path: str, on_progress: Callable[[int, int], N
     """All or nothing. A crawl goes on afterwards, unless its user had stopped it."""
     row, spider = await _prepare(crawl, path)
     database = await crawl._servers.database()
-    await starting.check_workers(database, "--spider")
+    await starting.check_workers(database, starting.Feature("--spider", starting.SPIDERS))
     was_running = await crawl.pause()
     try:
         await _wait_until_still(database, row.id)

@@ -72,12 +72,12 @@ class Schedules:
         crawl = await crawls.by_name(database, name)
         if crawl.state is State.DELETING:
             raise UsageError(f"{name} is half deleted; schedule another crawl.")
-        own = None
+        options, own = crawl.options, None
         if spider:
-            _, own = await starting.prepare(self._servers, crawl.options, {"spider": spider})
+            options, own = await starting.prepare(self._servers, options, {"spider": spider})
         await self._servers.start(browser=bool(crawl.options.render))
         await self._servers.temporal()
-        await starting.check_workers(database, own and "--spider")
+        await starting.check_workers(database, own and starting.newest_feature(options, own))
         if not await runs.add_schedule(database, crawl.id, seconds, cron, keep, own):
             raise UsageError(
                 f"{name} has a schedule; to change it, `crawlctl schedule delete {name}` first. "

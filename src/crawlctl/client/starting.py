@@ -9,15 +9,28 @@ from crawlctl.client.files.certificates import with_certificates
 from crawlctl.client.servers import Servers
 from crawlctl.reading.selector_checks import check_selectors
 from crawlctl.rules.arguments import check_url
-from crawlctl.rules.errors import CrawlctlError, UsageError
+from crawlctl.rules.credentials import defines_login
+from crawlctl.rules.errors import CrawlctlError
 from crawlctl.rules.options import CrawlOptions, flag_of, without_default_depth
 from crawlctl.rules.requests import Spider
-from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Database
 from crawlctl.store.queue import workers
-from crawlctl.store.records import CrawlRow
 
 _PREFIXED = re.compile(r"=\s*(?:xpath|json):")
+
+SPIDERS, LOGINS = "0007", "0008"  # the migrations that came with them
+_NEW_OPTIONS = {
+    LOGINS: (
+        "login", "cookies", "auth", "client_cert", "logged_out_when", "insecure",
+        "obey_rel_nofollow",
+    ),
+    SPIDERS: ("spider", "each", "prefer"),
+}  # fmt: skip
+
+
+class Feature(NamedTuple):
+    name: str
+    revision: str
 
 
 class Prepared(NamedTuple):
@@ -47,17 +60,25 @@ async def prepare(
     return Prepared(options.replace(spider=spider.name), spider)
 
 
-def newest_option(options: CrawlOptions) -> str | None:
-    """One that workers from before spiders would pass over, if any is set."""
+def newest_feature(options: CrawlOptions, spider: Spider | None = None) -> Feature | None:
+    """One that workers of an earlier release would pass over, if the crawl has any."""
+    if spider and defines_login(spider):
+        return Feature("a spider's login", LOGINS)
+    if options.proxy and not str(options.proxy).startswith(("http://", "https://")):
+        return Feature("SOCKS, or several proxies", LOGINS)
+    for revision, names in _NEW_OPTIONS.items():
+        if name := next((name for name in names if getattr(options, name)), None):
+            return Feature(flag_of(name), revision)
     if any(map(_PREFIXED.search, options.extract)):
-        return "xpath: and json: selectors"
-    return next((flag_of(n) for n in ("spider", "each", "prefer") if getattr(options, n)), None)
+        return Feature("xpath: and json: selectors", SPIDERS)
+    return None
 
 
-async def check_workers(database: Database, feature: str | None) -> None:
-    if feature and (names := await workers.before_spiders(database)):
+async def check_workers(database: Database, feature: Feature | None) -> None:
+    if feature and (names := await workers.older_than(database, feature.revision)):
         raise CrawlctlError(
-            f"The worker {names[0]} is of a release without {feature}; upgrade all workers first."
+            f"The worker {names[0]} is of a release without {feature.name}; "
+            "upgrade all workers first."
         )
 
 
@@ -68,10 +89,3 @@ def listed_seeds(seeds: str | Path | Iterable[str] | None) -> Iterable[str]:
 
         return read_seeds(seeds)
     return map(check_url, seeds or ())
-
-
-def check_headers_stay_home(earlier: CrawlRow, named: Iterable[str], fix: str) -> None:
-    """Headers go to the seeds' origins, so new seeds must not inherit them unasked."""
-    strangers = {origin_of(url) for url in named} - set(earlier.named_origins)
-    if earlier.options.header and strangers:
-        raise UsageError(f"{earlier.name}'s --header was not meant for {min(strangers)}; {fix}.")

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 from crawlctl.client.diagnosis import Signs, diagnose
 from crawlctl.client.origins import HeldOrigin, OriginPace, pace_of
 from crawlctl.client.servers import Servers
+from crawlctl.rules.credentials import Credentials
 from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.options import masked_options
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.states import State, StopReason
-from crawlctl.store.queries import progress, spiders
+from crawlctl.store.queries import logins, progress, spiders
 from crawlctl.store.queries.progress import SeedProblem, SlowOrigin
 from crawlctl.store.queue import budgets, workers
 from crawlctl.store.records import CallbackCounts, CrawlRow
@@ -81,6 +82,10 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
         if row.reason and row.state == UrlState.DONE:
             reasons[row.reason] += row.urls
 
+    refusal = None if is_running else (await logins.read(database, crawl.id)).refusal
+    spider = await spiders.of_crawl(database, crawl.id) if refusal else None
+    has_failed = held or counts[Outcome.NETWORK_ERROR] or counts[Outcome.TIMEOUT]
+    is_cut_off = has_failed and not any(classes.values()) and not crawl.options.proxy
     signs = Signs(
         crawl=crawl,
         budget=await budgets.read(database, crawl.id),
@@ -96,6 +101,8 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
         read_only=queue.read_only,
         temporal=sighting,
         is_local=servers.stack is not None,
+        login_refusal=refusal,
+        credentials_flag=Credentials(crawl.options, spider).flag,
     )
     condition, sentence = diagnose(signs)
     return Status(

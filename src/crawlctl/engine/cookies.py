@@ -51,17 +51,21 @@ class CrawlCookies:
         new, self._new = self._new, []
         return new
 
+    def is_unsaved(self, cookie: Cookie) -> bool:
+        """False too if a later one has replaced it, or if it came to another jar."""
+        return self._unsaved.get(cookie.domain, {}).get(cookie.key) is cookie
+
     def mark_saved(self, saved: Iterable[Cookie]) -> None:
         for cookie in saved:
-            unsaved = self._unsaved.get(cookie.domain, {})
-            if unsaved.get(cookie.key) is cookie:  # or else a later one has replaced it
+            if self.is_unsaved(cookie):
+                unsaved = self._unsaved[cookie.domain]
                 del unsaved[cookie.key]
                 if not unsaved:
                     del self._unsaved[cookie.domain]
 
     def note_last_change(self, changed_at: datetime | None) -> None:
         """When any worker last stored a cookie of the crawl."""
-        self._changed_at = changed_at
+        self._changed_at = max(filter(None, (self._changed_at, changed_at)), default=None)
 
     async def _forget_changed_domains(self, changed_at: datetime) -> None:
         """One query, however many hosts the batch is working on."""

@@ -4,11 +4,16 @@ import asyncio
 import logging
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from crawlctl.engine.browser.page_network import PageNetwork
 from crawlctl.engine.browser.renderer import labelled
+from crawlctl.engine.login.client import Refused
+from crawlctl.engine.login.keeper import Task
+from crawlctl.engine.login.signs import Watch
 from crawlctl.engine.politeness.limiter import Postponed
+from crawlctl.engine.politeness.origin import OriginObserver
 from crawlctl.engine.sender import Sender
 from crawlctl.engine.services import Services
 from crawlctl.reading.body import Body
@@ -34,7 +39,7 @@ class Picture(NamedTuple):
 
 
 async def take_some(services: Services, crawl_id: int) -> int:
-    """Returns how many pages it has dealt with. No result or cookie of the crawl changes."""
+    """Returns how many pages it has dealt with. It changes no result of the crawl."""
     database, session = services.database, services.heartbeat.session()
     try:
         crawl = await services.contexts.load(crawl_id)
@@ -60,6 +65,7 @@ class _Photographer:
         self._browser = services.browser
         self._sender = sender
         self._token = token
+        self._login = services.new_login_keeper(sender, token.batch_id)
         self._options = options = sender.crawl.options
         self._tasks: list[asyncio.Task[bool]] = []
         # More pages of one origin would only wait for each other's slots.
@@ -94,6 +100,8 @@ class _Photographer:
                 raise
             except VisitError as failure:
                 picture = Picture(None, failure.detail)
+            except Refused as refused:
+                picture = Picture(None, f"{refused} `crawlctl resume` takes new credentials.")
             except Exception as bug:
                 log.exception("A screenshot failed.", extra=self._sender.crawl.log_fields(shot.url))
                 detail = f"It failed with {type(bug).__name__}; the worker's log has the rest."
@@ -104,17 +112,26 @@ class _Photographer:
     async def _take(self, shot: Shot) -> Picture:
         for tries in range(self._options.max_attempts - 1):
             try:
-                return await self._attempt(shot)
+                return await self._attempt_logged_in(shot)
             except TransientFailure:
                 await asyncio.sleep(backoff(tries, self._options.origin_patience))
                 if self._is_to_stop():
                     raise Postponed from None
-        return await self._attempt(shot)
+        return await self._attempt_logged_in(shot)
 
-    async def _attempt(self, shot: Shot) -> Picture:
+    async def _attempt_logged_in(self, shot: Shot) -> Picture:
+        crawl = self._sender.crawl
+        if not crawl.scope.credentials.is_present:
+            return await self._attempt(shot)
+        observer = OriginObserver(self._sender.new_origin(origin_of(shot.url)), crawl)
+        return await self._login.run(Task(shot.url, False, observer, partial(self._attempt, shot)))
+
+    async def _attempt(self, shot: Shot, watch: Watch | None = None) -> Picture:
         options = self._options
-        network = PageNetwork(self._browser, self._sender, self._is_to_stop)
+        network = PageNetwork(self._browser, self._sender, self._is_to_stop, watch=watch)
         response = await network.fetch(PageRequest(shot.url))
+        if watch:
+            await watch.check(shot.url, response, may_probe=True)
         if not 200 <= response.status < 300:
             return Picture(None, f"The server now answers {response.status}.")
         bare = options.replace(extract=(), keep="status")
@@ -127,6 +144,8 @@ class _Photographer:
         job = Job(shot.url, shown, options, network, shot.style)
         capture = await self._browser.chromium.load(job)
         if isinstance(capture, Navigation):
+            if watch:
+                watch.check_redirect(shot.url, capture.target)
             return Picture(None, f"A script sends the browser to {capture.target[:200]}")
         return Picture(capture.content, capture.lacks)
 

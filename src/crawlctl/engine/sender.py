@@ -1,26 +1,27 @@
 """Sending one request of a crawl, when politeness and the batch allow it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Literal, Protocol
 
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.cookies import CrawlCookies
+from crawlctl.engine.headers import Headers, Visitor, request_headers
 from crawlctl.engine.heartbeat import Session
 from crawlctl.engine.politeness.connections import ConnectionLimit
 from crawlctl.engine.politeness.limiter import OriginLimiter, PaceOf, Postponed, SlotLost
 from crawlctl.engine.politeness.origin import Origin
 from crawlctl.engine.politeness.robots import RobotsCache
+from crawlctl.rules.credentials import Password
 from crawlctl.rules.pace import Pace
 from crawlctl.rules.proxies import proxy_for
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Database
 from crawlctl.store.records import QueueRow
+from crawlctl.web.http.auth import HttpAuth
 from crawlctl.web.http.bodies import Reserve
 from crawlctl.web.http.client import HttpClient, Request, Response
 
 NO_CONCURRENCY_LIMIT = 10**6
-
-Headers = Sequence[tuple[str, str]]
 
 
 class Backpressure(Protocol):
@@ -52,7 +53,9 @@ class Sender:
         backpressure: Backpressure | None = None,
     ) -> None:
         self.crawl = crawl  # replaced after a command, so that waiting requests obey it too
-        self.cookies = CrawlCookies(database, crawl.id)
+        self.cookies = CrawlCookies(database, crawl.id)  # these two are replaced by each login
+        self.login_headers: tuple[str, ...] = ()
+        self._auth: dict[tuple[str, Password], HttpAuth] = {}
         self._batch_id = batch_id
         self._session = session
         self._database = database
@@ -76,33 +79,50 @@ class Sender:
         headers: Headers = (),
         reserve: Reserve | None = None,
         body: bytes | None = None,
+        method: str | None = None,
+        visitor: Visitor | None = None,
     ) -> Response:
-        """Raises a VisitError or Postponed. `on_send` is called as the request is written."""
-        crawl = self.crawl
+        """Raises a VisitError or Postponed. `on_send` is called as the request is written.
+
+        Without a `visitor`, it has the crawl's cookies and credentials.
+        """
+        crawl, options = self.crawl, self.crawl.options
+        visitor = visitor or Visitor(self.cookies, options.header + self.login_headers, True)
+        shows_certificate = options.client_cert and crawl.scope.gets_headers(url)
         request = Request(
             url=url,
-            headers=self._headers(url, await self.cookies.load_header(url), headers),
-            timeout=crawl.options.timeout,
+            headers=await request_headers(crawl, visitor, url, headers),
+            timeout=options.timeout,
             max_bytes=max_bytes,
             allow_private=crawl.scope.may_be_private(url),
-            proxy=proxy_for(crawl.options.proxy, url),
-            ca_pem=crawl.options.ca_cert,
-            insecure=crawl.options.insecure,
-            client_pem=crawl.options.client_cert if crawl.scope.gets_headers(url) else None,
+            proxy=proxy_for(options.proxy, url),
+            ca_pem=options.ca_cert,
+            insecure=options.insecure,
+            client_pem=options.client_cert if shows_certificate else None,
             overflow=overflow,
             read_body=read_body,
             reserve=reserve,
             body=body,
+            method=method,
         )
+        if options.auth and visitor.uses_auth and (auth := self._auth_for(url)):
+            response = await auth.fetch(request, lambda r: self._fetch(r, origin, on_send))
+        else:
+            response = await self._fetch(request, origin, on_send)
+        if visitor.cookies:
+            visitor.cookies.receive(url, response.headers)
+        return response
+
+    async def _fetch(
+        self, request: Request, origin: Origin, on_send: Callable[[], None]
+    ) -> Response:
         while True:
             if self._backpressure:  # with no connection, which other crawls may need
                 await self._backpressure.wait_for_room()
             try:
-                response = await self._send(request, origin, on_send)
+                return await self._send(request, origin, on_send)
             except SlotLost:
                 continue
-            self.cookies.receive(url, response.headers)
-            return response
 
     async def _send(
         self, request: Request, origin: Origin, on_send: Callable[[], None]
@@ -147,16 +167,9 @@ class Sender:
         """--concurrency is leased like an origin that stands for the whole crawl."""
         return Pace(0, self.crawl.options.concurrency or NO_CONCURRENCY_LIMIT)
 
-    def _headers(self, url: str, cookie: str | None, extra: Headers) -> list[tuple[str, str]]:
-        options = self.crawl.options
-        headers = {"user-agent": ("User-Agent", options.user_agent)}
-        if options.header and self.crawl.scope.gets_headers(url):
-            for line in options.header:
-                name, _, value = line.partition(": ")
-                headers[name.lower()] = name, value
-        if cookie:
-            given = headers.get("cookie")
-            headers["cookie"] = "Cookie", f"{given[1]}; {cookie}" if given else cookie
-        for name, value in extra:  # a page's script may not replace the crawl's own
-            headers.setdefault(name.lower(), (name, value))
-        return list(headers.values())
+    def _auth_for(self, url: str) -> HttpAuth | None:
+        scope = self.crawl.scope
+        password = scope.credentials.password_for(url, is_trusted=scope.gets_headers(url))
+        if password is None:
+            return None
+        return self._auth.setdefault((origin_of(url), password), HttpAuth(*password))

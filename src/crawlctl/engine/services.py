@@ -4,6 +4,8 @@ from crawlctl.engine.browser.renderer import Renderer
 from crawlctl.engine.browser.shared import SharedBrowser
 from crawlctl.engine.context import ContextLoader, CrawlContext
 from crawlctl.engine.heartbeat import Heartbeat, Session
+from crawlctl.engine.login.keeper import LoginKeeper
+from crawlctl.engine.login.shared import SharedLogin
 from crawlctl.engine.memory import WorkerMemory
 from crawlctl.engine.politeness.connections import ConnectionLimit
 from crawlctl.engine.sender import Backpressure, Sender
@@ -56,12 +58,17 @@ class Services:
             crawl, batch_id, session, self.database, self.http, self.connections, backpressure
         )
 
-    def new_visit_tools(self, sender: Sender, backlog: Backlog) -> VisitTools:
+    def new_login_keeper(self, sender: Sender, batch_id: int) -> LoginKeeper:
+        shared = SharedLogin(self.database, self.contexts, sender, sender.crawl.token(batch_id))
+        return LoginKeeper(self.database, sender, self.reader, shared)
+
+    def new_visit_tools(self, sender: Sender, batch_id: int, backlog: Backlog) -> VisitTools:
         renderer = None
         if sender.crawl.options.render:
             assert self.browser, "a crawl with --render runs on browser workers"
             renderer = Renderer(self.browser, sender, self.reader, self.heartbeat)
         scraper = Scraper(self.reader.pool, backlog)
+        login = self.new_login_keeper(sender, batch_id)
         return VisitTools(
-            self.database, sender, self.memory, backlog, self.reader, scraper, renderer
+            self.database, sender, self.memory, backlog, self.reader, scraper, login, renderer
         )

@@ -97,6 +97,24 @@ def extract_items(
         yield {field.spec.name: field.value(page, match) for field in fields}
 
 
+def check_css(flag: str, selector: str) -> None:
+    with _about(flag, selector):
+        _css(selector).check()
+
+
+def has_match(selectors: Sequence[str], html: str) -> bool:
+    """Whether any of these CSS selectors finds an element."""
+    page = Page(html, "", is_html=True, for_items=False)
+    return any(True for selector in selectors for _ in _css(selector).matches(page))
+
+
+@lru_cache(maxsize=64)
+def _css(selector: str) -> Selector:
+    if not _is_css(selector):
+        raise UsageError("is not a CSS selector.")
+    return _selector(selector, is_list=True, is_relative=False)
+
+
 def _specs(texts: Sequence[str]) -> list[_Spec]:
     specs: dict[str, _Spec] = {}
     for text in texts:

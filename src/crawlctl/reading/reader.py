@@ -8,7 +8,9 @@ from functools import partial
 from typing import TypeVar
 
 from crawlctl.reading.body import DEADLINE_SECONDS, Body, Reading, read, read_trivial
-from crawlctl.reading.pool.jobs import TRIVIAL_PAGE, Job, Limits, PageUnreadable
+from crawlctl.reading.encoding import decode_html
+from crawlctl.reading.forms import Form, login_form
+from crawlctl.reading.pool.jobs import TRIVIAL_PAGE, TRIVIAL_URL, Job, Limits, PageUnreadable
 from crawlctl.reading.pool.pool import Pool
 from crawlctl.reading.shells import looks_like_shell
 from crawlctl.rules.errors import AttemptsExhausted, VisitError
@@ -60,6 +62,18 @@ class Reader:
         control = partial(looks_like_shell, TRIVIAL_PAGE, "utf-8")
         return await self._in_pool(call, control, body, turn)
 
+    async def has_match(self, body: Body, selectors: list[str], *, turn: Hashable = None) -> bool:
+        """Whether any of these CSS selectors finds an element in an HTML body."""
+        call = partial(_has_match, selectors, body.content, _content_type(body))
+        return await self._in_pool(call, partial(_has_match, ["a"], TRIVIAL_PAGE, ""), body, turn)
+
+    async def login_form(
+        self, body: Body, names: list[str], *, turn: Hashable = None
+    ) -> Form | None:
+        call = partial(login_form, body.url, _content_type(body), body.content, names)
+        control = partial(login_form, TRIVIAL_URL, "", TRIVIAL_PAGE, names)
+        return await self._in_pool(call, control, body, turn)
+
     async def close(self) -> None:
         await self.pool.close()
 
@@ -97,6 +111,16 @@ class Reader:
             return await self.pool.run(Job(call, control, limits, size), turn)
         except PageUnreadable as error:
             raise _unreadable(body, error) from None
+
+
+def _content_type(body: Body) -> str:
+    return dict(body.headers).get("content-type", "")
+
+
+def _has_match(selectors: list[str], content: bytes, content_type: str) -> bool:
+    from crawlctl.reading.fields import has_match
+
+    return has_match(selectors, decode_html(content, content_type)[0])
 
 
 def _unreadable(body: Body, error: PageUnreadable) -> AttemptsExhausted:

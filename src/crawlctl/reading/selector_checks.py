@@ -1,5 +1,6 @@
 """Checking a crawl's selectors before it starts."""
 
+from crawlctl.rules.credentials import logout_selectors
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions
 
@@ -14,6 +15,11 @@ def check_selectors(options: CrawlOptions) -> None:
         from crawlctl.reading.fields import check_fields
 
         check_fields(options.extract, options.each)
+    if selectors := logout_selectors(options):
+        from crawlctl.reading.fields import check_css
+
+        for selector in selectors:
+            check_css("--logged-out-when", selector)
     if options.wait_for:
         _check_wait_for(options.wait_for, options)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Container
 
 from crawlctl.rules.errors import UsageError
-from crawlctl.rules.urls import parse_typed, without_fragment
+from crawlctl.rules.urls import parse_typed, userinfo_of, without_fragment
 
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 
@@ -21,10 +21,11 @@ def check_name(name: str) -> str:
 
 def check_url(typed: str) -> str:
     url = parse_typed(typed)
-    if without_fragment(url) != url.partition("#")[0]:
+    # Without a scheme, `ann@example.com` is more likely an email address than a login.
+    if userinfo_of(url) and not (":" in userinfo_of(url) or "://" in typed):
         raise UsageError(
-            f"{without_fragment(url)} was given with a user name or password, which would show "
-            "in every export; send it with --header 'Authorization: Basic ...' instead."
+            f"{without_fragment(url)} was given with a user name, like an email address; "
+            "to log in, write it like https://user:word@example.com/."
         )
     return url
 

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes
 
 from crawlctl.rules.errors import UsageError
+from crawlctl.rules.globs import matches
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.requests import LOGIN_FUNCTION, Spider
 from crawlctl.rules.urls import origin_of, target_of, userinfo_of, without_fragment
@@ -99,6 +100,23 @@ def merged_auth(*lists: Iterable[str]) -> tuple[str, ...]:
     if len(merged) > MAX_AUTH_ORIGINS:
         raise UsageError(f"Over {MAX_AUTH_ORIGINS:,} origins have a password; split the crawl.")
     return tuple(merged.values())
+
+
+def login_fields(options: CrawlOptions) -> dict[str, str]:
+    return dict(field.split("=", 1) for field in options.login_field)
+
+
+def logout_selectors(options: CrawlOptions) -> list[str]:
+    return [sign.removeprefix("css:") for sign in options.logged_out_when if sign[:4] == "css:"]
+
+
+def is_logout_target(url: str, options: CrawlOptions) -> bool:
+    """A glob of --logged-out-when may be for the path, with or without the query or the host."""
+    urls = url, url.partition("?")[0]
+    spellings = [
+        text for each in urls for text in (each, unquote(target_of(each)), target_of(each))
+    ]
+    return any(matches(glob, text) for glob in options.logged_out_when for text in spellings)
 
 
 def looks_like_login(url: str) -> bool:

@@ -25,7 +25,7 @@ class Globs:
 
     def _first_match(self, text: str) -> int:
         for number in self._index.candidates(text):
-            if _matches(self._globs[number], text):
+            if matches(self._globs[number], text):
                 return number
         return len(self._globs)
 
@@ -36,7 +36,7 @@ def globs_of(option: tuple[str, ...]) -> Globs:
     return Globs(option)
 
 
-def _matches(glob: str, text: str) -> bool:
+def matches(glob: str, text: str) -> bool:
     first, *rest = glob.split("*")
     if not rest:
         return text == first

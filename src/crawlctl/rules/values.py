@@ -137,7 +137,8 @@ def _field(value: object) -> str:
     name, equals, content = str(value).partition("=")
     if not (equals and name.strip()):
         raise ValueError("is not a field; write it like user=ann")
-    return f"{name.strip()}={content}"
+    is_spaced = name[-1].isspace()  # as in `user = ann`
+    return f"{name.strip()}={content.lstrip() if is_spaced else content}"
 
 
 def _auth(value: object) -> str:
@@ -152,7 +153,8 @@ def _auth(value: object) -> str:
 
 
 def _logout_sign(value: object) -> str:
-    if not (sign := _text(value)).startswith(("/", "*", "http://", "https://", "css:")):
+    sign = _text(value)
+    if sign != "never" and not sign.startswith(("/", "*", "http://", "https://", "css:")):
         raise ValueError("is no glob or selector; write it like '/login*' or 'css:form#login'")
     return sign
 

@@ -1,6 +1,6 @@
 """The commit buffer: all that a batch has to tell PostgreSQL and has not told it yet."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from crawlctl.engine.memory import Reservation
@@ -98,6 +98,9 @@ class CommitBuffer:
 
     def add_cookies(self, cookies: Iterable[Cookie]) -> None:
         self._cookies += cookies
+
+    def keep_cookies(self, is_wanted: Callable[[Cookie], bool]) -> None:
+        self._cookies = list(filter(is_wanted, self._cookies))
 
     def replace(self, index: int, visited: Visited) -> None:
         self._count(self._visited[index], -1)

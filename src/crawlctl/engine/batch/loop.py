@@ -78,7 +78,7 @@ class Batch:
         self._queues = OriginQueues(self)
         self._bottleneck = Bottleneck(self._queues, self._backpressure)
         self._sender = services.new_sender(crawl, batch_id, session, self._backpressure)
-        self._tools = services.new_visit_tools(self._sender, self._backpressure)
+        self._tools = services.new_visit_tools(self._sender, batch_id, self._backpressure)
         self._took_over_at = -math.inf
         self._has_spider_failed = False  # since the last check
         self._abort_timer: asyncio.TimerHandle | None = None
@@ -224,9 +224,7 @@ class Batch:
         try:
             stored, result = await self._committer.commit(request)
         except CrawlChanged:
-            self._sender.crawl = await self._load_crawl(self._crawl.id)
-            self._committer.use(self._crawl)
-            self._queues.release_all()  # their URLs are claimed anew, under the new options
+            await self._reload_crawl()
             return None
         self._storage_failed_at = math.inf
         self._backpressure.note_commit(result.budget, began_at)
@@ -239,6 +237,15 @@ class Batch:
         if stored.needs_retry_page:
             self.needs_workflow.set()
         return result
+
+    async def _reload_crawl(self) -> None:
+        """After a command, or a login."""
+        self._sender.crawl = await self._load_crawl(self._crawl.id)
+        if self._crawl.scope.credentials.is_present:
+            await self._tools.login.shared.refresh()
+            self._buffer.keep_cookies(self._sender.cookies.is_unsaved)  # none of an older login
+        self._committer.use(self._crawl)
+        self._queues.release_all()  # their URLs are claimed anew, under the new options
 
     def _distribute(
         self, result: CommitResult, request: ClaimRequest | RetryRequest | None

@@ -7,10 +7,13 @@ from typing import Literal
 
 from crawlctl.engine.browser.cache import Entry
 from crawlctl.engine.browser.shared import SharedBrowser
+from crawlctl.engine.headers import Headers
+from crawlctl.engine.login.signs import Watch
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.origin import Origin, OriginObserver
 from crawlctl.engine.politeness.robots import RobotsFile, RobotsUnreachable
-from crawlctl.engine.sender import Headers, Sender
+from crawlctl.engine.sender import Sender
+from crawlctl.rules.admission import unsafe_link
 from crawlctl.rules.errors import TransientFailure, VisitError
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.robots import MAX_ROBOTS_BYTES
@@ -33,6 +36,7 @@ class PageNetwork:
         sender: Sender,
         is_to_stop: Callable[[], bool],
         visit: OriginObserver | None = None,
+        watch: Watch | None = None,
     ) -> None:
         """`visit` watches the page's own origin. What is learnt of any other is not stored."""
         self.site_failure: TransientFailure | None = None  # in scope, so a retry may mend it
@@ -40,6 +44,7 @@ class PageNetwork:
         self._sender = sender
         self._is_to_stop = is_to_stop
         self._visit = visit
+        self._watch = watch
         self._observers = {visit.origin.name: visit} if visit else {}
         self._asked = self._in_flight = 0
         self._stops_at: float | None = None
@@ -55,10 +60,16 @@ class PageNetwork:
                 raise Postponed
 
     async def get(self, request: PageRequest) -> Response:
-        if self._sender.crawl.scope.excluded.first_match(request.url):
+        crawl = self._sender.crawl
+        if crawl.scope.excluded.first_match(request.url):
             raise Unanswered("It matches an --exclude.")
+        if unsafe := unsafe_link(request.url, crawl.options, crawl.scope):
+            raise Unanswered(unsafe.detail)
         try:
-            return await self.fetch(request)
+            response = await self.fetch(request)
+            if self._watch and not request.is_static:
+                await self._watch.check_data(request.url, response)
+            return response
         except VisitError as failure:
             if isinstance(failure, TransientFailure) and self._is_in_scope(request.url):
                 detail = f"A request that it makes failed. {failure.detail}"
@@ -75,6 +86,8 @@ class PageNetwork:
         async def load() -> Entry[Response]:
             response = await self._download(observer, request)
             may_keep = "no-store" not in (response.header("cache-control") or "").lower()
+            if self._watch and await self._watch.sign_of(request.url, response):
+                may_keep = False
             return Entry(response, len(response.body), KEPT_SECONDS if may_keep else 0)
 
         self._asked += 1

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from crawlctl.engine.browser.page_network import PageNetwork
 from crawlctl.engine.browser.shared import SharedBrowser
 from crawlctl.engine.heartbeat import Heartbeat
+from crawlctl.engine.login.signs import Watch
 from crawlctl.engine.politeness.origin import OriginObserver
 from crawlctl.engine.sender import Sender
 from crawlctl.reading.body import Body, Reading
@@ -42,22 +43,29 @@ class Renderer:
         response: Response,
         document: Document,
         observer: OriginObserver,
+        watch: Watch | None,
     ) -> Rendered | Navigation | None:
-        """None if the page needs no browser. Raises a VisitError or Postponed."""
+        """None if the page needs no browser. Raises a VisitError, Postponed or LoggedOut."""
         crawl = self._sender.crawl
         options = crawl.options
         if not await self._needs_browser(claim, response, document):
             return None
-        network = PageNetwork(self._browser, self._sender, self._is_to_stop, observer)
+        network = PageNetwork(self._browser, self._sender, self._is_to_stop, observer, watch)
         shown = labelled(response, document.media_type, document.encoding)
         capture = await self._browser.chromium.load(Job(url, shown, options, network))
         # The last attempt keeps what there is.
         if network.site_failure and claim.tries + 1 < options.max_attempts:
             raise network.site_failure
         if isinstance(capture, Navigation):
+            if watch:
+                watch.check_redirect(url, capture.target)
             return capture
-        headers = labelled(response, HTML, "utf-8").headers
-        body = Body(capture.url, headers, capture.content, False, options)
+        shown = dataclasses.replace(labelled(response, HTML, "utf-8"), body=capture.content)
+        if watch:
+            if capture.url != url:  # a router may show the login page without loading it
+                watch.check_redirect(url, capture.url)
+            await watch.check(url, shown, may_probe=False)
+        body = Body(capture.url, shown.headers, capture.content, False, options)
         reading = await self._reader.read(body, suspect=claim.crashes > 0, turn=crawl.id)
         return Rendered(body, reading, capture.lacks)
 

@@ -123,5 +123,8 @@ class RobotsCache:
     def _asker(self) -> bytes:
         """Part of the stored copy's key, since a site may answer each identity differently."""
         options, scope = self._crawl.options, self._crawl.scope
-        headers = options.header if scope.gets_headers(f"{self._origin}/") else ()
+        is_trusted = scope.gets_headers(home := f"{self._origin}/")
+        headers: tuple[object, ...] = options.header if is_trusted else ()
+        password = scope.credentials.password_for(home, is_trusted=is_trusted)
+        headers += tuple(filter(None, (password, is_trusted and options.client_cert)))
         return hashlib.sha256(repr((options.user_agent, options.proxy, headers)).encode()).digest()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from crawlctl.engine.context import CrawlContext
+from crawlctl.engine.headers import Visitor
 from crawlctl.engine.memory import Reservation
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.origin import OriginObserver
@@ -99,7 +100,7 @@ class Fetch:
 
     async def request_page(self, robots: RobotsFile | None) -> Answer:
         """Request the URL. Only a redirect to another spelling of it is followed here."""
-        if self.is_called_off:
+        if self.is_called_off and not self.in_flight:
             raise Postponed
         claim, identity = self._claim, self._crawl.identity
         earlier = await load_earlier_copy(self._database, self._crawl, claim)
@@ -122,11 +123,18 @@ class Fetch:
                 raise too_many_redirects()
             asked.append(spelling)
 
+    def forget_answer(self) -> None:
+        """It was the login page, so the request costs the URL nothing."""
+        self.was_sent, self.last_answer, self._started_at = False, None, None
+
     async def _get(self, url: str, on_send: Callable[[], None], **how: Any) -> Response:
         def note_sending() -> None:
             self.is_sending = True
             on_send()
 
+        # Cookies know no ports, and one that was given may be for any site.
+        if self._claim.kind is UrlKind.LINK_CHECK and self._crawl.scope.credentials.is_present:
+            how["visitor"] = Visitor(None, self._crawl.options.header, uses_auth=True)
         try:
             return await self._sender.fetch(url, self._origin, note_sending, **how)
         finally:

@@ -16,6 +16,11 @@ from crawlctl.store.records import AttemptRecord, Claim, PageRecord, StoredHeads
 from crawlctl.web.http.client import Response
 
 _SECRET_HEADERS = frozenset({"cookie", "set-cookie", "authorization", "proxy-authorization"})
+# Any other of a request's headers came from the user or from a login.
+_OWN_HEADERS = frozenset(
+    {"host", "user-agent", "accept", "accept-encoding", "content-type", "content-length"}
+    | {"if-none-match", "if-modified-since"}
+)
 _REDIRECT_FAILURES = (Reason.REDIRECT_LOOP, Reason.REDIRECT_LIMIT, Reason.BAD_REDIRECT)
 
 
@@ -146,12 +151,12 @@ def _describe(page: PageRecord, options: CrawlOptions, reading: Reading) -> None
 
 
 def _heads(response: Response, options: CrawlOptions) -> StoredHeads:
-    secret = _SECRET_HEADERS
+    plain = _OWN_HEADERS
     if options.header:
-        secret |= {line.partition(":")[0].lower() for line in options.header}
+        plain -= {line.partition(":")[0].lower() for line in options.header}
     return StoredHeads(
         version=response.http_version,
         phrase=response.phrase,
         response=[(n, MASK if n in _SECRET_HEADERS else v) for n, v in response.headers],
-        request=[(n, MASK if n.lower() in secret else v) for n, v in response.request_headers],
+        request=[(n, v if n.lower() in plain else MASK) for n, v in response.request_headers],
     )

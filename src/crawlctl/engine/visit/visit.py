@@ -5,9 +5,13 @@ import logging
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 from crawlctl.engine.browser.renderer import Renderer
 from crawlctl.engine.context import CrawlContext
+from crawlctl.engine.login.client import Refused
+from crawlctl.engine.login.keeper import LoginKeeper, Task
+from crawlctl.engine.login.signs import LoggedOut, Watch
 from crawlctl.engine.memory import WorkerMemory
 from crawlctl.engine.politeness.health import Sign
 from crawlctl.engine.politeness.limiter import Postponed
@@ -61,6 +65,7 @@ class VisitTools:
     backlog: Backlog
     reader: Reader
     scraper: Scraper
+    login: LoginKeeper
     renderer: Renderer | None  # if the crawl has --render
 
 
@@ -116,6 +121,8 @@ class Visit:
         except Postponed as postponed:
             self._observer.note_postponement(postponed)
             return self.give_back(postponed.wait)
+        except Refused:  # the crawl has been stopped
+            return self.give_back(0.0)
         except StorageUnavailable:
             return self.give_back(STORAGE_PAUSE)
         finally:
@@ -130,8 +137,8 @@ class Visit:
         return VisitResult(claim, None, self._observer.report, cookies, pause)
 
     async def _visit(self) -> Visited:
-        claim, options = self._claim, self._crawl.options
-        if refused := second_thoughts(claim.url, claim.kind, claim.depth, options):
+        claim, options, scope = self._claim, self._crawl.options, self._crawl.scope
+        if refused := second_thoughts(claim.url, claim.kind, claim.depth, options, scope):
             raise PolicyDenied(*refused)
         if claim.crashes >= DEAD_AFTER:
             raise AttemptsExhausted(Reason.UNREADABLE, "Workers kept dying while they visited it.")
@@ -139,10 +146,36 @@ class Visit:
         robots = await self._apply_robots()
         if self._observer.origin.health.needs_probe:
             await self._fetch.probe(robots)
+        if not self._crawl.scope.credentials.is_present:
+            return await self._attempt(robots)
+        is_seed = not claim.depth and claim.kind is UrlKind.PAGE
+        attempt = partial(self._attempt_logged_in, robots)
+        task = Task(claim.url, is_seed, self._observer, attempt, self._keep_going)
+        return await self._tools.login.run(task)
+
+    def _keep_going(self) -> None:
+        self._fetch.in_flight = True
+
+    async def _attempt_logged_in(self, robots: RobotsFile | None, watch: Watch) -> Visited:
+        try:
+            return await self._attempt(robots, watch)
+        except LoggedOut:
+            self._fetch.forget_answer()
+            self._footprint.release()  # or the login's requests could wait for it
+            self._stage = Wait.POLITENESS
+            raise
+
+    async def _attempt(self, robots: RobotsFile | None, watch: Watch | None = None) -> Visited:
+        claim, options = self._claim, self._crawl.options
         answer = await self._fetch.request_page(robots)
         self._stage, self._slow_at = Wait.READING, time.monotonic() + SLOW_READING
         self._footprint.note_response(len(answer.response.body))
-        self._judge(answer.response)
+        failure = self._judge(answer.response)
+        if watch:
+            may_probe = claim.kind is UrlKind.PAGE and not post_of(claim.request)
+            await watch.check(answer.url, answer.response, may_probe=may_probe)
+        if failure:
+            raise failure
         if answer.response.status in REDIRECT_STATUSES:
             return await self._admit(*self._redirected(answer, answer.redirect, None))
         if claim.kind is UrlKind.LINK_CHECK:
@@ -150,7 +183,7 @@ class Visit:
         # Visits that run each stage back to back keep its code in the CPU's cache: 15% quicker.
         await asyncio.sleep(0)
         await self._footprint.wait_to_read()
-        record, found = await self._read(answer)
+        record, found = await self._read(answer, watch)
         await asyncio.sleep(0)
         await self._footprint.wait_to_admit(found, record.scraped)
         try:
@@ -180,8 +213,8 @@ class Visit:
             raise Postponed
         return robots
 
-    def _judge(self, response: Response) -> None:
-        """Note what it says of the origin's health, and raise if it is a failure."""
+    def _judge(self, response: Response) -> VisitError | None:
+        """Note what it says of the origin's health. Returns its failure, but raises a bot check."""
         claim, status, failure = self._claim, response.status, failure_of(response)
         if not isinstance(failure, TransientFailure):
             # A web server may go on with redirects and files while the site behind it is down.
@@ -192,8 +225,7 @@ class Visit:
             raise PermanentFailure(
                 Reason.BOT_CHALLENGE, f"A bot check by {vendor} came instead of the page."
             )
-        if failure:
-            raise failure
+        return failure
 
     def _redirected(
         self, answer: Answer, target: str | None, script_page: Reading | None
@@ -207,7 +239,7 @@ class Visit:
         record = records.redirected(self._claim, answer, self._crawl, target, script_page)
         return record, FoundLinks(redirect=target, redirected_request=request)
 
-    async def _read(self, answer: Answer) -> tuple[UrlRecord, FoundLinks]:
+    async def _read(self, answer: Answer, watch: Watch | None) -> tuple[UrlRecord, FoundLinks]:
         claim, options, response = self._claim, self._crawl.options, answer.response
         # A spider reads its seeds itself, be they sitemaps or feeds.
         may_be_sitemap = claim.kind is UrlKind.SITEMAP or not (claim.depth or options.spider)
@@ -219,7 +251,7 @@ class Visit:
             self._stage = Wait.RENDERING
             self._footprint.release()  # or the requests that it makes could wait for it
             rendered = await renderer.render(
-                claim, answer.url, response, reading.document, self._observer
+                claim, answer.url, response, reading.document, self._observer, watch
             )
         if isinstance(rendered, Navigation):
             return self._redirected(answer, rendered.target, reading)

@@ -11,6 +11,7 @@ from sqlalchemy import (
     Text,
     Update,
     and_,
+    case,
     delete,
     func,
     insert,
@@ -23,6 +24,7 @@ from crawlctl.rules.options import CrawlOptions
 from crawlctl.store.database import WORKER_APPLICATION, WORKER_LOCKS, Database, repeated_on_conflict
 from crawlctl.store.expressions import CLOCK
 from crawlctl.store.query import AnySelect, param, scalar, statement
+from crawlctl.store.schema.revisions import latest_revision
 from crawlctl.store.schema.tables import worker
 
 PLAIN, BROWSER = "fetch", "browser"  # roles
@@ -87,7 +89,7 @@ def _register() -> Insert:
     return (
         insert(worker)
         .values(name=param("name", Text), role=param("role", Text), expires_at=expiry)
-        .values(runs_code=param("runs_code", Boolean))
+        .values(runs_code=param("runs_code", Boolean), knows_schema=latest_revision())
         .returning(worker.c.id)
         .add_cte(forgotten.cte("forgotten"))
     )
@@ -149,13 +151,16 @@ async def count_visiting(database: Database, options: CrawlOptions) -> int:
 
 
 @scalar(str)
-def _before_spiders() -> AnySelect:
-    return select(worker.c.name).where(_is_alive(), worker.c.runs_code.is_(None))
+def _older_than() -> AnySelect:
+    # Before workers said which schema they know, only those with spiders set `runs_code`.
+    implied = case((worker.c.runs_code.is_(None), "0006"), else_="0007")
+    known = func.coalesce(worker.c.knows_schema, implied)
+    return select(worker.c.name).where(_is_alive(), known < param("revision", Text))
 
 
-async def before_spiders(database: Database) -> list[str]:
-    """The names of those whose release knows no spiders, items or priorities."""
-    return await _before_spiders.all(database)
+async def older_than(database: Database, revision: str) -> list[str]:
+    """The names of those whose release came before that migration."""
+    return await _older_than.all(database, revision=revision)
 
 
 @scalar(str)

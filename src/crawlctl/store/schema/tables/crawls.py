@@ -1,4 +1,4 @@
-"""Crawls, with their seeds, spiders, cookies and schedules."""
+"""Crawls, with their seeds, spiders, cookies, logins and schedules."""
 
 from sqlalchemy import (
     ARRAY,
@@ -96,6 +96,17 @@ cookie = Table(
     Column("expires", Double),
     required("set_at", Time, NOW),
     Index("cookie_news", "crawl_id", "set_at"),
+)
+
+login = Table(
+    "login",
+    metadata,
+    key("crawl_id", Integer, ForeignKey("crawl.id", ondelete="CASCADE")),
+    required("number", Integer, "0"),  # rises whenever the crawl's cookies are replaced
+    Column("made", JSONB),  # a MadeLogin, with secrets; null until the credentials are first used
+    Column("holder", BigInteger),  # the batch that is logging in while the others wait
+    required("failures", Integer, "0"),  # logins in a row that did not help
+    Column("refusal", Text),  # why it cannot log in
 )
 
 # Its runs take the seeds and options of this crawl. Temporal keeps the time.

@@ -23,6 +23,7 @@ worker = Table(
     required("leaving", Boolean, "false"),
     required("expires_at", Time),
     Column("runs_code", Boolean),  # --allow-code; null for a release that knows no spiders
+    Column("knows_schema", Text),  # its release's last migration; null before 0008
 )
 
 # A claim token. While its row exists, the URLs and origin queues that name it are its own.
@@ -71,7 +72,7 @@ robots = Table(
     "robots",
     metadata,
     key("origin", Text),
-    key("asker", LargeBinary),  # a hash of user agent, proxy and headers
+    key("asker", LargeBinary),  # a hash of user agent, proxy and credentials
     Column("text", Text),
     Column("fetched_at", Time),
     Column("fetcher", BigInteger),  # the batch that is fetching it while the others wait

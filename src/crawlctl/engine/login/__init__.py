@@ -1,0 +1,1 @@
+"""Logging in, noticing that the login has ended, and logging in again."""

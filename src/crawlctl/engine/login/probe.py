@@ -1,0 +1,99 @@
+"""Telling a login that has ended from a page that is closed to the account.
+
+A page that the crawl has had is requested again. If that shows the sign too, the login has ended.
+If only a stranger gets the sign there, it holds. A public page says nothing, and the next is tried.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+from enum import Enum, auto
+
+from crawlctl.engine.headers import STRANGER, Visitor
+from crawlctl.engine.login.signs import Sign, Watch
+from crawlctl.engine.politeness.origin import Origin
+from crawlctl.engine.sender import Sender
+from crawlctl.rules.admission import exclusion
+from crawlctl.rules.errors import PermanentFailure, PolicyDenied
+from crawlctl.store.database import Database
+from crawlctl.store.queries import logins
+
+PAGES_TRIED = 3  # of the crawl's latest, and as many of its earliest
+MAX_REMEMBERED = 1000
+
+_NO_CACHE = [("Cache-Control", "no-cache")]  # a cache would answer for a login that has ended
+
+
+class Verdict(Enum):
+    HOLDS = auto()
+    ENDED = auto()
+    UNKNOWN = auto()
+
+
+class LoginProbe:
+    def __init__(self, database: Database, sender: Sender) -> None:
+        self._database = database
+        self._sender = sender
+        self._latest: deque[str] = deque(maxlen=PAGES_TRIED)  # these may not be committed yet
+        self._private: deque[str] = deque(maxlen=PAGES_TRIED)
+        self._public: deque[str] = deque(maxlen=MAX_REMEMBERED)
+
+    def note_good(self, urls: Iterable[str]) -> None:
+        self._latest.extend(urls)
+
+    async def judge(self, sign: Sign, origin: Origin, watch: Watch) -> Verdict:
+        """Raises a TransientFailure or Postponed, as any request may."""
+        for url in await self._pages_of(origin):
+            try:
+                verdict = await self._judge_by(url, sign, origin, watch)
+            except (PermanentFailure, PolicyDenied):
+                continue
+            if verdict is not Verdict.UNKNOWN:
+                return verdict
+        return Verdict.UNKNOWN
+
+    async def _pages_of(self, origin: Origin) -> list[str]:
+        crawl = self._sender.crawl
+        earliest = await logins.first_pages(self._database, crawl.id, origin.name, PAGES_TRIED)
+        urls = *reversed(self._private), *reversed(self._latest), *earliest
+        return [
+            url
+            for url in dict.fromkeys(urls)
+            if url.startswith(f"{origin.name}/")
+            and url not in self._public
+            and not exclusion(url, crawl.options)
+        ]
+
+    async def _judge_by(self, url: str, sign: Sign, origin: Origin, watch: Watch) -> Verdict:
+        async def ask(visitor: Visitor | None) -> tuple[int, Sign | None]:
+            response = await self._sender.fetch(
+                url,
+                origin,
+                lambda: None,
+                max_bytes=self._sender.crawl.options.max_page_size,
+                headers=_NO_CACHE,
+                visitor=visitor,
+            )
+            return response.status, await watch.sign_of(url, response)
+
+        status, own_sign = await ask(None)
+        if own_sign is sign or (status != 200 and own_sign not in (None, Sign.FORBIDDEN)):
+            return Verdict.ENDED
+        if status != 200 or own_sign:
+            return Verdict.UNKNOWN
+        if url not in self._private:
+            status, strangers_sign = await ask(self._logged_out_visitor())
+            if strangers_sign is None:
+                if status == 200:
+                    self._public.append(url)
+                return Verdict.UNKNOWN
+            self._private.append(url)
+        return Verdict.HOLDS
+
+    def _logged_out_visitor(self) -> Visitor:
+        """A site with a login of its own may also be behind Basic auth or a key. That stays."""
+        crawl = self._sender.crawl
+        others = [line for line in crawl.options.header if line[:7].lower() != "cookie:"]
+        has_cookies = crawl.options.cookies or len(others) < len(crawl.options.header)
+        if has_cookies or crawl.scope.credentials.can_log_in:
+            return Visitor(None, others, uses_auth=True)
+        return STRANGER

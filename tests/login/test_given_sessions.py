@@ -1,0 +1,88 @@
+"""--cookies and a pasted header: a session that the crawl cannot renew by itself."""
+
+import pytest
+
+from crawlctl import CrawlctlError, UsageError
+from tests.support.crawling import Run, until
+from tests.support.members import Members
+from tests.support.site import Reply, html
+
+
+def given(way, members, tmp_path):
+    if way == "header":
+        return {"header": f"Cookie: sid={members.new_session()}"}
+    return {"cookies": members.cookie_file(tmp_path / "cookies.txt")}
+
+
+@pytest.mark.parametrize(
+    ("first", "then"), [("cookies", "cookies"), ("header", "header"), ("header", "cookies")]
+)
+def test_the_crawl_pauses_when_it_ends_and_resume_takes_a_new_one(
+    stack, site, tmp_path, first, then
+):
+    members = Members(site, login="/accounts/login/")
+    members.public, members.expire_after = {"/"}, {9}
+    crawl = stack.start(site.url(), max_pages=21, **given(first, members, tmp_path))
+    status = crawl.wait()
+    assert status.state == "paused" and f"resume {crawl.name} --{first}" in status.diagnosis
+    until(lambda: not crawl.status().active)
+    assert (crawl.status().pages, crawl.status().pending) == (9, 12)
+
+    crawl.resume(**given(then, members, tmp_path))
+    run = Run(crawl)
+    assert run.outcomes() == dict.fromkeys(["/", *members.paths], "fetched")
+    assert not any(hit.path == "/accounts/login/" for hit in site.log)
+
+
+def test_a_glob_names_a_login_page_that_does_not_look_like_one(stack, site, tmp_path):
+    members = Members(site)
+    members.expire_after = {5}
+    options = given("cookies", members, tmp_path)
+    assert stack.crawl(site.url(), logged_out_when="/gate", **options).status.state == "paused"
+
+
+def test_cookies_that_are_dead_already_fail_the_start(stack, site, tmp_path):
+    members = Members(site, login="/signin")
+    options = given("cookies", members, tmp_path)
+    members.sessions.clear()
+    with pytest.raises(CrawlctlError, match="leads to the login page. Check --cookies"):
+        stack.start(site.url(), **options)
+    assert stack.crawl(site.url(), header="Cookie: sid=dead").status.state == "failed"
+
+
+def test_a_header_on_a_public_site_with_a_members_area_changes_nothing(stack, site):
+    members = Members(site, pages=4, login="/signin")
+    members.public = {"/", "/p0", "/p1"}
+    run = stack.crawl(site.url(), header="X-Api-Key: k")
+    assert (run.status.state, run["/p3"].outcome) == ("finished", "redirected")
+
+
+def test_only_the_cookies_of_the_crawls_sites_are_kept(stack, site, tmp_path):
+    path = Members(site, pages=1).cookie_file(tmp_path / "cookies.txt")
+    bank = "bank.example\tFALSE\t/\tTRUE\t0\tsid\tmy-money\n"
+    path.write_text(bank + path.read_text())
+    assert stack.crawl(site.url(), cookies=path).status.counts["fetched"] == 2
+    assert "my-money" not in repr(stack.sql("SELECT * FROM crawl, cookie"))
+    path.write_text(bank)
+    with pytest.raises(UsageError, match="has none for 127.0.0.1"):
+        stack.start(site.url(), cookies=path)
+
+
+def test_a_recrawl_takes_the_cookies_as_the_site_has_renewed_them(stack, site, tmp_path):
+    site.route("/", Reply(body=html(), headers={"Set-Cookie": "sid=second"}))
+    (path := tmp_path / "cookies.txt").write_text("127.0.0.1\tFALSE\t/\tFALSE\t0\tsid\tfirst\n")
+    name = stack.crawl(site.url(), cookies=path).name
+    path.unlink()
+    stack.client.recrawl(name).wait()
+    assert [hit.header("cookie") for hit in site.hits("/")] == ["sid=first", "sid=second"]
+
+
+def test_a_config_file_serves_start_and_resume(stack, site, tmp_path):
+    members = Members(site, login="/login")
+    members.expire_after = {5}
+    members.cookie_file(tmp_path / "cookies.txt")
+    config = tmp_path / "crawl.toml"
+    config.write_text(f'urls = "{site.url()}"\nname = "toml"\ndelay = 0\ncookies = "cookies.txt"')
+    stack.run("start", "--config", config, status=4)
+    members.cookie_file(tmp_path / "cookies.txt")
+    assert stack.json("resume", "toml", "--config", config)["counts"]["fetched"] == 21
