@@ -62,7 +62,7 @@ def test_only_the_cookies_of_the_crawls_sites_are_kept(stack, site, tmp_path):
     bank = "bank.example\tFALSE\t/\tTRUE\t0\tsid\tmy-money\n"
     path.write_text(bank + path.read_text())
     assert stack.crawl(site.url(), cookies=path).status.counts["fetched"] == 2
-    assert "my-money" not in repr(stack.sql("SELECT * FROM crawl, cookie"))
+    assert "my-money" not in repr(stack.sql("SELECT options::text FROM crawl UNION SELECT value FROM cookie"))
     path.write_text(bank)
     with pytest.raises(UsageError, match="has none for 127.0.0.1"):
         stack.start(site.url(), cookies=path)

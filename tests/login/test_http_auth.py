@@ -11,6 +11,7 @@ from tests.support.crawling import Run, until
 from tests.support.site import Reply, html, redirect
 
 PATHS = [f"/p{number}?q=a%20b" for number in range(10)]
+STORED = "SELECT s::text FROM seed s UNION SELECT u::text FROM url u UNION SELECT head::text FROM page"
 
 
 class Guard:
@@ -62,7 +63,7 @@ def test_a_seeds_password_answers_the_challenge_and_is_kept_secret(stack, site, 
     run = stack.crawl(seed(site), per_origin=1)
     assert (sorted(guard.served), guard.wrong) == (sorted(["/robots.txt", "/", *PATHS]), 0)
     assert run.status.counts["fetched"] == 11
-    shown = repr([run.status, run.pages, stack.sql("SELECT * FROM seed, url, page")])
+    shown = repr([run.status, run.pages, stack.sql(STORED)])
     assert "ann:" not in shown and "Basic YW5u" not in shown and "cnonce" not in shown
 
 
