@@ -14,7 +14,8 @@ from crawlctl.store.queries.items import CURSORS_PER_PAGE
 from crawlctl.store.records import CrawlRow
 
 # Without one of these, a crawl misses URLs and keeps no record of having missed them.
-_WIDENING_OPTIONS = ("sitemaps", "assets", "header", "render")
+_WIDENING_OPTIONS = ("sitemaps", "assets", "render")
+_CREDENTIALS = ("login", "cookies", "auth", "header", "client_cert")  # any may stand for another
 
 
 async def link_gap(connection: Connection, crawl: CrawlRow, other: CrawlRow) -> str | None:
@@ -26,6 +27,9 @@ async def link_gap(connection: Connection, crawl: CrawlRow, other: CrawlRow) -> 
     for option in _WIDENING_OPTIONS:
         if getattr(other.options, option) and not getattr(crawl.options, option):
             return f"{crawl.name} ran without {flag_of(option)}"
+    had = [option for option in _CREDENTIALS if getattr(other.options, option)]
+    if had and not any(getattr(crawl.options, option) for option in _CREDENTIALS):
+        return f"{crawl.name} ran without {flag_of(had[0])}"
     if not await comparing.have_same_spider(connection, other.id, crawl.id):
         return "the two crawls did not run the same spider"
     if seed := await comparing.dropped_seed(connection, other.id, crawl.id):

@@ -15,6 +15,7 @@ from crawlctl.store.queries.links import Anchor, Detour, Hop, Place
 # Failures that are the crawler's, or are meant for crawlers: a visitor may well get the page.
 _INCONCLUSIVE = (
     Reason.BOT_CHALLENGE,
+    Reason.LOGIN_REQUIRED,
     Reason.RATE_LIMITED,
     Reason.PROXY,
     Reason.BODY_TOO_LARGE,

@@ -17,6 +17,7 @@ _PROBLEMS: dict[str | None, str] = {
     Reason.REDIRECT_LOOP: "Redirect loop",
     Reason.REDIRECT_LIMIT: "Too many redirects",
     Reason.BOT_CHALLENGE: "Bot check",
+    Reason.LOGIN_REQUIRED: "Login page",
     Reason.ROBOTS: "Denied by robots.txt",
     Reason.DNS: "Unknown host",
     Reason.CONNECTION: "No connection",
