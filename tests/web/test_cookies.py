@@ -17,6 +17,7 @@ PAGE = "https://www.shop.co.uk/dir/page?x=/y/z"
         ("a=1", "https://www.shop.co.uk/", None),
         ("a=1", "https://www.shop.co.uk/dirt", None),
         ("a=1; Path=nonsense", "https://www.shop.co.uk/dir/x", "a=1"),
+        ("a=1; Path=/a b/Köln", "https://www.shop.co.uk/a%20b/K%C3%B6ln/x", "a=1"),
         ("a=1", "https://a.www.shop.co.uk/dir/", None),
         ("a=1; DOMAIN=.Shop.co.uk; path=/", "https://img.shop.co.uk/", "a=1"),
         ("a=1; Domain=shop.co.uk; Path=/", "https://evilshop.co.uk/", None),
@@ -90,7 +91,8 @@ def test_a_cookie_expires_unless_it_is_renewed(monkeypatch):
 
 def test_a_full_domain_drops_its_oldest_cookie_and_says_so():
     jar = CookieJar()
-    jar.receive(PAGE, [f"c{n}={'x' * 500}" for n in range(cookies.MAX_COOKIES_PER_DOMAIN)])
+    for n in range(cookies.MAX_COOKIES_PER_DOMAIN):
+        jar.receive(PAGE, [f"c{n}={'x' * 500}"])
     changes = jar.receive(PAGE, ["new=1"])
     assert [(cookie.name, cookie.expires) for cookie in changes] == [("new", None), ("c0", 0.0)]
     assert 7000 < len(jar.header_for(PAGE)) <= cookies.MAX_HEADER_BYTES

@@ -14,6 +14,7 @@ from datetime import UTC, datetime
 from crawlctl.results.destinations import GZIP_LEVEL, binary_file, is_gzip
 from crawlctl.results.export import Export
 from crawlctl.rules.errors import UsageError
+from crawlctl.rules.header_text import header_bytes
 from crawlctl.rules.requests import Post, post_of
 from crawlctl.rules.units import plural
 from crawlctl.rules.urls import target_of
@@ -131,7 +132,7 @@ def _message(first_line: str, fields: Fields) -> bytes:
 
 
 def _lines(fields: Fields) -> bytes:
-    return "".join(f"{name}: {value}\r\n" for name, value in fields).encode()
+    return b"".join(header_bytes(f"{name}: {value}\r\n") for name, value in fields)
 
 
 def _digest(data: bytes) -> str:

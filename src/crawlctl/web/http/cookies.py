@@ -6,13 +6,18 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cache, lru_cache
+from string import punctuation
 from typing import NamedTuple
+from urllib.parse import quote_from_bytes
 
 from publicsuffixlist import PublicSuffixList
 
+from crawlctl.rules.header_text import header_bytes
+
 MAX_COOKIE_BYTES = 4096  # name and value together
 MAX_PATH_BYTES = 1024
-MAX_COOKIES_PER_DOMAIN = 50
+MAX_COOKIES_PER_DOMAIN = 150  # what Chromium keeps of a site that has too many
+MAX_COOKIES_PER_RESPONSE = 100
 MAX_DOMAINS = 10_000
 MAX_JAR_COOKIES = 100_000
 MAX_JAR_CHARACTERS = 16_000_000
@@ -53,6 +58,22 @@ class Cookie(NamedTuple):
         """A later cookie with the same key replaces it."""
         return self.domain, self.path, self.name
 
+    @property
+    def pair(self) -> str:
+        """As it stands in a Cookie header."""
+        return f"{self.name}={self.value}" if self.name else self.value
+
+    @property
+    def header_size(self) -> int:
+        """The bytes that it takes there, with a separator."""
+        return len(header_bytes(self.pair)) + 2
+
+    def is_for_path(self, path: str) -> bool:
+        end = len(self.path)
+        return path.startswith(self.path) and (
+            self.path.endswith("/") or path[end : end + 1] in ("", "/")
+        )
+
 
 class CookieJar:
     def __init__(self, on_eviction: Callable[[str], object] = lambda domain: None) -> None:
@@ -76,15 +97,14 @@ class CookieJar:
                     for cookie in self._domains[domain].values()
                     if (domain == host or not cookie.host_only)
                     and (secure or not cookie.secure)
-                    and _path_matches(path, cookie.path)
+                    and cookie.is_for_path(path)
                     and not _expired(cookie, now)
                 ]
         pairs = []
         room = MAX_HEADER_BYTES
         for cookie in sorted(matching, key=lambda cookie: -len(cookie.path)):
-            pair = f"{cookie.name}={cookie.value}" if cookie.name else cookie.value
-            if (size := len(pair.encode()) + 2) <= room:
-                pairs.append(pair)
+            if (size := cookie.header_size) <= room:
+                pairs.append(cookie.pair)
                 room -= size
         return "; ".join(pairs) or None
 
@@ -96,7 +116,7 @@ class CookieJar:
         """
         changes: dict[CookieKey, Cookie] = {}
         for number, text in enumerate(set_cookie_values):
-            if number >= 2 * MAX_COOKIES_PER_DOMAIN:
+            if number >= MAX_COOKIES_PER_RESPONSE:
                 break
             now = time.time()
             cookie = _parse(text, url, now)
@@ -163,6 +183,16 @@ def cookie_domains(host: str) -> list[str]:
     return list(_domains_of(host))
 
 
+def is_public_suffix(domain: str) -> bool:
+    """Such as co.uk. One word that is not on the list, such as localhost, is a host."""
+    return bool(_public_suffixes().publicsuffix(domain, accept_unknown=False) == domain)
+
+
+def escaped_path(path: str) -> str:
+    """A cookie's path as a normal URL spells it, since no other spelling would ever match."""
+    return quote_from_bytes(header_bytes(path), safe=punctuation)
+
+
 @lru_cache(maxsize=4096)
 def _domains_of(host: str) -> tuple[str, ...]:
     labels = host.split(".")
@@ -195,7 +225,7 @@ def _parse(text: str, url: str, now: float) -> Cookie | None:
         name, value = "", name
     if not (name or value) or _CONTROL.search(text):
         return None
-    if len((name + value).encode()) > MAX_COOKIE_BYTES:
+    if len(header_bytes(name + value)) > MAX_COOKIE_BYTES:
         return None
     attributes = {
         key.strip().lower(): setting.strip()
@@ -206,8 +236,8 @@ def _parse(text: str, url: str, now: float) -> Cookie | None:
     domain = attributes.get("domain", "").removeprefix(".").lower()
     if domain and domain not in _domains_of(host):
         return None
-    path = attributes.get("path", "")
-    if not path.startswith("/") or len(path.encode()) > MAX_PATH_BYTES:
+    path = escaped_path(attributes.get("path", ""))
+    if not path.startswith("/") or len(path) > MAX_PATH_BYTES:
         path = url_path.rpartition("/")[0] or "/"
     secure = "secure" in attributes
     if (secure and not secure_url) or len(path) > MAX_PATH_BYTES:
@@ -247,12 +277,6 @@ def _parse_date(text: str) -> float | None:
     except ValueError:
         return None
     return moment.timestamp()
-
-
-def _path_matches(path: str, cookie_path: str) -> bool:
-    return path.startswith(cookie_path) and (
-        cookie_path.endswith("/") or path[len(cookie_path) : len(cookie_path) + 1] in ("", "/")
-    )
 
 
 def _expired(cookie: Cookie, now: float) -> bool:

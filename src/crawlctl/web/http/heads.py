@@ -6,10 +6,14 @@ from urllib.parse import quote_from_bytes
 
 import httpx
 
+from crawlctl.rules.header_text import exact_text, readable_text
+from crawlctl.rules.header_text import header_bytes as header_bytes
+
 MAX_HEAD_BYTES = 256 * 1024  # with any 1xx heads before it; Chromium's limit too
 MAX_HEAD_LINES = 2500  # each takes far more memory than its bytes
 
 _ASCII = bytes(range(128))
+_SENT_BACK = (b"set-cookie", b"etag", b"last-modified")  # so their very bytes must be kept
 
 
 @dataclass(slots=True)
@@ -30,12 +34,12 @@ class ResponseHead:
 
     @property
     def phrase(self) -> str:
-        return _text(self.raw_phrase)
+        return readable_text(self.raw_phrase)
 
     @property
     def headers(self) -> list[tuple[str, str]]:
         """Each decoded by itself. httpx would choose one encoding for them all."""
-        return [(_text(name), _text(value)) for name, value in self.fields]
+        return [(readable_text(name), _value_text(name, value)) for name, value in self.fields]
 
     @property
     def location(self) -> str | None:
@@ -53,7 +57,7 @@ class ResponseHead:
         items: list[str] = []
         for key, value in self.fields:
             if key == name:
-                items += map(str.strip, _text(value).lower().split(","))
+                items += map(str.strip, readable_text(value).lower().split(","))
         return items
 
     def is_chunked(self) -> bool:
@@ -72,12 +76,5 @@ class ResponseHead:
         }
 
 
-def header_bytes(value: str) -> bytes:
-    return value.encode(errors="replace")
-
-
-def _text(raw: bytes) -> str:
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("latin-1")
+def _value_text(name: bytes, value: bytes) -> str:
+    return exact_text(value) if name in _SENT_BACK else readable_text(value)
