@@ -68,6 +68,7 @@ def test_what_a_real_client_saved_is_sent_again(site, tmp_path, writer):
         (line(value="old") + line() + line(expiry=1, value="expired"), {}),
         (line(value="").rstrip(), {"value": ""}),
         (line(name=""), {"name": ""}),
+        (line(name="a b", value=""), {"name": "a b", "value": ""}),
         (line(".shop.test"), {"host_only": False}),
         (line(wide="true"), {"host_only": False}),
         (line(".co.uk", "TRUE") + line("Shop.test:8080"), {}),

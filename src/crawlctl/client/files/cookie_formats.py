@@ -88,7 +88,7 @@ def _tab_fields(line: str) -> list[str] | None:
     fields = [field.strip(" ") for field in line.rstrip(" \t").split("\t", 6)]
     if len(fields) < 6 or not _has_flags(fields):
         return None
-    if len(fields) == 6 and " " in fields[5]:  # the last tab has become spaces
+    if line.count("\t") == 5 and " " in fields[5]:  # the last tab has become spaces
         return None
     return [*fields, ""][:7]  # editors trim the tab before an empty value
 
