@@ -18,6 +18,9 @@ from crawlctl.reading.markup import (
 MAX_TITLE = 1000
 MAX_LINK_TEXT = 200
 MAX_REL = 100
+# A link's `rel` goes on after this with its mark, if it has one: "confirm", or a method such as
+# "delete". `Link` cannot gain a field, as the workers of past releases are sent it too.
+MARK = "\t"
 # How much markup after a link's start tag is searched for its text.
 MAX_LINK_MARKUP = 4000
 
@@ -25,6 +28,10 @@ _new_link = partial(tuple.__new__, Link)  # twice as quick as Link(...)
 _PAGE_NAMES = ("a", "area", "frame", "iframe", "base", "meta", "link", "title")
 _PAGE_TAGS = TagFinder(*_PAGE_NAMES, plain_links=True)
 _ALL_TAGS = TagFinder(plain_links=True)
+# A plain link comes without its attributes, so a page that may have marks needs these.
+_PAGE_TAGS_IN_FULL = TagFinder(*_PAGE_NAMES)
+_ALL_TAGS_IN_FULL = TagFinder()
+_METHODS = frozenset(("post", "put", "patch", "delete"))
 _ASSET_ATTRIBUTES = {
     **dict.fromkeys(("img", "source", "script", "audio", "track", "embed", "input"), ("src",)),
     "video": ("src", "poster"),
@@ -67,7 +74,7 @@ def read_html(
     page = HtmlPage()
     links, page_kind = page.links, LinkKind.PAGE
     labelled: set[str] = set()
-    for name, source, start, end in (_ALL_TAGS if assets else _PAGE_TAGS).find(text, xml=xml):
+    for name, source, start, end in _finder(text, assets).find(text, xml=xml):
         if name is PLAIN_LINK:
             if len(links) <= max_links:
                 label = text[start:end] if end >= 0 else _text_once(text, start, source, labelled)
@@ -83,6 +90,8 @@ def read_html(
             if href is not None:
                 label = _link_text(text, start) if name == "a" else found.get("alt", "")
                 rel = one_line(found["rel"].lower(), MAX_REL) if "rel" in found else ""
+                if len(found) > 1 and (mark := _mark(found)):
+                    rel += MARK + mark
                 links.append(Link(href, one_line(label, MAX_LINK_TEXT), rel, LinkKind.PAGE))
         elif name == "title":
             if page.title is None:
@@ -93,6 +102,22 @@ def read_html(
             style = text[start:end] if name == "style" else found.get("style", "")
             _add_assets(links, _asset_urls(name, found, style), max_links)
     return page
+
+
+def _finder(text: str, assets: bool) -> TagFinder:
+    asks = "confirm" in text and ('-confirm="' in text or '"return confirm(' in text)
+    if asks or '-method="' in text:
+        return _ALL_TAGS_IN_FULL if assets else _PAGE_TAGS_IN_FULL
+    return _ALL_TAGS if assets else _PAGE_TAGS
+
+
+def _mark(found: dict[str, str]) -> str | None:
+    """What shows that a click does more than open a page, as Rails and its like write it."""
+    method = (found.get("data-method") or found.get("data-turbo-method", "")).lower()
+    if method in _METHODS:
+        return method
+    asks = "data-confirm" in found or "data-turbo-confirm" in found
+    return "confirm" if asks or "confirm(" in found.get("onclick", "") else None
 
 
 def _read_tag(page: HtmlPage, name: str, found: dict[str, str], token: str) -> str | None:
@@ -113,11 +138,12 @@ def _read_tag(page: HtmlPage, name: str, found: dict[str, str], token: str) -> s
 
 
 def _text_once(text: str, start: int, href: str, labelled: set[str]) -> str:
-    """Only the first link to a URL has its text stored, and markup is slow to take out."""
+    """Only the first text that a URL is given matters, and markup is slow to take out."""
     if (target := href.partition("#")[0]) in labelled:
         return ""
-    labelled.add(target)
-    return _link_text(text, start)
+    if (label := _link_text(text, start)).strip():
+        labelled.add(target)
+    return label
 
 
 def _link_text(text: str, start: int) -> str:

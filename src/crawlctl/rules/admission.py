@@ -4,6 +4,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from crawlctl.rules.actions import action_in, token_in
 from crawlctl.rules.globs import Globs, globs_of
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Reason
@@ -33,7 +34,17 @@ class Refusal(NamedTuple):
     detail: str
 
 
-_TOO_DEEP = Refusal(Reason.MAX_DEPTH, "It is deeper than --max-depth.")
+TOO_DEEP = Refusal(Reason.MAX_DEPTH, "It is deeper than --max-depth.")
+NOFOLLOW_PAGE = Refusal(Reason.NOFOLLOW, "The page that links to it is marked nofollow.")
+NOFOLLOW_LINK = Refusal(
+    Reason.NOFOLLOW, "The link to it has rel=nofollow, ugc or sponsored (--obey-rel-nofollow)."
+)
+_LOGIN_PAGE = Refusal(
+    Reason.UNSAFE_LINK,
+    "It is the login page, and opening it can end a session. --allow-unsafe-links follows it.",
+)
+# Search engines take the last two for kinds of nofollow, and sites use them in its place.
+_NOFOLLOW_RELS = frozenset(("nofollow", "ugc", "sponsored"))
 
 
 class Candidate(NamedTuple):
@@ -45,7 +56,8 @@ class Candidate(NamedTuple):
     hops: int = 0  # redirects, imports or indexes in a row, which add no depth
     found_on_site: str | None = None
     by_redirect: bool = False
-    nofollow: bool = False
+    nofollow: Refusal | None = None
+    action_sign: str | None = None  # what the link showed, apart from its URL
 
 
 def identity_of(options: CrawlOptions) -> Identity:
@@ -68,17 +80,19 @@ def refusal(found: Candidate, options: CrawlOptions, scope: Scope, year: int) ->
     if len(site := site_of(url)) > MAX_SITE_LENGTH:
         return Refusal(Reason.URL_TOO_LONG, "Its host name is longer than DNS allows.")
     if found.nofollow:
-        return Refusal(Reason.NOFOLLOW, "The page that links to it is marked nofollow.")
+        return found.nofollow
     if not found.by_redirect and found.hops > MAX_NESTING:
         return Refusal(Reason.NESTED_TOO_DEEP, f"It is nested more than {MAX_NESTING} deep.")
     if not is_link_check and not _is_on_site(found, site, scope):
         return _out_of_scope(site)
     if is_seed:
-        return None
+        # A seed may well redirect to a login page, and that may have a token.
+        sign = found.by_redirect and avoids_actions(options, scope) and action_in(url)
+        return _unsafe(sign) if sign else None
     if options.exclude and (excluded := _exclusion(url, scope.excluded)):
         return excluded
     if is_link_check:
-        return None
+        return unsafe_link(url, options, scope, found.action_sign)
     if is_page:
         if options.same_path and not scope.within_seed_folder(url):
             return Refusal(Reason.OUTSIDE_PATH, "It is outside the seed's folder (--same-path).")
@@ -88,7 +102,12 @@ def refusal(found: Candidate, options: CrawlOptions, scope: Scope, year: int) ->
         url, max_repeats=options.max_repeats, calendar_years=options.calendar_years, this_year=year
     ):
         return Refusal(reason, f"It looks like {reason.meaning}.")
-    return _TOO_DEEP if found.depth > options.max_depth else None
+    # After the others, which are not applied again when `resume` allows unsafe links.
+    if scope.credentials.is_present and (
+        unsafe := unsafe_link(url, options, scope, found.action_sign)
+    ):
+        return unsafe
+    return TOO_DEEP if found.depth > options.max_depth else None
 
 
 def second_thoughts(
@@ -102,16 +121,26 @@ def second_thoughts(
     if unsafe := unsafe_link(url, options, scope):
         return unsafe
     too_deep = depth > options.max_depth and kind is not UrlKind.LINK_CHECK
-    return _TOO_DEEP if too_deep else None
+    return TOO_DEEP if too_deep else None
 
 
-def unsafe_link(url: str, options: CrawlOptions, scope: Scope) -> Refusal | None:
+def avoids_actions(options: CrawlOptions, scope: Scope) -> bool:
+    return scope.credentials.is_present and not options.allow_unsafe_links
+
+
+def unsafe_link(
+    url: str, options: CrawlOptions, scope: Scope, link_sign: str | None = None
+) -> Refusal | None:
     """Why a crawl with credentials must not request a URL, or None."""
-    if options.allow_unsafe_links or not scope.credentials.is_present:
+    if not avoids_actions(options, scope):
         return None
-    if scope.credentials.is_login_page(url):
-        return Refusal(Reason.UNSAFE_LINK, "It is the login page; --allow-unsafe-links follows it.")
-    return None
+    if sign := action_in(url) or token_in(url) or link_sign:
+        return _unsafe(sign)
+    return _LOGIN_PAGE if scope.credentials.is_login_page(url) else None
+
+
+def is_nofollow(rel: str) -> bool:
+    return bool(rel) and not _NOFOLLOW_RELS.isdisjoint(rel.replace(",", " ").split())
 
 
 def priority_of(url: str, options: CrawlOptions, given: int = 0) -> int:
@@ -135,6 +164,11 @@ def _out_of_scope(site: str) -> Refusal:
     return Refusal(
         Reason.OUT_OF_SCOPE, f"{site} is out of scope; --allow-host {site} would add it."
     )
+
+
+def _unsafe(sign: str) -> Refusal:
+    detail = f"It looks like an action: {sign}. --allow-unsafe-links follows it."
+    return Refusal(Reason.UNSAFE_LINK, detail)
 
 
 def _exclusion(url: str, excluded: Globs) -> Refusal | None:

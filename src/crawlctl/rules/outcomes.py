@@ -96,7 +96,11 @@ class Reason(StrEnum):
     EXCLUDED = "excluded", Outcome.SKIPPED, "matches an --exclude"
     NOT_INCLUDED = "not_included", Outcome.SKIPPED, "matches no --include"
     MAX_DEPTH = "max_depth", Outcome.SKIPPED, "deeper than --max-depth"
-    NOFOLLOW = "nofollow", Outcome.SKIPPED, "linked only from nofollow pages (--ignore-nofollow)"
+    NOFOLLOW = (
+        "nofollow",
+        Outcome.SKIPPED,
+        "linked only from nofollow pages (--ignore-nofollow), or as nofollow (--obey-rel-nofollow)",
+    )
     UNSAFE_LINK = (
         "unsafe_link",
         Outcome.SKIPPED,

@@ -3,6 +3,5 @@ from django.contrib import admin
 from tests.support.library.models import Author, Book
 
 admin.site.register(Author)
-admin.site.register(
-    Book, list_per_page=5, sortable_by=[]
-)  # each order would repeat every book's pages
+# Each order and filter of a list gives all of its rows' pages new URLs.
+admin.site.register(Book, list_per_page=5, sortable_by=[])

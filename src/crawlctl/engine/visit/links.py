@@ -1,20 +1,29 @@
 """Link admission: from the links on a page to the URLs that the frontier should hear of."""
 
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.time_share import TimeShare
 from crawlctl.engine.visit.link_cache import LinkCache, PageResolver
+from crawlctl.engine.visit.link_signs import LinkSigns, anchors_of
 from crawlctl.reading.links import FollowedLink, Link, LinkKind
-from crawlctl.rules.admission import Candidate, UrlKind, priority_of, refusal
+from crawlctl.rules.admission import (
+    NOFOLLOW_LINK,
+    NOFOLLOW_PAGE,
+    Candidate,
+    Refusal,
+    UrlKind,
+    avoids_actions,
+    is_nofollow,
+    priority_of,
+    refusal,
+)
 from crawlctl.rules.options import DEFAULTS
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.requests import MAX_PRIORITY, SpiderRequest, post_of, request_key
 from crawlctl.rules.scope import site_of
 from crawlctl.rules.steps import Steps
-from crawlctl.store.database import as_json
 from crawlctl.store.records import Claim, DiscoveredUrl, Step, StoredLinks
 
 MAX_SEEN = 200_000  # having seen a URL only saves work, so all are forgotten when there are more
@@ -39,7 +48,6 @@ _STEP_BYTES = {step: bytes([step]) for step in Step}
 _DEEPER, _SAME_DEPTH, _NOT_FOLLOWED = Step.DEEPER, Step.SAME_DEPTH, Step.NOT_FOLLOWED
 _PAGE_LINK, _MAX_DEPTH = LinkKind.PAGE, Reason.MAX_DEPTH
 _KINDS = {kind: UrlKind(kind) for kind in LinkKind}
-_text_and_rel = attrgetter("text", "rel")
 _time_share = TimeShare(slice_seconds=0.005, share=1 / 2)
 
 
@@ -54,6 +62,7 @@ class FoundLinks(NamedTuple):
     redirect: str | None = None  # resolved
     sitemaps: Sequence[str] = ()  # of the origin, resolved
     redirected_request: SpiderRequest | None = None  # what the redirect passes on to its target
+    on_page: Sequence[AnyLink] = ()  # the page's own links, where `links` are a spider's
 
 
 class AdmittedLinks(NamedTuple):
@@ -84,7 +93,7 @@ class LinkAdmission:
         page = _PageLinks(self.crawl, self._seen, claim, found)
         stored = await _time_share.run(self.crawl.id, page.admitting(self._cache))
         discovered = list(page.discovered.values())
-        size = _size(stored, discovered, page.found.links)
+        size = _size(stored, discovered, [*page.found.links, *page.found.on_page])
         return AdmittedLinks(stored, discovered, page.found, self, size, page.truncation)
 
     async def admit_again(self, claim: Claim, found: FoundLinks) -> AdmittedLinks:
@@ -150,6 +159,9 @@ class _PageLinks:
         self._claim = claim
         self._links: dict[bytes, AnyLink] = {}  # by key, the first of those with the least step
         self._odd_steps: dict[bytes, Step] = {}  # of the few links that are not DEEPER
+        self._signs = LinkSigns() if avoids_actions(crawl.options, crawl.scope) else None
+        if found.on_page and not self._signs:
+            self.found = found._replace(on_page=())
 
     def admitting(self, cache: LinkCache) -> Steps[StoredLinks]:
         claim, found = self._claim, self.found
@@ -162,7 +174,11 @@ class _PageLinks:
                 self._add_at_same_depth(target, kind, claim.hops + 1, by_redirect=True)
             )
         if found.links:
-            yield from self._adding_links(PageResolver(cache, found.base, found.encoding))
+            resolver = PageResolver(cache, found.base, found.encoding)
+            if self._signs:
+                written = found.on_page or found.links
+                yield from self._signs.reading(written, resolver, self._max_characters)
+            yield from self._adding_links(resolver)
         return self._pack()
 
     def _pack(self) -> StoredLinks:
@@ -177,13 +193,14 @@ class _PageLinks:
             packed = _STEP_BYTES[_DEEPER].join([b"", *links])
         if self._crawl.options.keep == "status" or not links:
             return StoredLinks(packed)
-        return StoredLinks(packed, as_json(list(map(_text_and_rel, links.values()))))
+        return StoredLinks(packed, anchors_of(links.values()))
 
     def _adding_links(self, resolver: PageResolver) -> Steps[None]:
         """The hottest loop of a crawl. Most links are in the cache, and seen already."""
         found, kept, depths = self.found, self._links, self._seen.depths
         of_origin, of_folder, of_page = resolver.of_origin, resolver.of_folder, resolver.of_page
-        is_plain = not (found.nofollow or self._crawl.spider)
+        is_choosy = self._signs or self._crawl.options.obey_rel_nofollow
+        is_plain = not (found.nofollow or self._crawl.spider or is_choosy)
         plain_kind, depth = _PAGE_LINK if is_plain else None, self._claim.depth + 1
         room = self._max_characters
         for start in range(0, len(found.links), CACHED_LINKS_IN_STEP):
@@ -256,16 +273,23 @@ class _PageLinks:
         is_page = link.kind is _PAGE_LINK
         step = _DEEPER if is_page else _SAME_DEPTH
         depth = claim.depth + step
-        # nofollow is about links; what the page needs to be shown is still fetched.
-        is_barred = self.found.nofollow and link.kind is not LinkKind.ASSET
-        if not is_barred and self._seen.depths.get(key, depth + 1) <= depth:
+        nofollow = self._nofollow(link)
+        if not nofollow and self._seen.depths.get(key, depth + 1) <= depth:
             return step
         hops = 0 if is_page else 1 if claim.kind is UrlKind.PAGE else claim.hops + 1
+        sign = self._signs.of(link, key) if self._signs else None
         candidate = Candidate(
-            url, _KINDS[link.kind], depth, hops, site_of(claim.url), False, is_barred
+            url, _KINDS[link.kind], depth, hops, site_of(claim.url), False, nofollow, sign
         )
         is_path = self._discover(candidate, key, link.href, resolver, self._asked(link))
         return step if is_path else _NOT_FOLLOWED
+
+    def _nofollow(self, link: AnyLink) -> Refusal | None:
+        # nofollow is about links; what the page needs to be shown is still fetched.
+        if self.found.nofollow and link.kind is not LinkKind.ASSET:
+            return NOFOLLOW_PAGE
+        is_obeyed = self._crawl.options.obey_rel_nofollow
+        return NOFOLLOW_LINK if is_obeyed and is_nofollow(link.rel) else None
 
     def _asked(self, link: AnyLink) -> _Asked:
         if isinstance(link, FollowedLink):

@@ -11,6 +11,8 @@ from crawlctl.reading.links import LinkKind
 from crawlctl.reading.media import is_html
 from crawlctl.reading.spiders.follow import Follow
 from crawlctl.reading.spiders.messages import Fetched
+from crawlctl.rules.admission import is_nofollow
+from crawlctl.rules.header_text import readable
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.urls import resolve
 
@@ -41,7 +43,8 @@ class SpiderPage:
         """Names are in any case."""
         import httpx
 
-        return httpx.Headers(list(self._fetched.headers), encoding="utf-8")
+        headers = [(name, readable(value)) for name, value in self._fetched.headers]
+        return httpx.Headers(headers, encoding="utf-8")
 
     @cached_property
     def text(self) -> str:
@@ -99,7 +102,10 @@ class SpiderPage:
             sitemap=not self._is_html,
             max_links=self._options.max_links + 1,  # so that the page is marked as truncated
         )
-        hrefs = dict.fromkeys(link.href for link in document.links if link.kind != LinkKind.ASSET)
+        links = [link for link in document.links if link.kind != LinkKind.ASSET]
+        if self._options.obey_rel_nofollow:
+            links = [link for link in links if not is_nofollow(link.rel)]
+        hrefs = dict.fromkeys(link.href for link in links)
         urls = dict.fromkeys(resolve(href, document.base, document.encoding) for href in hrefs)
         return [Follow(url) for url in urls if url]
 

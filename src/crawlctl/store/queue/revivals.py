@@ -7,6 +7,7 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Delete,
+    Insert,
     LargeBinary,
     Update,
     and_,
@@ -14,12 +15,15 @@ from sqlalchemy import (
     case,
     delete,
     func,
+    literal,
     or_,
     select,
     update,
 )
-from sqlalchemy.dialects.postgresql import array
+from sqlalchemy.dialects.postgresql import array, insert
 
+from crawlctl.rules.admission import TOO_DEEP, UrlKind
+from crawlctl.rules.credentials import Credentials
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.store.database import Database, Statement
@@ -35,6 +39,10 @@ def _requeue(*which: ColumnElement[bool]) -> Update:
         .values(state=UrlState.QUEUED, outcome=Outcome.PENDING, seq=None, due_at=CLOCK)
         .values(reason=None, detail=None, status=None, bytes=None, dead_letter=False, tries=0)
     )
+
+
+def _space_id() -> ColumnElement[int]:
+    return func.hashtextextended(func.split_part(url.c.url, "?", 1), url.c.crawl_id)
 
 
 @statement
@@ -65,7 +73,7 @@ def _requeue_too_large() -> Update:
 def _reopen_query_spaces() -> Update:
     """Admit the shallowest of each path's left-out variants, as far as the new limit has room."""
     limit = param("limit", BigInteger)
-    space_id = func.hashtextextended(func.split_part(url.c.url, "?", 1), url.c.crawl_id)
+    space_id = _space_id()
     place = func.row_number().over(partition_by=space_id, order_by=[url.c.depth, url.c.id])
     waiting = (
         select(url.c.id, space_id.label("space_id"), place.label("place"))
@@ -92,6 +100,59 @@ def _reopen_query_spaces() -> Update:
     return _requeue(url.c.id.in_(select(admitted.c.id))).add_cte(counted)
 
 
+def _is_unsafe() -> ColumnElement[bool]:
+    return and_(url.c.crawl_id == CRAWL, url.c.reason == Reason.UNSAFE_LINK)
+
+
+def _is_unsafe_variant() -> ColumnElement[bool]:
+    has_query = func.strpos(url.c.url, "?") > 0
+    return and_(_is_unsafe(), has_query, url.c.depth > 0)
+
+
+@statement
+def _mark_unsafe_too_deep() -> Update:
+    is_too_deep = url.c.depth > param("depth", BigInteger), url.c.kind != UrlKind.LINK_CHECK
+    marked = update(url).where(_is_unsafe(), *is_too_deep)
+    return marked.values(reason=TOO_DEEP.reason, detail=TOO_DEEP.detail)
+
+
+@statement
+def _open_unsafe_query_spaces() -> Insert:
+    spaces = select(_space_id(), url.c.crawl_id, literal(0)).where(_is_unsafe_variant())
+    opened = insert(query_space).from_select(["id", "crawl_id", "variants"], spaces)
+    return opened.on_conflict_do_nothing()
+
+
+@statement
+def _mark_unsafe_variants() -> Update:
+    marked = update(url).where(_is_unsafe_variant())
+    detail = "Its path has reached --max-query-variants."
+    return marked.values(reason=Reason.TRAP_QUERY_SPACE, detail=detail)
+
+
+@statement
+def _requeue_unsafe() -> Update:
+    return _requeue(_is_unsafe())
+
+
+def _allowing_unsafe(crawl_id: int, options: CrawlOptions) -> list[Statement]:
+    """Unsafe links were refused before the limits on depth and on queries had their say."""
+    statements = [_mark_unsafe_too_deep.bound(crawl=crawl_id, depth=options.max_depth)]
+    if limit := options.max_query_variants:
+        statements += [
+            _open_unsafe_query_spaces.bound(crawl=crawl_id),
+            _mark_unsafe_variants.bound(crawl=crawl_id),
+            _reopen_query_spaces.bound(crawl=crawl_id, limit=limit),
+        ]
+    return [*statements, _requeue_unsafe.bound(crawl=crawl_id)]
+
+
+def _may_avoid_actions(options: CrawlOptions) -> bool:
+    """Whether a spider logs in is not among the options."""
+    may_log_in = bool(options.spider) or Credentials(options).is_present
+    return may_log_in and not options.allow_unsafe_links
+
+
 def after_change(crawl_id: int, old: CrawlOptions, new: CrawlOptions) -> list[Statement]:
     """Revive what wider options now admit. Each URL is checked again when it is visited."""
     statements = [_reset_queues.bound(crawl=crawl_id)]
@@ -101,6 +162,8 @@ def after_change(crawl_id: int, old: CrawlOptions, new: CrawlOptions) -> list[St
         statements.append(_requeue_too_large.bound(crawl=crawl_id))
     if new.max_query_variants != old.max_query_variants:
         statements.append(_reopen_query_spaces.bound(crawl=crawl_id, limit=new.max_query_variants))
+    if _may_avoid_actions(old) and not _may_avoid_actions(new):
+        statements += _allowing_unsafe(crawl_id, new)
     return statements
 
 
