@@ -52,8 +52,10 @@ async def read_page(
         if not may_cut:
             raise failures.too_large(max_bytes)
         return body[:max_bytes]
-    # A stream that was flushed and never ended is whole only if a length or a last chunk says so.
-    is_unended = ending is Ending.FLUSHED and not (lengths or head.is_chunked())
+    # A stream that was flushed and never ended is whole only if the body's framing says so.
+    is_unended = ending is Ending.FLUSHED and not (
+        lengths or head.is_chunked() or head.http_version == "HTTP/2"
+    )
     if is_unended or ending is Ending.CUT_SHORT:
         raise failures.incomplete()
     return body

@@ -25,6 +25,10 @@ ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 _URL = re.compile(r"(https?://)(?:([^/?#]*)@)?([^/?#]*)/?([^#]*)")
 _LINE_BREAK = re.compile(r"[\0\r\n]")
+# nginx completes the handshake without a good client certificate, and answers with these pages.
+_NGINX_REFUSES_CLIENT = re.compile(
+    rb"<title>400 (No required SSL certificate was sent|The SSL certificate error)</title>"
+)
 _NO_BODY = httpx.ByteStream(b"")
 
 Headers = list[tuple[str, str]]
@@ -98,7 +102,7 @@ class HttpClient:
             raise ValueError("a request needs a normal http(s) URL")
         scheme, userinfo, host, path = parts.groups()
         headers = _headers(request, host, userinfo)
-        failures = Failures(host, request.timeout, request.proxy)
+        failures = Failures(host, request.timeout, request.proxy, bool(request.client_pem))
         progress = RequestProgress(slot, request.timeout)
         outgoing = self._httpx_request(request, scheme + host, f"/{path}", headers, progress)
 
@@ -118,6 +122,8 @@ class HttpClient:
             if progress.stage is Stage.IN_SLOT:
                 raise
             raise failures.at(progress.stage, error) from None
+        if head.status == 400 and scheme == "https://" and _NGINX_REFUSES_CLIENT.search(body):
+            raise failures.client_certificate()
         return Response(
             status=head.status,
             phrase=head.phrase,

@@ -20,12 +20,37 @@ class ProxyRefusal(httpx.ProxyError):
         self.status = status
 
 
+class SocksRefusal(httpx.ProxyError):
+    """`words` follow the proxy's name. With `of_target`, another address may fare better."""
+
+    def __init__(self, words: str, *, of_target: bool = False) -> None:
+        super().__init__(f"The proxy {words}.")
+        self.words = words
+        self.of_target = of_target
+
+
+class NoAnswer(httpx.ReadError):
+    """The connection ended while more was expected."""
+
+
+class TlsAborted(httpx.ReadError):
+    """TLS ended the connection after the handshake. The cause is the ssl.SSLError."""
+
+
 class NotHttp(httpx.RemoteProtocolError):
-    """The bytes are no HTTP response."""
+    """The bytes, which begin with `start`, are no HTTP response."""
+
+    def __init__(self, message: str, start: bytes = b"") -> None:
+        super().__init__(message)
+        self.start = start
 
 
 class HeadTooLarge(httpx.RemoteProtocolError):
-    """The head is over MAX_HEAD_BYTES."""
+    """The head is over MAX_HEAD_BYTES, or over the `limit` that is named."""
+
+    def __init__(self, message: str, limit: str | None = None) -> None:
+        super().__init__(message)
+        self.limit = limit
 
 
 class HeadCutShort(httpx.RemoteProtocolError):

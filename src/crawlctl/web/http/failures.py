@@ -14,8 +14,10 @@ from crawlctl.web.http import errors
 from crawlctl.web.http.heads import MAX_HEAD_BYTES, MAX_HEAD_LINES
 from crawlctl.web.http.routes import parse_proxy
 from crawlctl.web.http.slots import Stage
+from crawlctl.web.http.transport.tls.contexts import chain_sent
 
 _TIMEOUTS = (TimeoutError, httpx.TimeoutException)
+_UNKNOWN_ISSUER = frozenset({2, 18, 19, 20, 21})  # OpenSSL's codes, with those for self-signed
 
 
 @dataclass(slots=True)
@@ -25,6 +27,7 @@ class Failures:
     host: str
     timeout: float
     proxy: str | None = field(repr=False)
+    shows_certificate: bool = False  # whether the request has a client certificate
 
     def at(self, stage: Stage, error: Exception) -> Exception:
         """What to raise for an error of httpx's, or for the deadline's TimeoutError."""
@@ -51,6 +54,15 @@ class Failures:
             Reason.BAD_ENCODING, f"The body from {self.host} is labelled {label} but is not that."
         )
 
+    def client_certificate(self) -> VisitError:
+        if self.shows_certificate:
+            detail = "refused the certificate in --client-cert; check its issuer and its dates."
+        else:
+            detail = (
+                "wants a client certificate; pass --client-cert, which goes to the seeds' origins."
+            )
+        return PermanentFailure(Reason.TLS, f"{self.host} {detail}")
+
     def _in_connecting(self, error: Exception) -> VisitError:
         host, cause = self.host, _cause_of(error)
         if isinstance(error, errors.PrivateAddress):
@@ -61,21 +73,35 @@ class Failures:
             )
         if isinstance(error, errors.ProxyRefusal):
             return self._proxy_refusal(error.status)
+        if isinstance(error, errors.SocksRefusal):
+            return _origin_failure(
+                Reason.PROXY, f"Could not reach {host}: {self._proxy()} {error.words}."
+            )
         if isinstance(error, _TIMEOUTS):
-            via = " through the proxy" if self.proxy else ""
+            via = f" through {self._proxy()}" if self.proxy else ""
             return _origin_failure(
                 Reason.TIMEOUT, f"No connection to {host}{via} within {self._limit()}."
             )
+        of_proxy = isinstance(error, errors.ProxyUnreachable)
         if isinstance(cause, ssl.SSLCertVerificationError):
             problem = cause.verify_message.rstrip(".")
             return PermanentFailure(
                 Reason.BAD_CERTIFICATE,
-                f"The certificate of {self._peer(error)} is not trusted: {problem}.",
+                f"The certificate of {self._peer(error)} is not trusted: {problem}"
+                f"{_certificate_fix(cause, of_proxy)}.",
             )
+        if not of_proxy and _refuses_client(cause, has_shown_itself=False):
+            return self.client_certificate()
         # A handshake that is merely cut off may work next time.
         if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError):
             return PermanentFailure(
                 Reason.TLS, f"The TLS handshake with {self._peer(error)} failed: {_words(cause)}."
+            )
+        if self.proxy and isinstance(cause, socket.gaierror) and not of_proxy:
+            return _origin_failure(
+                Reason.DNS,
+                f"The name {host} did not resolve: {_words(cause)}; "
+                "with socks5h:// in --proxy, the proxy resolves it.",
             )
         if self.proxy or isinstance(error, httpx.ProxyError):
             return _origin_failure(
@@ -90,11 +116,12 @@ class Failures:
         if isinstance(error, errors.ProxyRefusal):
             return self._proxy_refusal(error.status)
         if isinstance(error, errors.HeadTooLarge):
+            usual = f"{MAX_HEAD_BYTES // 1024} KiB of headers, or {MAX_HEAD_LINES:,} lines"
             return PermanentFailure(
-                Reason.HEADERS_TOO_LARGE,
-                f"{host} sent over {MAX_HEAD_BYTES // 1024} KiB of headers, "
-                f"or {MAX_HEAD_LINES:,} lines.",
+                Reason.HEADERS_TOO_LARGE, f"{host} sent over {error.limit or usual}."
             )
+        if _refuses_client(error.__cause__, has_shown_itself=True):
+            return self.client_certificate()
         if isinstance(error, _TIMEOUTS):
             return TransientFailure(
                 Reason.TIMEOUT, f"{host} did not answer within {self._limit()}."
@@ -147,6 +174,24 @@ def _origin_failure(reason: Reason, detail: str) -> TransientFailure:
     return TransientFailure(reason, detail, holds_origin=True)
 
 
+def _certificate_fix(error: ssl.SSLCertVerificationError, of_proxy: bool) -> str:
+    if error.verify_code not in _UNKNOWN_ISSUER:
+        return "" if of_proxy else "; --insecure accepts any certificate"
+    fix = "; pass its CA's certificate as --ca-cert"
+    return fix if of_proxy else f"{fix}, or accept any with --insecure"
+
+
+def _refuses_client(error: BaseException | None, *, has_shown_itself: bool) -> bool:
+    """Whether the server sent an alert about our certificate, or the lack of one."""
+    if not isinstance(error, ssl.SSLError):
+        return False
+    alert = (getattr(error, "reason", None) or "").partition("_ALERT_")[2]
+    if alert in ("HANDSHAKE_FAILURE", "ACCESS_DENIED", "DECRYPT_ERROR"):
+        # Before the server's own certificate these mean something else, such as no shared cipher.
+        return has_shown_itself or bool(chain_sent(error))
+    return "CERTIFICATE" in alert or alert == "UNKNOWN_CA"
+
+
 def _cause_of(error: BaseException | None) -> BaseException | None:
     """The system's error, which httpx's own transports wrap several layers deep."""
     while error is not None:
@@ -166,6 +211,8 @@ def _words(error: BaseException | None) -> str:
         reason = getattr(error, "reason", None) or "unknown TLS error"
         if reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
             return "it does not seem to speak TLS on this port, so try http://"
+        if reason in ("UNSUPPORTED_PROTOCOL", "TLSV1_ALERT_PROTOCOL_VERSION"):
+            return "it speaks neither TLS 1.2 nor 1.3"
         return reason.replace("_", " ").lower()
     if isinstance(error, ValueError):
         return "its address is not valid"

@@ -9,6 +9,8 @@ from urllib.parse import unquote_to_bytes
 import httpx
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_SOCKS = ("socks5", "socks5h")
+_SOCKS_PORT = 1080
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,26 +43,44 @@ class OriginParts(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     def __str__(self) -> str:
-        return f"{self.scheme}://{self.authority}".removesuffix(f":{_DEFAULT_PORTS[self.scheme]}")
+        default_port = f":{_DEFAULT_PORTS.get(self.scheme)}"
+        return f"{self.scheme}://{self.authority}".removesuffix(default_port)
 
 
 @dataclass(frozen=True, slots=True)
 class Proxy:
     origin: OriginParts
-    headers: tuple[tuple[bytes, bytes], ...] = field(repr=False)  # its credentials, if any
+    login: tuple[bytes, bytes] | None = field(repr=False)  # a user and a password
+
+    @property
+    def is_socks(self) -> bool:
+        return self.origin.scheme in _SOCKS
+
+    @property
+    def resolves_names(self) -> bool:
+        return self.origin.scheme != "socks5"
+
+    @property
+    def headers(self) -> list[tuple[bytes, bytes]]:
+        """Its credentials, for an HTTP proxy."""
+        if self.login is None:
+            return []
+        return [(b"Proxy-Authorization", b"Basic " + b64encode(b":".join(self.login)))]
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def parse_proxy(proxy: str) -> Proxy:
     """Raises a ValueError that does not quote the proxy."""
     try:
         url = httpx.URL(proxy if "://" in proxy else f"http://{proxy}")
     except httpx.InvalidURL:
         raise ValueError("not a URL") from None
-    if not (url.username or url.password):
-        return Proxy(OriginParts.of(url), ())
-    authorization = basic_authorization(url.userinfo.decode())
-    return Proxy(OriginParts.of(url), ((b"Proxy-Authorization", authorization.encode()),))
+    if url.scheme in _SOCKS and url.raw_host and 0 <= (url.port or 0) <= 65_535:
+        origin = OriginParts(url.scheme, url.raw_host.decode().lower(), url.port or _SOCKS_PORT)
+    else:
+        origin = OriginParts.of(url)
+    user, _, password = map(unquote_to_bytes, url.userinfo.partition(b":"))
+    return Proxy(origin, (user, password) if user or password else None)
 
 
 def basic_authorization(userinfo: str) -> str:

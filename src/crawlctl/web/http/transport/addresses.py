@@ -33,6 +33,11 @@ def is_private(host: str) -> bool:
     return not address.is_global or address.is_multicast or address.is_reserved
 
 
+def is_localhost(host: str) -> bool:
+    """Whether `host` is a name that always means this machine (RFC 6761)."""
+    return f".{host}".rstrip(".").endswith(".localhost")
+
+
 class _Cached(NamedTuple):
     addresses: deque[str]
     expires_at: float
@@ -48,12 +53,11 @@ class Resolver:
 
     async def resolve(self, host: str) -> list[str]:
         """The IP addresses to try. Each call starts at the next, which spreads the load."""
-        name = host.rstrip(".")
-        if name == "localhost":  # development servers listen on either
+        if host.rstrip(".") == "localhost":  # development servers listen on either
             return ["127.0.0.1", "::1"]
-        if name.endswith(".localhost"):  # RFC 6761
+        if is_localhost(host):
             return ["127.0.0.1"]
-        if _is_address(host):
+        if is_address(host):
             return [host]
 
         cached = self._cache.get(host)
@@ -97,7 +101,7 @@ def _look_up(host: str) -> deque[str]:
     return deque(str(address[0]) for *_, address in found)
 
 
-def _is_address(host: str) -> bool:
+def is_address(host: str) -> bool:
     try:
         ip_address(host)
     except ValueError:

@@ -3,15 +3,20 @@
 import asyncio
 import ssl
 from collections.abc import Sequence
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import httpx
 
-from crawlctl.web.http.errors import HeadCutShort
+from crawlctl.web.http.errors import HeadCutShort, NoAnswer, TlsAborted
 from crawlctl.web.http.heads import ResponseHead
 from crawlctl.web.http.transport.head_reader import HeadReader
 
+if TYPE_CHECKING:
+    from crawlctl.web.http.transport.http2 import Http2Session
+
 MAX_UNREAD_BYTES = 128 * 1024  # small, since every connection may be waiting for memory at once
+
+_TLS_CLOSED = (ssl.SSLEOFError, ssl.SSLZeroReturnError)  # browsers do not insist on close_notify
 
 
 def request_head(method: str, target: bytes, headers: Sequence[tuple[bytes, bytes]]) -> bytes:
@@ -33,6 +38,10 @@ class Connection(asyncio.Protocol):
     def __init__(self) -> None:
         self.reused = False
         self.answered = False  # whether any byte has come since the last answer ended
+        self.is_secure = False
+        self.protocol: str | None = None  # what the last TLS handshake agreed on (ALPN)
+        self.http2: Http2Session | None = None
+        self._tls_error: ssl.SSLError | None = None
         self._idle = False
         self._unread = bytearray()
         self._ended = False
@@ -53,9 +62,10 @@ class Connection(asyncio.Protocol):
         while data := await self._next_bytes(patience):
             if whole := reader.feed(data):
                 return whole
+        self.raise_tls_error()
         if self.answered:
             raise HeadCutShort("The connection closed within the headers.")
-        raise httpx.ReadError("The connection closed without an answer.")
+        raise NoAnswer("The connection closed without an answer.")
 
     async def receive(self, patience: float | None) -> bytes:
         """The next bytes, or none once the server has closed in good order."""
@@ -63,6 +73,25 @@ class Connection(asyncio.Protocol):
         if not data and self._was_reset:
             raise httpx.ReadError("The connection was reset.")
         return data
+
+    async def receive_exactly(self, size: int, patience: float | None = None) -> bytes:
+        """For a few bytes: `size` is under MAX_UNREAD_BYTES."""
+        while len(self._unread) < size:
+            if self._ended:
+                self.raise_tls_error()
+                raise NoAnswer("The connection closed early.")
+            if not self._tcp.is_closing():
+                self._tcp.resume_reading()
+            self._arrival = asyncio.get_running_loop().create_future()
+            await (self._arrival if patience is None else _within(patience, self._arrival))
+        data = bytes(self._unread[:size])
+        del self._unread[:size]
+        return data
+
+    def raise_tls_error(self) -> None:
+        """If one ended the connection. TLS 1.3 refuses a client only after the handshake."""
+        if self._tls_error:
+            raise TlsAborted("TLS ended the connection.") from self._tls_error
 
     async def start_tls(self, context: ssl.SSLContext, server_name: str) -> None:
         """Add a layer of TLS, on TCP or within a tunnel. Raises OSError."""
@@ -76,12 +105,15 @@ class Connection(asyncio.Protocol):
         )
         if not secured:
             raise ConnectionResetError
-        self._transport = secured
+        self._transport, self.is_secure = secured, True
+        self.protocol = secured.get_extra_info("ssl_object").selected_alpn_protocol()
 
     def rest(self) -> bool:
         """The answer is read. Returns whether the connection can carry another request."""
         self.reused = self._idle = True
         self.answered = False
+        if self.http2 and self.is_open:  # `receive_exactly` may have left it paused
+            self._tcp.resume_reading()
         return self.is_open and not self._unread
 
     def abort(self) -> None:
@@ -105,7 +137,9 @@ class Connection(asyncio.Protocol):
         self._wake()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._was_reset |= isinstance(exc, ConnectionResetError)
+        if isinstance(exc, ssl.SSLError) and not isinstance(exc, _TLS_CLOSED):
+            self._tls_error = exc
+        self._was_reset |= isinstance(exc, ConnectionResetError) or self._tls_error is not None
         self._end()
 
     async def _next_bytes(self, patience: float | None) -> bytes:

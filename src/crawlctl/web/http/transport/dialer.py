@@ -1,81 +1,130 @@
-"""Opening a connection: TCP by happy eyeballs, the private-address guard, TLS and tunnels."""
+"""Opening a connection: the private-address guard, TCP by happy eyeballs, a tunnel, and TLS."""
 
 import asyncio
-import os
 import socket
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import lru_cache
+from contextlib import contextmanager
 
 import httpx
 from aiohappyeyeballs import AddrInfoType, pop_addr_infos_interleave, start_connection
 
-from crawlctl.web.http.errors import PrivateAddress, ProxyRefusal, ProxyUnreachable
+from crawlctl.web.http.errors import PrivateAddress, ProxyUnreachable, SocksRefusal
 from crawlctl.web.http.routes import OriginParts, Proxy, Route, parse_proxy
-from crawlctl.web.http.transport.addresses import Resolver, is_private
-from crawlctl.web.http.transport.connection import Connection, request_head
+from crawlctl.web.http.transport.addresses import Resolver, is_localhost, is_private
+from crawlctl.web.http.transport.connection import Connection
+from crawlctl.web.http.transport.tls.contexts import TlsSettings
+from crawlctl.web.http.transport.tls.handshakes import Handshakes
+from crawlctl.web.http.transport.tunnels import open_tunnel
 
 NEXT_ADDRESS_SECONDS = 0.25  # an address's head start over the next (RFC 8305)
+MAX_ADDRESSES_BY_SOCKS = 4  # tried in turn
 
 
 class Dialer:
-    def __init__(self) -> None:
+    def __init__(self, transport: httpx.AsyncBaseTransport) -> None:
+        """`transport` downloads the intermediates that servers leave out."""
         self._resolver = Resolver()
-        self._tls_context = lru_cache(maxsize=64)(_tls_context)
+        self._handshakes = Handshakes(transport)
 
-    async def dial(self, origin: OriginParts, route: Route) -> Connection:
+    async def dial(self, origin: OriginParts, route: Route, http2: bool = False) -> Connection:
         """Raises httpx's exceptions. A ConnectError has the system's error as its cause."""
         try:
-            if route.proxy:
-                return await self._through(parse_proxy(route.proxy), origin, route)
-            return await self._direct(origin, route.allow_private, route.ca_pem)
+            return await self._dial(origin, route, http2)
         except (OSError, ValueError) as error:
             raise httpx.ConnectError(f"Could not connect to {origin}.") from error
 
     def close(self) -> None:
         self._resolver.close()
+        self._handshakes.close()
 
-    async def _direct(
-        self, origin: OriginParts, allow_private: bool, ca_pem: str | None
-    ) -> Connection:
-        tls = self._tls_context(ca_pem) if origin.scheme == "https" else None
-        addresses = await self._resolver.resolve(origin.host)
+    async def _dial(self, origin: OriginParts, route: Route, http2: bool) -> Connection:
+        proxy = parse_proxy(route.proxy) if route.proxy else None
+        if proxy and proxy.resolves_names:  # so only a literal address can be checked
+            hosts = [origin.host]
+        else:
+            hosts = await self._resolver.resolve(origin.host)
         # Only the addresses checked here are dialled, so no later DNS answer can slip past.
-        allowed = [address for address in addresses if allow_private or not is_private(address)]
+        allowed = [host for host in hosts if route.allow_private or not is_private(host)]
         if not allowed:
             raise PrivateAddress(f"{origin} is at a private address.")
-        server_name = _server_name(origin) if tls else ""
-        candidates = [_candidate(address, origin.port) for address in allowed]
-        while True:
-            sock = await start_connection(candidates, happy_eyeballs_delay=NEXT_ADDRESS_SECONDS)
-            _, connection = await asyncio.get_running_loop().create_connection(
-                Connection, sock=sock
-            )
-            try:
-                with _aborted_on_failure(connection):
-                    if tls:
-                        await connection.start_tls(tls, server_name)
-                return connection
-            except OSError:  # the handshake may work with another of the host's servers
-                pop_addr_infos_interleave(candidates)
-                if not candidates:
-                    raise
 
-    async def _through(self, proxy: Proxy, origin: OriginParts, route: Route) -> Connection:
-        # The proxy resolves names, so only a literal address can be checked.
-        if not route.allow_private and is_private(origin.host):
-            raise PrivateAddress(f"{origin} is a private address.")
+        async def connect(tls: ssl.SSLContext | None) -> Connection:
+            if proxy:
+                return await self._through(proxy, route, origin, allowed, tls)
+            return await _direct(origin, allowed, tls)
+
+        if origin.scheme == "http":
+            return await connect(None)
+        settings = TlsSettings(route.ca_pem, route.insecure, route.client_pem, http2)
+        # Leave to crawl a public site is no leave to go wherever its certificate points.
+        is_inside = route.allow_private and all(is_private(h) or is_localhost(h) for h in allowed)
+        issuer_route = Route(is_inside, route.proxy, route.ca_pem)
+        return await self._handshakes.secure(connect, origin, settings, issuer_route)
+
+    async def _through(
+        self,
+        proxy: Proxy,
+        route: Route,
+        origin: OriginParts,
+        hosts: list[str],
+        tls: ssl.SSLContext | None,
+    ) -> Connection:
+        async def connect(host: str) -> Connection:
+            connection = await self._reach(proxy, route.ca_pem)
+            with _aborted_on_failure(connection):
+                if tls or proxy.is_socks:
+                    await open_tunnel(connection, proxy, origin._replace(host=host))
+                if tls:
+                    await connection.start_tls(tls, _server_name(origin))
+            return connection
+
+        *others, last = hosts[:MAX_ADDRESSES_BY_SOCKS]
+        for host in others:
+            try:
+                return await connect(host)
+            except SocksRefusal as refusal:
+                if not refusal.of_target:
+                    raise
+        return await connect(last)
+
+    async def _reach(self, proxy: Proxy, ca_pem: str | None) -> Connection:
+        """The user chose the proxy, so it may be at any address. It is always verified."""
         try:
-            # The user chose the proxy, so it may be at any address.
-            connection = await self._direct(proxy.origin, allow_private=True, ca_pem=route.ca_pem)
+            is_secure = proxy.origin.scheme == "https"
+            tls = await self._handshakes.context(TlsSettings(ca_pem)) if is_secure else None
+            return await _direct(proxy.origin, await self._resolver.resolve(proxy.origin.host), tls)
         except OSError as error:
             raise ProxyUnreachable(f"Could not connect to the proxy {proxy.origin}.") from error
-        if origin.scheme == "https":
+
+
+async def _direct(
+    origin: OriginParts, addresses: list[str], tls: ssl.SSLContext | None
+) -> Connection:
+    candidates = [_candidate(address, origin.port) for address in addresses]
+    if tls is None:
+        return await _tcp(candidates)
+    server_name = _server_name(origin)
+    connection = await _tcp(candidates)
+    while True:
+        try:
             with _aborted_on_failure(connection):
-                await _open_tunnel(connection, proxy, origin)
-                await connection.start_tls(self._tls_context(route.ca_pem), _server_name(origin))
-        return connection
+                await connection.start_tls(tls, server_name)
+            return connection
+        except OSError as error:  # the handshake may work with another of the host's servers
+            pop_addr_infos_interleave(candidates)
+            if not candidates:
+                raise
+            try:
+                connection = await _tcp(candidates)
+            except OSError:
+                raise error from None  # it says more
+
+
+async def _tcp(candidates: list[AddrInfoType]) -> Connection:
+    sock = await start_connection(candidates, happy_eyeballs_delay=NEXT_ADDRESS_SECONDS)
+    _, connection = await asyncio.get_running_loop().create_connection(Connection, sock=sock)
+    return connection
 
 
 @contextmanager
@@ -93,32 +142,7 @@ def _candidate(address: str, port: int) -> AddrInfoType:
     return family, socket.SOCK_STREAM, socket.IPPROTO_TCP, "", (address, port)
 
 
-async def _open_tunnel(connection: Connection, proxy: Proxy, origin: OriginParts) -> None:
-    target = origin.authority.encode()
-    if connection.is_open:
-        connection.send(request_head("CONNECT", target, [(b"Host", target), *proxy.headers]))
-    try:
-        head, _ = await connection.receive_head(patience=None)
-    except httpx.TransportError as error:
-        raise httpx.ProxyError("The proxy did not answer CONNECT.") from error
-    if head.status // 100 != 2:
-        raise ProxyRefusal(head.status)
-
-
 def _server_name(origin: OriginParts) -> str:
     """Certificates and SNI name a host without its trailing dot. Raises ValueError."""
     # An empty name would turn the check of the certificate's name off.
     return (origin.host.rstrip(".") or origin.host).encode("idna").decode()
-
-
-def _tls_context(ca_pem: str | None) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # browsers accept such certificates
-    context.set_alpn_protocols(["http/1.1"])
-    if os.environ.get("SSL_CERT_FILE"):  # OpenSSL reads it in place of the system's file
-        with suppress(OSError):
-            context.load_verify_locations(ssl.get_default_verify_paths().openssl_cafile)
-    if ca_pem:
-        # Bundles have comments in any script, and `cadata` must be ASCII.
-        context.load_verify_locations(cadata=ca_pem.encode("ascii", "ignore").decode())
-    return context

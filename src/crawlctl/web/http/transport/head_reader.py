@@ -28,7 +28,7 @@ class HeadReader:
             if buffer and buffer[0] in _PADDING:
                 buffer = self._buffer = buffer.lstrip(_PADDING)
             if not b"HTTP".startswith(buffer[:4].upper()):
-                raise NotHttp("The answer is not HTTP.")
+                raise NotHttp("The answer is not HTTP.", bytes(buffer[:16]))
             end = _END.search(buffer, searched)
             if self._received - (len(buffer) - end.end() if end else 0) > MAX_HEAD_BYTES:
                 raise HeadTooLarge(f"The headers are over {MAX_HEAD_BYTES:,} bytes.")

@@ -2,22 +2,35 @@
 
 httpx's own transport costs several times the CPU for each request, and refuses answers that
 browsers read, such as a bare line feed in a chunk or a header line with no colon.
+A server that turns HTTP/1.1 away gets httpx's HTTP/2, through the same dialer and pool.
 """
 
 import asyncio
+from contextlib import suppress
 from typing import Self
 
 import httpx
 
-from crawlctl.web.http.errors import BrokenBody, LengthsConflict, ProxyRefusal
-from crawlctl.web.http.routes import OriginParts, Route, parse_proxy
+from crawlctl.web.http.errors import (
+    BrokenBody,
+    LengthsConflict,
+    NoAnswer,
+    NotHttp,
+    ProxyRefusal,
+    TlsAborted,
+)
+from crawlctl.web.http.routes import OriginParts, Proxy, Route, parse_proxy
+from crawlctl.web.http.transport import versions
 from crawlctl.web.http.transport.body_reader import BodyReader
+from crawlctl.web.http.transport.caches import Lru
 from crawlctl.web.http.transport.connection import Connection, request_head
 from crawlctl.web.http.transport.dialer import Dialer
-from crawlctl.web.http.transport.pool import ConnectionPool
+from crawlctl.web.http.transport.pool import ConnectionPool, Key
 
 # Only connections that the server had closed before the request reached it are replaced.
 MAX_CONNECTIONS_PER_REQUEST = 3
+MAX_OFFER_SECONDS = 5.0  # to find out whether a server takes HTTP/2
+REMEMBERED_VERSIONS = 10_000
 
 _IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})
 _DIRECT = Route()
@@ -37,8 +50,9 @@ class Http1Transport(httpx.AsyncBaseTransport):
     """
 
     def __init__(self) -> None:
-        self._dialer = Dialer()
+        self._dialer = Dialer(self)
         self._pool = ConnectionPool()
+        self._needs_http2: Lru[Key, bool] = Lru(REMEMBERED_VERSIONS)  # where there was doubt
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         try:
@@ -48,10 +62,12 @@ class Http1Transport(httpx.AsyncBaseTransport):
         route: Route = request.extensions.get("route", _DIRECT)
         key = origin, route
         for _ in range(MAX_CONNECTIONS_PER_REQUEST):
-            connection = self._pool.take(key) or await self._dial(request, origin, route)
+            connection = self._pool.take(key) or await self._dial(request, key)
             try:
-                message = await _message(request, origin, route)
-                response = await self._exchange(connection, request, message)
+                if connection.reused:
+                    response = await self._exchange(connection, request, key)
+                else:
+                    response = await self._first_exchange(connection, request, key)
             except BaseException:
                 self._pool.discard(connection)
                 raise
@@ -70,32 +86,83 @@ class Http1Transport(httpx.AsyncBaseTransport):
         self._pool.close()
         await asyncio.sleep(0)  # the loop closes an aborted socket on its next turn
 
-    async def _dial(self, request: httpx.Request, origin: OriginParts, route: Route) -> Connection:
+    async def _dial(self, request: httpx.Request, key: Key) -> Connection:
+        origin, route = key
         if trace := request.extensions.get("trace"):
             where = {"host": origin.host, "port": origin.port}
             await trace("connection.connect_tcp.started", where)
+        http2 = bool(self._needs_http2.get(key))
         try:
             async with asyncio.timeout(_timeout(request, "connect")):
-                connection = await self._dialer.dial(origin, route)
+                try:
+                    connection = await self._dialer.dial(origin, route, http2)
+                except httpx.ConnectError as error:
+                    if not versions.refuses_protocol(error):
+                        raise
+                    http2 = not http2
+                    connection = await self._dialer.dial(origin, route, http2)
+                    self._needs_http2.put(key, http2)
         except TimeoutError:
             raise httpx.ConnectTimeout(f"No connection to {origin} in time.") from None
-        self._pool.add((origin, route), connection)
+        self._pool.add(key, connection)
+        if http2:
+            from crawlctl.web.http.transport.http2 import Http2Session
+
+            connection.http2 = Http2Session(connection, origin, self._pool)
         return connection
 
+    async def _first_exchange(
+        self, connection: Connection, request: httpx.Request, key: Key
+    ) -> httpx.Response | None:
+        """Also gives None when the server turns out to need the other version of HTTP."""
+        sent_http2 = connection.http2 is not None
+        try:
+            response = await self._exchange(connection, request, key)
+        except NotHttp as error:
+            if not versions.is_other_version(error, sent_http2=sent_http2) or _forwarder(*key):
+                raise
+            self._needs_http2.put(key, not sent_http2)
+            return None
+        except NoAnswer:
+            if await self._finds_http2(None, connection, key) and request.method in _IDEMPOTENT:
+                return None
+            raise
+        return None if await self._finds_http2(response, connection, key) else response
+
+    async def _finds_http2(
+        self, response: httpx.Response | None, connection: Connection, key: Key
+    ) -> bool:
+        """Whether the server has just turned HTTP/1.1 away, and takes HTTP/2. It is asked once."""
+        if connection.http2 or not versions.hints_at_http2(response, connection):
+            return False
+        if self._needs_http2.get(key) is None and not _forwarder(*key):
+            with suppress(httpx.TransportError, TimeoutError):
+                async with asyncio.timeout(MAX_OFFER_SECONDS):
+                    trial = await self._dialer.dial(*key, http2=True)
+                    try:
+                        self._needs_http2.put(key, await versions.offer_http2(trial))
+                    finally:
+                        trial.abort()
+        return bool(self._needs_http2.get(key))
+
     async def _exchange(
-        self, connection: Connection, request: httpx.Request, message: bytes
+        self, connection: Connection, request: httpx.Request, key: Key
     ) -> httpx.Response | None:
         """None means that the server had closed the connection, and another may be tried."""
         patience = _timeout(request, "read")
-        if slot := request.extensions.get("slot"):
-            await slot()
-        if connection.is_open:
-            connection.send(message)
-        elif not connection.answered:  # an overloaded server may answer unasked, and close
-            return None
         try:
+            if connection.http2:
+                return await connection.http2.exchange(request, patience)
+            message = await _message(request, *key)
+            if slot := request.extensions.get("slot"):
+                await slot()
+            if connection.is_open:
+                connection.send(message)
+            elif not connection.answered:  # an overloaded server may answer unasked, and close
+                connection.raise_tls_error()
+                return None
             head, start = await connection.receive_head(patience)
-        except httpx.ReadError:
+        except (NoAnswer, TlsAborted):
             if connection.reused and request.method in _IDEMPOTENT:
                 return None
             raise
@@ -162,7 +229,7 @@ async def _message(request: httpx.Request, origin: OriginParts, route: Route) ->
     headers = request.headers.raw
     if proxy := _forwarder(origin, route):
         target = str(origin).encode() + target
-        headers += parse_proxy(proxy).headers
+        headers += proxy.headers
     head = request_head(request.method, target, headers)
     names = {name.lower() for name, _ in headers}
     if b"transfer-encoding" in names:
@@ -171,9 +238,12 @@ async def _message(request: httpx.Request, origin: OriginParts, route: Route) ->
     return head + await request.aread() if b"content-length" in names else head
 
 
-def _forwarder(origin: OriginParts, route: Route) -> str | None:
-    """The proxy, if it reads the request and forwards it. TLS goes through a tunnel instead."""
-    return route.proxy if origin.scheme == "http" else None
+def _forwarder(origin: OriginParts, route: Route) -> Proxy | None:
+    """The proxy, if it reads the request and forwards it. TLS and SOCKS have a tunnel instead."""
+    if not route.proxy or origin.scheme != "http":
+        return None
+    proxy = parse_proxy(route.proxy)
+    return None if proxy.is_socks else proxy
 
 
 def _timeout(request: httpx.Request, step: str) -> float | None:
