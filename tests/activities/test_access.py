@@ -141,3 +141,16 @@ def test_a_kept_alive_connection_that_the_server_closed_costs_no_attempt(stack, 
     site.route("/dropped", Reply(drop=True), Reply(body="here"))
     run = stack.crawl(site.url("/0"), per_origin=1)
     assert {(page.outcome, page.attempts) for page in run.pages.values()} == {("fetched", 1)}
+
+
+def test_the_summary_names_proxy_env_where_only_a_proxy_leads_out(
+    stack, make_site, make_proxy, closed_port
+):
+    site = make_site(tls=True)
+    proxy = make_proxy(ports={closed_port: site.port})
+    site.page("/")
+    start = "start", f"https://127.0.0.1:{closed_port}/", "--insecure", "--max-attempts", 1
+    variables = {"https_proxy": proxy.url, "no_proxy": "", "NO_PROXY": ""}
+    assert "--proxy env" in stack.run(*start, status=1, **variables).stderr
+    assert "--proxy env" not in stack.run(*start, "--proxy", "env", **variables).stderr
+    assert site.targets() == ["/"]

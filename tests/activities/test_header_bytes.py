@@ -48,3 +48,9 @@ def test_validators_keep_their_bytes_in_recrawls_and_in_a_warc(stack, site, tmp_
         ]
         assert asked == [(b'"%s"' % word, word)] * 2
         assert b'\r\netag: "%s"\r\n' % word in warc.read_bytes()
+
+
+def test_a_spider_reads_such_a_header_as_latin_1(stack, site, tmp_path):
+    (spider := tmp_path / "s.py").write_text("def parse(page):\n    yield dict(page.headers)\n")
+    run = stack.crawl(site.page("/", headers={"ETag": WORDS["/latin"]}), spider=str(spider))
+    assert '"etag":"München"' in stack.run("export", run.name, "--items").stdout.replace(" ", "")

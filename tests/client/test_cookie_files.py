@@ -15,6 +15,7 @@ import pytest
 from crawlctl.client.files import cookies
 from crawlctl.client.files.cookies import check_room, read_cookies
 from crawlctl.rules.errors import UsageError
+from crawlctl.rules.header_text import header_bytes
 from crawlctl.web.http.cookies import MAX_COOKIES_PER_DOMAIN, Cookie, CookieJar
 
 SOON = int(time.time()) + 86400
@@ -96,6 +97,17 @@ def test_each_writers_spelling_is_understood(read, content, differences):
 def test_a_file_may_be_utf_16_or_standard_input(read, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(line().encode())))
     assert read_cookies("-") == read([ITEM], "utf-16") == [SID]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_a_value_keeps_the_bytes_that_the_file_has(read, encoding):
+    (cookie,) = read(line("bücher.test", value="München"), encoding)
+    assert cookie.domain == "xn--bcher-kva.test"
+    assert header_bytes(cookie.value) == "München".encode(encoding)
+
+
+def test_a_storage_state_may_be_one_long_line(read):
+    assert read({"cookies": [ITEM], "origins": ["x" * 2_000_000]}) == [SID]
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def test_a_dash_is_standard_input(monkeypatch):
     [
         (f"htp://a.test/\n{A}", "line 1: .* scheme is htp"),
         (f"# c\r\n\r\n{A}\r\nnot a url\r\n", "line 4: "),
-        (f"{A}\nhttps://ann:pw@a.test/\n", "line 2: .* user name or password"),
+        (f"{A}\nhttps://ann@a.test/\n", "line 2: .* user name and no password"),
         (f"{A}\nword\n", "line 2: it does not look like a URL"),
         (f"{A}\n/path\n", "line 2: .* no host"),
         (f"{A}\n{A} {B}\n", "line 2: it holds more than one URL"),

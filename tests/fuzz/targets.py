@@ -16,6 +16,7 @@ from crawlctl.reading.document import read_document
 from crawlctl.reading.encoding import decode_as, decode_html
 from crawlctl.reading.fields import check_fields, extract_fields
 from crawlctl.rules.errors import PermanentFailure, UsageError
+from crawlctl.rules.header_text import exact_text, header_bytes
 from crawlctl.rules.robots import Robots, decode_robots
 from crawlctl.rules.statuses import failure_for
 from crawlctl.rules.traps import trap
@@ -125,9 +126,9 @@ def compression(data):
 
 def cookies(data):
     jar, url = CookieJar(), "https://a.example.com/dir/page"
-    for cookie in jar.receive(url, data.decode(errors="replace").split("\n")):
+    for cookie in jar.receive(url, exact_text(data).split("\n")):
         assert_storable(*cookie[:4])
-    header = (jar.header_for(url) or "").encode()
+    header = header_bytes(jar.header_for(url) or "")
     assert len(header) <= MAX_HEADER_BYTES and b"\r" not in header
 
 

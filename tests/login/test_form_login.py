@@ -22,6 +22,7 @@ def titles(run):
         ("form", {}),
         (401, {}),
         (403, {}),
+        ("link", {}),
         ("notice", {"logged_out_when": "css:p.guest"}),
     ],
 )

@@ -45,7 +45,7 @@ def test_cookies_that_are_dead_already_fail_the_start(stack, site, tmp_path):
     members = Members(site, login="/signin")
     options = given("cookies", members, tmp_path)
     members.sessions.clear()
-    with pytest.raises(CrawlctlError, match="leads to the login page. Check --cookies"):
+    with pytest.raises(CrawlctlError, match=r"leads to the login page\. Check --cookies"):
         stack.start(site.url(), **options)
     assert stack.crawl(site.url(), header="Cookie: sid=dead").status.state == "failed"
 
@@ -62,9 +62,11 @@ def test_only_the_cookies_of_the_crawls_sites_are_kept(stack, site, tmp_path):
     bank = "bank.example\tFALSE\t/\tTRUE\t0\tsid\tmy-money\n"
     path.write_text(bank + path.read_text())
     assert stack.crawl(site.url(), cookies=path).status.counts["fetched"] == 2
-    assert "my-money" not in repr(stack.sql("SELECT options::text FROM crawl UNION SELECT value FROM cookie"))
+    assert "my-money" not in repr(
+        stack.sql("SELECT options::text FROM crawl UNION SELECT value FROM cookie")
+    )
     path.write_text(bank)
-    with pytest.raises(UsageError, match="has none for 127.0.0.1"):
+    with pytest.raises(UsageError, match="has none for 127"):
         stack.start(site.url(), cookies=path)
 
 
@@ -86,3 +88,34 @@ def test_a_config_file_serves_start_and_resume(stack, site, tmp_path):
     stack.run("start", "--config", config, status=4)
     members.cookie_file(tmp_path / "cookies.txt")
     assert stack.json("resume", "toml", "--config", config)["counts"]["fetched"] == 21
+
+
+@pytest.mark.parametrize("way", ["cookies", "header"])
+def test_a_public_page_is_not_stored_as_strangers_see_it(stack, site, tmp_path, way):
+    members = Members(site, answer="link")
+    members.expire_after = {9}
+    crawl = stack.start(site.url(), **given(way, members, tmp_path))
+    assert "asks to log in" in crawl.wait().diagnosis
+    crawl.resume(**given(way, members, tmp_path))
+    assert sorted(page.title for page in Run(crawl).pages.values()) == sorted(["/", *members.paths])
+
+
+def test_a_link_to_log_in_that_members_see_too_costs_few_requests(stack, site, tmp_path):
+    members, invitation = Members(site), Reply(body=html(["/login"]))
+    for path in members.paths:
+        site.route(path, invitation)
+    options = given("cookies", members, tmp_path) | {"per_origin": 1}
+    assert stack.crawl(site.url(), **options).status.counts["fetched"] == 22
+    assert len(site.targets()) <= 22 + 12
+    site.log.clear()
+    site.route("/", Reply(body=html(["/login", *members.paths])))
+    stack.crawl(site.url(), **options)
+    assert len(site.targets()) == 22
+
+
+def test_nofollow_is_lifted_only_if_the_seed_behind_the_login_has_it(stack, site):
+    marked = {"headers": {"X-Robots-Tag": "none"}}
+    site.page("/", ["/a"], **marked), site.page("/a", ["/b"], **marked), site.page("/b")
+    assert stack.crawl(site.url(), auth="a:b")["/b"].outcome == "fetched"
+    assert stack.crawl(site.url(), auth="a:b", obey_rel_nofollow=True)["/a"].reason == "nofollow"
+    assert stack.crawl(site.page("/open", ["/a"]), auth="a:b")["/b"].reason == "nofollow"

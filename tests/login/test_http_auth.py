@@ -11,7 +11,9 @@ from tests.support.crawling import Run, until
 from tests.support.site import Reply, html, redirect
 
 PATHS = [f"/p{number}?q=a%20b" for number in range(10)]
-STORED = "SELECT s::text FROM seed s UNION SELECT u::text FROM url u UNION SELECT head::text FROM page"
+STORED = (
+    "SELECT s::text FROM seed s UNION SELECT u::text FROM url u UNION SELECT head::text FROM page"
+)
 
 
 class Guard:
@@ -71,7 +73,7 @@ def test_a_seeds_password_answers_the_challenge_and_is_kept_secret(stack, site, 
 def test_a_wrong_password_fails_the_start(stack, site, challenge):
     guard = Guard(site, challenge)
     site.robots("")
-    with pytest.raises(CrawlctlError, match="answers 401. Check --auth"):
+    with pytest.raises(CrawlctlError, match=r"answers 401\. Check --auth"):
         stack.start(seed(site, "oops"), site.url("/other"), site.url("/third"))
     assert guard.wrong == 1
 

@@ -34,8 +34,8 @@ def test_the_first_glob_matches_whose_regular_expression_would(given_globs, path
 @pytest.fixture
 def tried(monkeypatch):
     """The globs that were matched against a URL."""
-    tried, matches = [], globs._matches
-    monkeypatch.setattr(globs, "_matches", lambda g, text: tried.append(g) or matches(g, text))
+    tried, matches = [], globs.matches
+    monkeypatch.setattr(globs, "matches", lambda g, text: tried.append(g) or matches(g, text))
     return tried
 
 

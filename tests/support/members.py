@@ -83,6 +83,8 @@ class Members:
         if self._answer == "redirect":
             location = f"{self._login_path}?next={quote(hit.target)}"
             return Reply(302, headers=headers | {"Location": location})
+        if self._answer == "link":
+            return Reply(200, html(["/?do=login"], "Hello, stranger"), headers)
         if self._answer == "notice":
             return Reply(200, "<p class=guest>Members only", headers)
         body = FORM.format(token="", action=self._login_path) if self._answer == "form" else "No"

@@ -65,7 +65,7 @@ async def test_a_bad_order_fails_the_workflow_and_starts_nothing(stack, site, st
         ([site.url()], {"header": "X-Key: 1"}, "header would be kept in Temporal's history"),
         ([site.url()], {"proxy": site.url()}, "proxy would be kept in Temporal's history"),
         ([site.url()], {"headers": "X-Key: 1"}, "did you mean 'header'"),
-        ([site.url(host="me:pw@127.0.0.1")], {}, "user name or password"),
+        ([site.url(host="me:pw@127.0.0.1")], {}, "password would be kept"),
         ([site.url()], {"extract": "a=[["}, "--extract"),
         ([site.url()], {"name": taken}, "exists"),
         ([], {"recrawl": "nowhere"}, "no crawl named"),

@@ -9,7 +9,7 @@ from crawlctl.client import credentials, starting
 from crawlctl.client.crawl import Crawl
 from crawlctl.client.servers import Servers
 from crawlctl.rules.arguments import check_name, check_url
-from crawlctl.rules.credentials import Credentials, merged_auth
+from crawlctl.rules.credentials import Credentials
 from crawlctl.rules.errors import CrawlctlError, ServerUnreachable, UsageError
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.store.database import Database, Statement
@@ -111,7 +111,7 @@ class Client:
         servers, (options, spider) = self._servers, prepared
         passwords = credentials.SeedPasswords()
         named, listed = list(passwords.strip(named)), passwords.strip(listed)
-        options = options.replace(auth=merged_auth(options.auth, passwords.found))
+        options = options.replace(**passwords.added_to(options))
         credentials.check_login(options, spider)
         if credentials.has_cookie_file(options):
             listed = list(listed)
@@ -123,7 +123,7 @@ class Client:
 
         def adding_passwords(crawl_id: int) -> Statement:
             """Those of a seed file are known only once it has been read."""
-            return crawls.revising(crawl_id, {"auth": merged_auth(options.auth, passwords.found)})
+            return crawls.revising(crawl_id, passwords.added_to(options))
 
         crawl_id = await creation.create(
             database, name, options, named, listed, previous_id, adding_passwords, spider=spider

@@ -99,7 +99,7 @@ class Crawl:
         await starting.check_workers(database, starting.Feature("`add`", starting.SPIDERS))
         if passwords.found:
             await starting.check_workers(database, starting.Feature("--auth", starting.LOGINS))
-            await creation.add_passwords(database, self._id, passwords.found)
+            await crawls.change_options(database, self._id, passwords.added_to)
         added = await creation.add_seeds(database, row, named, listed)
         if (await self._row()).state is State.RUNNING:
             await self._wake()

@@ -36,6 +36,9 @@ class SeedPasswords:
                 self.found = merged_auth(self.found, [auth])
             yield bare
 
+    def added_to(self, options: CrawlOptions) -> dict[str, Any]:
+        return {"auth": merged_auth(options.auth, self.found)}
+
 
 def check_login(options: CrawlOptions, spider: Spider | None) -> None:
     if Credentials(options, spider).spider_logs_in:
@@ -73,7 +76,7 @@ def has_cookie_file(options: CrawlOptions) -> bool:
 
 def with_cookies(options: CrawlOptions, seeds: Iterable[str]) -> CrawlOptions:
     """Only those of the crawl's sites: a browser's file has the user's every other login too."""
-    from crawlctl.client.files.cookies import read_cookies
+    from crawlctl.client.files.cookies import check_room, read_cookies
     from crawlctl.web.http.cookies import cookie_domains
 
     assert options.cookies
@@ -90,6 +93,7 @@ def with_cookies(options: CrawlOptions, seeds: Iterable[str]) -> CrawlOptions:
             f"The cookie file has none for {min(sites, default='the seeds')}; "
             "log in there, and export the cookies again."
         )
+    check_room(cookies)
     return options.replace(cookies=json.dumps(cookies))
 
 

@@ -182,7 +182,8 @@ async def _why_unknown(database: Database, crawl: CrawlRow, url: str) -> str:
     would = "If one did,"
     if options.spider:
         sentence, would = f"The spider has not followed it{so_far}.", "If it did,"
-    scope = Scope(options, await seeds.scope_of(database, crawl))
+    spider = await spiders.of_crawl(database, crawl.id)
+    scope = Scope(options, await seeds.scope_of(database, crawl), spider)
     found = Candidate(url, UrlKind.PAGE, min(1, options.max_depth))
     if refused := refusal(found, options, scope, time.gmtime().tm_year):
         return f"{sentence} {would} it would be left out. {refused.detail}"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crawlctl.client.files.certificates import with_certificates
+from crawlctl.client.proxies import resolved
 from crawlctl.client.servers import Servers
 from crawlctl.reading.selector_checks import check_selectors
 from crawlctl.rules.arguments import check_url
@@ -47,7 +48,7 @@ async def prepare(
     """
     options = base.replace(**changes)
     check_selectors(options)
-    options = with_certificates(options)
+    options = with_certificates(options).replace(proxy=resolved(options.proxy))
     if not options.spider:
         return Prepared(options, None)
     if stored and "spider" not in changes:

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from crawlctl.client.diagnosis import Signs, diagnose
 from crawlctl.client.origins import HeldOrigin, OriginPace, pace_of
+from crawlctl.client.proxies import unused_variable
 from crawlctl.client.servers import Servers
 from crawlctl.rules.credentials import Credentials
 from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.options import masked_options
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.states import State, StopReason
-from crawlctl.store.queries import logins, progress, spiders
+from crawlctl.store.queries import logins, progress, seeds, spiders
 from crawlctl.store.queries.progress import SeedProblem, SlowOrigin
 from crawlctl.store.queue import budgets, workers
 from crawlctl.store.records import CallbackCounts, CrawlRow
@@ -103,6 +104,7 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
         is_local=servers.stack is not None,
         login_refusal=refusal,
         credentials_flag=Credentials(crawl.options, spider).flag,
+        unused_proxy=unused_variable(await seeds.first(database, crawl.id)) if is_cut_off else None,
     )
     condition, sentence = diagnose(signs)
     return Status(

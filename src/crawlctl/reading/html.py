@@ -28,9 +28,6 @@ _new_link = partial(tuple.__new__, Link)  # twice as quick as Link(...)
 _PAGE_NAMES = ("a", "area", "frame", "iframe", "base", "meta", "link", "title")
 _PAGE_TAGS = TagFinder(*_PAGE_NAMES, plain_links=True)
 _ALL_TAGS = TagFinder(plain_links=True)
-# A plain link comes without its attributes, so a page that may have marks needs these.
-_PAGE_TAGS_IN_FULL = TagFinder(*_PAGE_NAMES)
-_ALL_TAGS_IN_FULL = TagFinder()
 _METHODS = frozenset(("post", "put", "patch", "delete"))
 _ASSET_ATTRIBUTES = {
     **dict.fromkeys(("img", "source", "script", "audio", "track", "embed", "input"), ("src",)),
@@ -74,7 +71,7 @@ def read_html(
     page = HtmlPage()
     links, page_kind = page.links, LinkKind.PAGE
     labelled: set[str] = set()
-    for name, source, start, end in _finder(text, assets).find(text, xml=xml):
+    for name, source, start, end in (_ALL_TAGS if assets else _PAGE_TAGS).find(text, xml=xml):
         if name is PLAIN_LINK:
             if len(links) <= max_links:
                 label = text[start:end] if end >= 0 else _text_once(text, start, source, labelled)
@@ -102,13 +99,6 @@ def read_html(
             style = text[start:end] if name == "style" else found.get("style", "")
             _add_assets(links, _asset_urls(name, found, style), max_links)
     return page
-
-
-def _finder(text: str, assets: bool) -> TagFinder:
-    asks = "confirm" in text and ('-confirm="' in text or '"return confirm(' in text)
-    if asks or '-method="' in text:
-        return _ALL_TAGS_IN_FULL if assets else _PAGE_TAGS_IN_FULL
-    return _ALL_TAGS if assets else _PAGE_TAGS
 
 
 def _mark(found: dict[str, str]) -> str | None:

@@ -82,7 +82,8 @@ Tag = tuple[str, str, int, int]
 # matters. One comes with this name and its href as the source. Its content ends where its text
 # does, or at -1 if there is markup in it.
 PLAIN_LINK = "plain link"
-_DULL_ATTRIBUTES = r'(?> (?!href|rel|style)[a-z-]++="[^"]*+")*+'
+_TELLING_ATTRIBUTES = "href|rel|style|onclick|data-(?:turbo-)?(?:method|confirm)"
+_DULL_ATTRIBUTES = rf'(?> (?!{_TELLING_ATTRIBUTES})[a-z-]++="[^"]*+")*+'
 _PLAIN_LINK = rf'(?-i:a{_DULL_ATTRIBUTES} href="([^"&]*+)"{_DULL_ATTRIBUTES}>([^<&]*+(?=</a>))?)'
 
 

@@ -21,10 +21,10 @@ def check_name(name: str) -> str:
 
 def check_url(typed: str) -> str:
     url = parse_typed(typed)
-    # Without a scheme, `ann@example.com` is more likely an email address than a login.
-    if userinfo_of(url) and not (":" in userinfo_of(url) or "://" in typed):
+    # In a list of sites, `ann@example.com` is an email address, and no login.
+    if userinfo_of(url) and ":" not in typed.rpartition("@")[0].split("://", 1)[-1]:
         raise UsageError(
-            f"{without_fragment(url)} was given with a user name, like an email address; "
+            f"{without_fragment(url)} was given with a user name and no password; "
             "to log in, write it like https://user:word@example.com/."
         )
     return url

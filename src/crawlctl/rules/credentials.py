@@ -23,7 +23,7 @@ _HARMLESS_HEADER = re.compile(
 _LOGIN_WORD = re.compile(
     r"(?<![a-z])(user|account)?(log|sign)[-_]?(in|on)(page|form)?(?![a-z])"
     r"|(?<![a-z])(sso|saml2?|oauth2?|authorize|authenticate|anmelden|anmeldung|connexion)(?![a-z])"
-    r"|/auth(/|\Z)|/sessions?/new\b",
+    r"|/auth/?\Z|/sessions?/new\b",
     re.IGNORECASE,
 )
 # The parameters in which a login page is told where to lead afterwards.

@@ -263,7 +263,8 @@ class CrawlOptions:
             try:
                 object.__setattr__(self, name, spec.kind.parse(value))
             except ValueError as problem:
-                shown = "" if spec.secret else f" {_as_typed(value)}"
+                is_secret = spec.secret or name == "login"  # its URL may hold a password
+                shown = "" if is_secret else f" {_as_typed(value)}"
                 raise UsageError(f"{flag_of(name)}{shown} {problem}.") from None
 
     def replace(self, **changes: Any) -> Self:

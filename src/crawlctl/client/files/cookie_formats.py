@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from ipaddress import IPv6Address
 from typing import Any, NamedTuple
 
+from crawlctl.rules.header_text import readable
 from crawlctl.rules.urls import host_of, resolve, without_fragment
 
 EXPORT_AGAIN = "export the cookies again, as a cookies.txt or a Playwright storage state"
@@ -119,7 +120,7 @@ def _without_ipv6_port(host: str) -> str:
 
 def _json_entries(text: str) -> Iterator[Entry]:
     try:
-        data = json.loads(text, parse_int=float)
+        data = json.loads(readable(text), parse_int=float)
     except json.JSONDecodeError as error:
         raise Malformed(f"is not valid JSON in line {error.lineno}; {EXPORT_AGAIN}") from None
     except RecursionError:

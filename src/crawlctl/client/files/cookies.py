@@ -18,7 +18,7 @@ from crawlctl.client.files.cookie_formats import (
 )
 from crawlctl.client.files.text import describe, read_lines
 from crawlctl.rules.errors import UsageError
-from crawlctl.rules.header_text import header_bytes, readable
+from crawlctl.rules.header_text import exact_text, header_bytes, readable
 from crawlctl.rules.urls import host_of, resolve
 from crawlctl.web.http.cookies import (
     MAX_COOKIE_BYTES,
@@ -91,8 +91,9 @@ def _text(path: str) -> str:
             "extension, or save a storage state with `playwright open --save-storage FILE`"
         )
     lines, size = [], 0
-    for line in read_lines(path, _KIND):
-        lines.append(line)
+    # curl writes a cookie's bytes as they came, and JSON may be all on one line.
+    for line in read_lines(path, _KIND, errors="surrogateescape", longest=MAX_CHARACTERS):
+        lines.append(exact_text(line.encode(errors="surrogateescape")))
         if (size := size + len(line) + 1) > MAX_CHARACTERS:
             raise Malformed(f"has over {MAX_CHARACTERS:,} characters; export only the site's")
     return "\n".join(lines)

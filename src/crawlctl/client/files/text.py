@@ -45,12 +45,18 @@ def describe(path: str | Path, kind: str) -> str:
     return "Standard input" if path == "-" else f"The {kind} {path}"
 
 
-def read_lines(path: str | Path, kind: str) -> Iterator[str]:
+def read_lines(
+    path: str | Path,
+    kind: str,
+    *,
+    errors: str = "crawlctl.cp1252",
+    longest: int = MAX_LINE_CHARACTERS,
+) -> Iterator[str]:
     """Streams lines without their ends. "-" is standard input; `kind` is for messages."""
     name = describe(path, kind)
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else _open(Path(path), name) as file:
-            yield from _lines(file, name)
+            yield from _lines(file, name, errors, longest)
     except FileNotFoundError:
         raise UsageError(f"{name} does not exist; check its path.") from None
     except OSError as error:
@@ -71,11 +77,11 @@ def _next_block(file: BinaryIO) -> bytes:
         return file.read(_BLOCK_BYTES)
 
 
-def _lines(file: BinaryIO, name: str) -> Iterator[str]:
+def _lines(file: BinaryIO, name: str, errors: str, longest: int) -> Iterator[str]:
     block = _next_block(file)
     sample = block.translate(_AS_LETTERS)
     found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
-    characters = codecs.getincrementaldecoder(found["encoding"] or "utf-8")("crawlctl.cp1252")
+    characters = codecs.getincrementaldecoder(found["encoding"] or "utf-8")(errors)
     decoder = io.IncrementalNewlineDecoder(characters, translate=True)
     unfinished = ""
     while True:
@@ -85,10 +91,8 @@ def _lines(file: BinaryIO, name: str) -> Iterator[str]:
             raise UsageError(f"{name} is not plain text; unpack it, or save it as UTF-8 text.")
         *lines, unfinished = (unfinished + text).split("\n")
         yield from lines
-        if len(unfinished) > MAX_LINE_CHARACTERS:
-            raise UsageError(
-                f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters; split it."
-            )
+        if len(unfinished) > longest:
+            raise UsageError(f"{name} has a line of over {longest:,} characters; split it.")
         if not block:
             break
         block = _next_block(file)

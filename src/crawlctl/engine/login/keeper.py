@@ -49,7 +49,7 @@ class LoginKeeper:
         self._database = database
         self._sender = sender
         self._reader = reader
-        self._probe = LoginProbe(database, sender)
+        self._probe = LoginProbe(database, sender, shared.invitations)
 
     async def run(self, task: Task[T]) -> T:
         """Raises what the attempt does, Postponed, or Refused once the crawl has been stopped."""
@@ -81,10 +81,23 @@ class LoginKeeper:
                 await self.shared.refuse(str(refused))
                 raise
 
+        if sign is Sign.INVITATION:
+            self.shared.invitations.note_false_alarm()
         try:  # the login holds, so the sign is this page's own
             return await self._attempt(task, expected=sign)
         except LoggedOut:
             raise Postponed from None
+
+    async def lifts_nofollow(self) -> bool:
+        """For a seed that is marked nofollow, which from now on no page of the crawl counts as.
+
+        Such a site marks all of its pages, for search engines that get in by mistake.
+        """
+        crawl = self._sender.crawl
+        if not self._expects_login or crawl.options.obey_rel_nofollow:
+            return False
+        await crawls.change_options(self._database, crawl.id, lambda _: {"ignore_nofollow": True})
+        return True
 
     def _is_first_use(self) -> bool:
         """Of the credentials that `start` or `resume` gave. One page tries them, alone."""
@@ -96,12 +109,14 @@ class LoginKeeper:
         return self._sender.crawl.scope.credentials.expects_login
 
     def _watch(self, expected: Sign | None = None) -> Watch:
-        return Watch(self._sender.crawl, self.shared.row.made or {}, self._reader, expected)
+        made, invitations = self.shared.row.made or {}, self.shared.invitations
+        return Watch(self._sender.crawl, made, self._reader, invitations, expected)
 
     async def _attempt(self, task: Task[T], expected: Sign | None = None) -> T:
         watch = self._watch(expected)
         result = await task.attempt(watch)
         self._probe.note_good(watch.good_urls)
+        await self.shared.save_clean_page()
         return result
 
     async def _verdict(self, task: Task[T], sign: Sign) -> Verdict:
@@ -111,9 +126,7 @@ class LoginKeeper:
             raise Postponed(task.observer.hold(failure, escalate=True)) from None
         if verdict is not Verdict.UNKNOWN:
             return verdict
-        if await self._is_only_seed(task):
-            return Verdict.UNKNOWN if sign is not Sign.FORBIDDEN else Verdict.HOLDS
-        is_telling = self._expects_login and sign is not Sign.FORBIDDEN
+        is_telling = not sign.is_weak and (self._expects_login or await self._is_only_seed(task))
         return Verdict.UNKNOWN if is_telling else Verdict.HOLDS
 
     async def _is_only_seed(self, task: Task[T]) -> bool:
@@ -190,5 +203,9 @@ class LoginKeeper:
 
 
 def _met(task: Task[T], sign: Sign) -> str:
-    what = {Sign.UNAUTHORIZED: "answers 401", Sign.FORBIDDEN: "answers 403"}
+    what = {
+        Sign.UNAUTHORIZED: "answers 401",
+        Sign.FORBIDDEN: "answers 403",
+        Sign.INVITATION: "asks to log in",
+    }
     return f"{shown(task.url)} {what.get(sign, 'leads to the login page')}"

@@ -1,7 +1,7 @@
 """Telling a login that has ended from a page that is closed to the account.
 
 A page that the crawl has had is requested again. If that shows the sign too, the login has ended.
-If only a stranger gets the sign there, it holds. A public page says nothing, and the next is tried.
+If only a stranger is turned away, it holds. A public page says nothing, and the next is tried.
 """
 
 from collections import deque
@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 from crawlctl.engine.headers import STRANGER, Visitor
+from crawlctl.engine.login.invitations import Invitations
 from crawlctl.engine.login.signs import Sign, Watch
 from crawlctl.engine.politeness.origin import Origin
 from crawlctl.engine.sender import Sender
@@ -30,7 +31,8 @@ class Verdict(Enum):
 
 
 class LoginProbe:
-    def __init__(self, database: Database, sender: Sender) -> None:
+    def __init__(self, database: Database, sender: Sender, invitations: Invitations) -> None:
+        self._invitations = invitations
         self._database = database
         self._sender = sender
         self._latest: deque[str] = deque(maxlen=PAGES_TRIED)  # these may not be committed yet
@@ -54,7 +56,8 @@ class LoginProbe:
     async def _pages_of(self, origin: Origin) -> list[str]:
         crawl = self._sender.crawl
         earliest = await logins.first_pages(self._database, crawl.id, origin.name, PAGES_TRIED)
-        urls = *reversed(self._private), *reversed(self._latest), *earliest
+        first = self._invitations.clean_page or ""
+        urls = *reversed(self._private), *reversed(self._latest), first, *earliest
         return [
             url
             for url in dict.fromkeys(urls)
@@ -76,13 +79,16 @@ class LoginProbe:
             return response.status, await watch.sign_of(url, response)
 
         status, own_sign = await ask(None)
-        if own_sign is sign or (status != 200 and own_sign not in (None, Sign.FORBIDDEN)):
+        if own_sign is Sign.INVITATION:
+            return Verdict.ENDED if self._invitations.had_none(url) else Verdict.UNKNOWN
+        if own_sign and (own_sign is sign or not own_sign.is_weak):
             return Verdict.ENDED
-        if status != 200 or own_sign:
+        if status != 200:
             return Verdict.UNKNOWN
         if url not in self._private:
             status, strangers_sign = await ask(self._logged_out_visitor())
-            if strangers_sign is None:
+            is_turned_away = strangers_sign or (300 <= status < 500 and status != 429)
+            if not is_turned_away:
                 if status == 200:
                     self._public.append(url)
                 return Verdict.UNKNOWN

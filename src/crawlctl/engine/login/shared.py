@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 from crawlctl.engine.context import ContextLoader
 from crawlctl.engine.cookies import CrawlCookies
+from crawlctl.engine.login.invitations import Invitations
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.sender import Sender
 from crawlctl.rules.errors import StorageUnavailable
@@ -26,6 +27,7 @@ class SharedLogin:
         self, database: Database, contexts: ContextLoader, sender: Sender, token: Token
     ) -> None:
         self.row = LoginRow()
+        self.invitations = Invitations()
         self.failures = 0  # of the turn that this batch has, and stored as it ends
         self._database = database
         self._contexts = contexts
@@ -42,6 +44,8 @@ class SharedLogin:
             await self._take_up(row)
         elif row.number == self.row.number:
             self.row = row
+        if self.row.clean_page is not None:
+            self.invitations.clean_page = self.row.clean_page
         self._read_at_revision = max(revision, self._read_at_revision)
 
     async def wait_until_ready(self) -> None:
@@ -79,6 +83,13 @@ class SharedLogin:
         await self.refresh()
         if not is_stored:
             raise Postponed
+
+    async def save_clean_page(self) -> None:
+        """For batches that begin only after the login has ended."""
+        if self.row.clean_page is None and (page := self.invitations.clean_page) is not None:
+            self.row = self.row._replace(clean_page=page)
+            with suppress(StorageUnavailable):
+                await logins.note_clean_page(self._database, self._token.crawl_id, page)
 
     async def refuse(self, refusal: str) -> None:
         await logins.refuse(self._database, self._token, refusal)

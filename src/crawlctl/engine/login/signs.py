@@ -4,6 +4,7 @@ import re
 from enum import Enum, auto
 
 from crawlctl.engine.context import CrawlContext
+from crawlctl.engine.login.invitations import Invitations, invites_to_log_in
 from crawlctl.reading.body import Body
 from crawlctl.reading.media import is_html, media_type_of
 from crawlctl.reading.reader import Reader
@@ -28,6 +29,12 @@ class Sign(Enum):
     LOGIN_LIKE = auto()  # the login form in some page, or a redirect to a name like /signin
     UNAUTHORIZED = auto()
     FORBIDDEN = auto()
+    INVITATION = auto()  # a link to log in
+
+    @property
+    def is_weak(self) -> bool:
+        """Common enough among members that only earlier pages can make it count."""
+        return self in (Sign.FORBIDDEN, Sign.INVITATION)
 
 
 class LoggedOut(Exception):
@@ -41,26 +48,37 @@ class Watch:
     """Looks at the answers that one attempt at a page gets."""
 
     def __init__(
-        self, crawl: CrawlContext, made: MadeLogin, reader: Reader, expected: Sign | None = None
+        self,
+        crawl: CrawlContext,
+        made: MadeLogin,
+        reader: Reader,
+        invitations: Invitations | None = None,
+        expected: Sign | None = None,
     ) -> None:
         """`expected` is a sign that this page shows even to a crawl that is logged in."""
         self.good_urls: list[str] = []  # that answered with no sign, and may be asked again
         self._crawl = crawl
         self._made = made
         self._reader = reader
+        self._invitations = invitations or Invitations()
         self._expected = expected
 
     async def check(self, url: str, response: Response, *, may_probe: bool) -> None:
         """Raises LoggedOut, or a PermanentFailure if the login page is all that the URL has."""
         sign = await self.sign_of(url, response)
+        # Only a page itself is sure to be the kind of answer that the first was.
+        self._heed(None if sign is Sign.INVITATION and not may_probe else sign)
         if may_probe and not sign and response.status == 200:
             self.good_urls.append(url)
-        self._heed(sign)
+            if self._applies_to(url) and _is_html(response):
+                self._invitations.note_page(url, lambda: self._invites(url, response))
 
     async def check_data(self, url: str, response: Response) -> None:
-        """For what a page's script asked for. A 403 there is too common to mean anything."""
-        if response.status != 403:
-            await self.check(url, response, may_probe=True)
+        """For what a page's script asked for, where a weak sign is too common to mean anything."""
+        sign = await self.sign_of(url, response)
+        self._heed(None if sign and sign.is_weak else sign)
+        if not sign and response.status == 200:
+            self.good_urls.append(url)
 
     def check_redirect(self, url: str, target: str) -> None:
         if self._applies_to(url):
@@ -81,7 +99,10 @@ class Watch:
             return Sign.LOGIN_LIKE
         if status == 403 and self._crawl.scope.credentials.expects_login:
             return Sign.FORBIDDEN
-        return Sign.UNAUTHORIZED if status == 401 else None
+        if status == 401:
+            return Sign.UNAUTHORIZED
+        is_invited = self._invitations.are_telling and self._invites(url, response)
+        return Sign.INVITATION if is_invited else None
 
     async def has_form(self, url: str, response: Response) -> bool:
         selector = self._made.get("form_selector")
@@ -90,11 +111,15 @@ class Watch:
         return await self.has_match([selector], url, response)
 
     async def has_match(self, selectors: list[str], url: str, response: Response) -> bool:
-        headers, content = response.headers, response.body
-        if not (selectors and is_html(media_type_of(headers, content), content)):
+        if not (selectors and _is_html(response)):
             return False
-        body = Body(url, headers, content, False, self._crawl.options)
+        body = Body(url, response.headers, response.body, False, self._crawl.options)
         return await self._reader.has_match(body, selectors, turn=self._crawl.id)
+
+    def _invites(self, url: str, response: Response) -> bool:
+        form_url = self._made.get("form_url")
+        known = form_url if form_url and self._is_login_page(form_url) else None
+        return _is_html(response) and invites_to_log_in(url, response.body, known)
 
     def _applies_to(self, url: str) -> bool:
         return self._crawl.scope.is_own(url) and not self._is_login_page(url)
@@ -124,3 +149,7 @@ class Watch:
         if sign is Sign.LOGIN_PAGE:
             detail = "It leads to the login page, although other pages show that the login holds."
             raise PermanentFailure(Reason.LOGIN_REQUIRED, detail)
+
+
+def _is_html(response: Response) -> bool:
+    return is_html(media_type_of(response.headers, response.body), response.body)

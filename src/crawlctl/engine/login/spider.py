@@ -10,6 +10,7 @@ from crawlctl.reading.spiders import failures, jobs, login
 from crawlctl.reading.spiders.messages import Failure
 from crawlctl.rules import values
 from crawlctl.rules.credentials import login_fields
+from crawlctl.rules.header_text import readable
 from crawlctl.rules.options import MASK
 from crawlctl.rules.urls import resolve, without_fragment
 from crawlctl.store.queries.logins import MadeLogin
@@ -52,7 +53,7 @@ async def _send(client: LoginClient, asked: login.Asked) -> login.Answered:
     headers = [header for header in asked.headers if header[0] not in _FRAMING]
     body = None if asked.method in ("GET", "HEAD") and not asked.body else asked.body
     response = await client.send(asked.method, without_fragment(url), headers, body)
-    headers = [header for header in response.headers if header[0] not in _FRAMING]
+    headers = [(name, readable(value)) for name, value in response.headers if name not in _FRAMING]
     return login.Answered(response.status, headers, response.body)
 
 

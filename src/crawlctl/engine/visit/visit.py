@@ -79,6 +79,7 @@ class Visit:
         tools: VisitTools,
     ) -> None:
         self._claim = claim
+        self._is_seed = not claim.depth and claim.kind is UrlKind.PAGE
         self._crawl = crawl
         self._admission = admission
         self._tools = tools
@@ -148,9 +149,8 @@ class Visit:
             await self._fetch.probe(robots)
         if not self._crawl.scope.credentials.is_present:
             return await self._attempt(robots)
-        is_seed = not claim.depth and claim.kind is UrlKind.PAGE
         attempt = partial(self._attempt_logged_in, robots)
-        task = Task(claim.url, is_seed, self._observer, attempt, self._keep_going)
+        task = Task(claim.url, self._is_seed, self._observer, attempt, self._keep_going)
         return await self._tools.login.run(task)
 
     def _keep_going(self) -> None:
@@ -196,8 +196,8 @@ class Visit:
 
     async def _apply_robots(self) -> RobotsFile | None:
         """Take up its Crawl-delay and, for a seed, its sitemaps. Returns the rules to obey."""
-        claim, options, origin = self._claim, self._crawl.options, self._observer.origin
-        wants_sitemaps = options.sitemaps and not claim.depth and claim.kind is UrlKind.PAGE
+        options, origin = self._crawl.options, self._observer.origin
+        wants_sitemaps = options.sitemaps and self._is_seed
         if options.ignore_robots and not wants_sitemaps:
             return None
         robots = await self._fetch.load_robots()
@@ -256,11 +256,14 @@ class Visit:
         if isinstance(rendered, Navigation):
             return self._redirected(answer, rendered.target, reading)
         document = rendered.reading.document if rendered else reading.document
+        nofollow = document.nofollow and not options.ignore_nofollow
+        if nofollow and self._is_seed:
+            nofollow = not await self._tools.login.lifts_nofollow()
         found = FoundLinks(
             base=document.base,
             encoding=reading.document.encoding,  # a link's query keeps that of the response
             links=document.links,
-            nofollow=document.nofollow and not options.ignore_nofollow,
+            nofollow=nofollow,
             is_sitemap=document.is_sitemap,
         )
         record = records.fetched(claim, answer, options, reading, rendered)
@@ -289,7 +292,7 @@ class Visit:
             log.info("%s", failure.detail, extra=self._crawl.log_fields(self._claim.url))
         if self._crawl.spider:
             assets = [link for link in found.links if link.kind is LinkKind.ASSET]
-            found = found._replace(links=[*scraped.links, *assets])
+            found = found._replace(links=[*scraped.links, *assets], on_page=found.links)
         return records.with_items(record, scraped), found
 
     async def _fail(self, error: VisitError) -> Visited:

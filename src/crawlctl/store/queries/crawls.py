@@ -26,7 +26,14 @@ from crawlctl.rules.errors import CrawlNotFound, NameInUse
 from crawlctl.rules.options import CrawlOptions, stored_options
 from crawlctl.rules.requests import Spider
 from crawlctl.rules.states import State, StopReason
-from crawlctl.store.database import Connection, CrawlChanged, Database, Statement, as_json
+from crawlctl.store.database import (
+    Connection,
+    CrawlChanged,
+    Database,
+    Statement,
+    as_json,
+    repeated_on_conflict,
+)
 from crawlctl.store.expressions import CLOCK, CRAWL, has_row, running_seconds
 from crawlctl.store.queries import seeds, spiders
 from crawlctl.store.queries.seeds import Seed
@@ -229,6 +236,14 @@ async def locked(database: Database, crawl_id: int) -> AsyncIterator[tuple[Conne
         if row is None or row.state == State.DELETING:
             raise CrawlNotFound("The crawl has been deleted.")
         yield connection, row.parsed()
+
+
+@repeated_on_conflict
+async def change_options(
+    database: Database, crawl_id: int, changes: Callable[[CrawlOptions], dict[str, Any]]
+) -> None:
+    async with locked(database, crawl_id) as (connection, row):
+        await connection.execute(*revising(crawl_id, changes(row.options)))
 
 
 async def set_state(

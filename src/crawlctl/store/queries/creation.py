@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from crawlctl.rules.admission import Candidate, UrlKind, identity_of, priority_of, refusal
-from crawlctl.rules.credentials import merged_auth
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.requests import Spider
@@ -75,13 +74,6 @@ async def _add_piece(database: Database, crawl_id: int, piece: Sequence[Seed]) -
         if after.pending > before.pending or after.relinking:
             await connection.execute(*crawls.setting_state(crawl_id, State.RUNNING, ENDED_STATES))
     return after.pending - before.pending
-
-
-@repeated_on_conflict
-async def add_passwords(database: Database, crawl_id: int, auth: Iterable[str]) -> None:
-    async with crawls.locked(database, crawl_id) as (connection, crawl):
-        changes = {"auth": merged_auth(crawl.options.auth, auth)}
-        await connection.execute(*crawls.revising(crawl_id, changes))
 
 
 async def seeds_to_reuse(database: Database, crawl: CrawlRow) -> tuple[list[str], list[str]]:

@@ -32,7 +32,7 @@ from crawlctl.store.expressions import CLOCK, CRAWL, ENDED
 from crawlctl.store.queries import crawls
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.queue import cookies
-from crawlctl.store.queue.revivals import _requeue as requeue
+from crawlctl.store.queue.revivals import requeue
 from crawlctl.store.records import Token
 from crawlctl.store.schema.tables import batch, cookie, counts, crawl, login, url
 
@@ -56,6 +56,7 @@ class LoginRow(NamedTuple):
     made: MadeLogin | None = None
     failures: int = 0
     refusal: str | None = None
+    clean_page: str | None = None
     holder: int | None = None  # only if that batch is alive
 
 
@@ -66,7 +67,7 @@ def _is_held() -> ColumnElement[bool]:
 @query(LoginRow)
 def _read() -> AnySelect:
     holder = case((_is_held(), login.c.holder)).label("holder")
-    columns = login.c["number", "made", "failures", "refusal"]
+    columns = login.c["number", "made", "failures", "refusal", "clean_page"]
     return select(*columns, holder).where(login.c.crawl_id == CRAWL)
 
 
@@ -105,6 +106,17 @@ def _end_turn() -> Update:
 
 async def end_turn(database: Database, token: Token, failures: int) -> None:
     await _end_turn.run(database, crawl=token.crawl_id, batch=token.batch_id, failures=failures)
+
+
+@statement
+def _note_clean_page() -> Update:
+    is_unknown = and_(login.c.crawl_id == CRAWL, login.c.clean_page.is_(None))
+    return update(login).where(is_unknown).values(clean_page=param("page", Text))
+
+
+async def note_clean_page(database: Database, crawl_id: int, page: str) -> None:
+    await _create.run(database, crawl=crawl_id)
+    await _note_clean_page.run(database, crawl=crawl_id, page=page)
 
 
 def _update_in_turn() -> Update:

@@ -32,7 +32,7 @@ from crawlctl.store.query import AnySelect, param, scalar, statement
 from crawlctl.store.schema.tables import UrlState, origin_queue, page, query_space, url
 
 
-def _requeue(*which: ColumnElement[bool]) -> Update:
+def requeue(*which: ColumnElement[bool]) -> Update:
     return (
         update(url)
         .where(url.c.crawl_id == CRAWL, *which)
@@ -61,12 +61,12 @@ def _reset_queues() -> Update:
 
 @statement
 def _requeue_too_deep() -> Update:
-    return _requeue(url.c.reason == Reason.MAX_DEPTH, url.c.depth <= param("depth", BigInteger))
+    return requeue(url.c.reason == Reason.MAX_DEPTH, url.c.depth <= param("depth", BigInteger))
 
 
 @statement
 def _requeue_too_large() -> Update:
-    return _requeue(url.c.reason == Reason.BODY_TOO_LARGE)
+    return requeue(url.c.reason == Reason.BODY_TOO_LARGE)
 
 
 @statement
@@ -97,7 +97,7 @@ def _reopen_query_spaces() -> Update:
         .values(variants=query_space.c.variants + added.c.urls)
         .cte("counted")
     )
-    return _requeue(url.c.id.in_(select(admitted.c.id))).add_cte(counted)
+    return requeue(url.c.id.in_(select(admitted.c.id))).add_cte(counted)
 
 
 def _is_unsafe() -> ColumnElement[bool]:
@@ -132,7 +132,7 @@ def _mark_unsafe_variants() -> Update:
 
 @statement
 def _requeue_unsafe() -> Update:
-    return _requeue(_is_unsafe())
+    return requeue(_is_unsafe())
 
 
 def _allowing_unsafe(crawl_id: int, options: CrawlOptions) -> list[Statement]:
@@ -184,7 +184,7 @@ def _forget_answers() -> Delete:
 
 @statement
 def _requeue_failed() -> Update:
-    return _requeue(_is_retriable())
+    return requeue(_is_retriable())
 
 
 def retrying(crawl_id: int, keys: Sequence[bytes] | None) -> list[Statement]:

@@ -10,6 +10,7 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from crawlctl.rules.header_text import readable
 from crawlctl.rules.urls import origin_of, resolve, without_fragment
 from crawlctl.web.http.client import Response
 
@@ -168,7 +169,7 @@ def _fulfilment(response: Response) -> dict[str, Any]:
         "responseCode": response.status,
         "responsePhrase": "Answered",  # Chromium demands one for a status that it does not know
         "responseHeaders": [
-            {"name": name, "value": value}
+            {"name": name, "value": readable(value)}
             for name, value in response.headers
             if name not in _NOT_SHOWN and _HEADER_NAME.fullmatch(name)
         ],

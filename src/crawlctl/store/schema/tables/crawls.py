@@ -107,6 +107,7 @@ login = Table(
     Column("holder", BigInteger),  # the batch that is logging in while the others wait
     required("failures", Integer, "0"),  # logins in a row that did not help
     Column("refusal", Text),  # why it cannot log in
+    Column("clean_page", Text),  # the first page, if it had no link to log in; or else empty
 )
 
 # Its runs take the seeds and options of this crawl. Temporal keeps the time.

@@ -18,6 +18,7 @@ def upgrade() -> None:
         sa.Column("holder", sa.BigInteger()),
         sa.Column("failures", sa.Integer(), server_default=sa.text("0"), nullable=False),
         sa.Column("refusal", sa.Text()),
+        sa.Column("clean_page", sa.Text()),
         sa.PrimaryKeyConstraint("crawl_id", name="login_pkey"),
         sa.ForeignKeyConstraint(
             ["crawl_id"], ["crawl.id"], name="login_crawl_id_fkey", ondelete="CASCADE"
