@@ -8,7 +8,8 @@ from tests.support.crawling import Run
 from tests.support.django_admin import DjangoAdmin
 from tests.support.dokuwiki import DokuWiki
 
-TOKEN = re.compile(rb"\b(\w{64}|[0-9a-f]{32}|1\d{9})\b")  # or the time
+# CSRF tokens, and the time of day.
+VARYING = re.compile(rb"\b(\w{64}|[0-9a-f]{32}|1\d{9})\b|var SIG=\"[^\"]*")
 
 
 def crawl(stack, application, name):
@@ -22,7 +23,7 @@ def crawl(stack, application, name):
 def pages(run):
     """Each as the site sent it, but for what differs between any two requests."""
     fetched = [url for url, page in run.pages.items() if page.outcome == "fetched"]
-    return {url: TOKEN.sub(b"", run.crawl.body(url)) for url in fetched}
+    return {url: VARYING.sub(b"", run.crawl.body(url)) for url in fetched}
 
 
 @pytest.mark.parametrize("kind", [DjangoAdmin, DokuWiki])
