@@ -1,4 +1,4 @@
-"""A forward proxy for tests: absolute-form requests and CONNECT, to loopback only."""
+"""Proxies for tests, HTTP and SOCKS5, which lead to loopback only."""
 
 import select
 import socket
@@ -51,6 +51,57 @@ class Proxy(Server):
             else:
                 upstream.sendall(_forwarded(hit, url))
             _relay(peer, upstream, both_ways=tunnel)
+
+
+class SocksProxy(Server):
+    """`log` has each host and port that was asked for. Answers go out a byte at a time."""
+
+    def __init__(self, user=None, password=""):
+        super().__init__()
+        self.user = user
+        self.password = password
+        self.log = []
+
+    def url(self, scheme="socks5h"):
+        """With the right credentials."""
+        login = f"{quote(self.user, '')}:{quote(self.password, '')}@" if self.user else ""
+        return f"{scheme}://{login}{self.address}:{self.port}"
+
+    def serve(self, peer):
+        def counted():
+            return peer.read(int.from_bytes(peer.read(1)))
+
+        def answer(*values):
+            for value in values:
+                peer.send(bytes([value]))
+
+        method = 2 if self.user else 0
+        if peer.read(1) != b"\5" or method not in counted():
+            answer(5, 255)
+            return
+        answer(5, method)
+        if self.user:
+            peer.read(1)
+            is_right = (counted().decode(), counted().decode()) == (self.user, self.password)
+            answer(1, 0 if is_right else 1)
+            if not is_right:
+                return
+        kind = peer.read(4)[3]
+        host = counted().decode() if kind == 3 else str(ip_address(peer.read(4 * kind)))
+        port = int.from_bytes(peer.read(2))
+        self.log.append((host, port))
+        bound = (3, 5, *b"proxy", 0, 0)
+        if (address := _loopback(host)) is None:
+            answer(5, 2, 0, *bound)
+            return
+        try:
+            upstream = socket.create_connection((address, port))
+        except OSError:
+            answer(5, 5, 0, *bound)
+            return
+        with upstream:
+            answer(5, 0, 0, *bound)
+            _relay(peer, upstream, both_ways=True)
 
 
 def _loopback(host):

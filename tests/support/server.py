@@ -26,6 +26,17 @@ class Peer:
             self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
             self._tls = tls_context.wrap_bio(self._incoming, self._outgoing, server_side=True)
 
+    @property
+    def tls(self):
+        """The ssl.SSLObject, if any."""
+        return self._tls
+
+    def handshake(self):
+        """For a server that acts before the client's first bytes. Reading does it otherwise."""
+        if self._tls:
+            self._drive(self._tls.do_handshake)
+            self.sock.sendall(self._outgoing.read())
+
     def read_head(self):
         """The next request's head, or None once the client has closed."""
         while b"\r\n\r\n" not in self.unread:
@@ -41,6 +52,10 @@ class Peer:
         data, self.unread = self.unread[:size], self.unread[size:]
         return data
 
+    def read_some(self):
+        data, self.unread = self.unread, b""
+        return data or self._receive()
+
     def send(self, data):
         if self._tls and data:
             self._tls.write(data)
@@ -55,16 +70,20 @@ class Peer:
             self.sock.shutdown(socket.SHUT_RDWR)
 
     def _receive(self):
-        if not self._tls:
-            return self._receive_raw()
+        return self._drive(lambda: self._tls.read(65536)) if self._tls else self._receive_raw()
+
+    def _drive(self, step):
         while True:
             try:
-                return self._tls.read(65536)
+                return step()
             except ssl.SSLWantReadError:
                 self.sock.sendall(self._outgoing.read())
                 if not (data := self._receive_raw()):
                     return b""
                 self._incoming.write(data)
+            except ssl.SSLError:
+                self.sock.sendall(self._outgoing.read())  # the alert that says why
+                raise
 
     def _receive_raw(self):
         data, ancillary, _, _ = self.sock.recvmsg(65536, 64)

@@ -164,18 +164,20 @@ class Site(Server):
 
     def serve(self, peer):
         while hit := Hit.read_from(peer):
-            with self._lock:
-                self.log.append(hit)
-                replies = self._routes.get(hit.target) or [self._fallback]
-                reply = replies[min(self._served[hit.target], len(replies) - 1)]
-                self._served[hit.target] += 1
             try:
-                if callable(reply):
-                    reply = reply(hit)
-                if not self._answer(peer, hit, reply):
+                if not self._answer(peer, hit, self.reply_to(hit)):
                     return
             finally:
                 hit.end = hit.end or time.time()
+
+    def reply_to(self, hit):
+        """Logs the request, and gives its route's next Reply."""
+        with self._lock:
+            self.log.append(hit)
+            replies = self._routes.get(hit.target) or [self._fallback]
+            reply = replies[min(self._served[hit.target], len(replies) - 1)]
+            self._served[hit.target] += 1
+        return reply(hit) if callable(reply) else reply
 
     def _by_arrival(self):
         return sorted(self.log, key=lambda hit: hit.arrival)

@@ -113,8 +113,8 @@ class Failures:
 
     def _in_head(self, error: Exception) -> VisitError:
         host = self.host
-        if isinstance(error, errors.ProxyRefusal):
-            return self._proxy_refusal(error.status)
+        if isinstance(error, errors.ProxyRefusal | errors.ProxyUnreachable):
+            return self._in_connecting(error)
         if isinstance(error, errors.HeadTooLarge):
             usual = f"{MAX_HEAD_BYTES // 1024} KiB of headers, or {MAX_HEAD_LINES:,} lines"
             return PermanentFailure(

@@ -38,6 +38,7 @@ class Connection(asyncio.Protocol):
     def __init__(self) -> None:
         self.reused = False
         self.answered = False  # whether any byte has come since the last answer ended
+        self.write_failed = False
         self.is_secure = False
         self.protocol: str | None = None  # what the last TLS handshake agreed on (ALPN)
         self.http2: Http2Session | None = None
@@ -55,6 +56,7 @@ class Connection(asyncio.Protocol):
     def send(self, request: bytes) -> None:
         self._idle = False
         self._transport.write(request)
+        self.write_failed = self._tcp.is_closing()
 
     async def receive_head(self, patience: float | None) -> tuple[ResponseHead, bytes]:
         """The head, and the bytes that came after it."""

@@ -17,20 +17,19 @@ from crawlctl.web.http.errors import (
     NoAnswer,
     NotHttp,
     ProxyRefusal,
+    ProxyUnreachable,
     TlsAborted,
 )
 from crawlctl.web.http.routes import OriginParts, Proxy, Route, parse_proxy
-from crawlctl.web.http.transport import versions
 from crawlctl.web.http.transport.body_reader import BodyReader
-from crawlctl.web.http.transport.caches import Lru
 from crawlctl.web.http.transport.connection import Connection, request_head
 from crawlctl.web.http.transport.dialer import Dialer
 from crawlctl.web.http.transport.pool import ConnectionPool, Key
+from crawlctl.web.http.transport.versions import Versions
 
 # Only connections that the server had closed before the request reached it are replaced.
 MAX_CONNECTIONS_PER_REQUEST = 3
-MAX_OFFER_SECONDS = 5.0  # to find out whether a server takes HTTP/2
-REMEMBERED_VERSIONS = 10_000
+MAX_ALERT_SECONDS = 1.0  # to hear why a server hung up
 
 _IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})
 _DIRECT = Route()
@@ -52,7 +51,7 @@ class Http1Transport(httpx.AsyncBaseTransport):
     def __init__(self) -> None:
         self._dialer = Dialer(self)
         self._pool = ConnectionPool()
-        self._needs_http2: Lru[Key, bool] = Lru(REMEMBERED_VERSIONS)  # where there was doubt
+        self._versions = Versions(self._dialer)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         try:
@@ -87,21 +86,13 @@ class Http1Transport(httpx.AsyncBaseTransport):
         await asyncio.sleep(0)  # the loop closes an aborted socket on its next turn
 
     async def _dial(self, request: httpx.Request, key: Key) -> Connection:
-        origin, route = key
+        origin, _ = key
         if trace := request.extensions.get("trace"):
             where = {"host": origin.host, "port": origin.port}
             await trace("connection.connect_tcp.started", where)
-        http2 = bool(self._needs_http2.get(key))
         try:
             async with asyncio.timeout(_timeout(request, "connect")):
-                try:
-                    connection = await self._dialer.dial(origin, route, http2)
-                except httpx.ConnectError as error:
-                    if not versions.refuses_protocol(error):
-                        raise
-                    http2 = not http2
-                    connection = await self._dialer.dial(origin, route, http2)
-                    self._needs_http2.put(key, http2)
+                connection, http2 = await self._versions.dial(key)
         except TimeoutError:
             raise httpx.ConnectTimeout(f"No connection to {origin} in time.") from None
         self._pool.add(key, connection)
@@ -115,35 +106,38 @@ class Http1Transport(httpx.AsyncBaseTransport):
         self, connection: Connection, request: httpx.Request, key: Key
     ) -> httpx.Response | None:
         """Also gives None when the server turns out to need the other version of HTTP."""
-        sent_http2 = connection.http2 is not None
+        if _forwarder(*key):  # the version is between the proxy and the server
+            try:
+                return await self._exchange(connection, request, key)
+            except TlsAborted as error:
+                raise ProxyUnreachable("The proxy refused our handshake.") from error
         try:
             response = await self._exchange(connection, request, key)
         except NotHttp as error:
-            if not versions.is_other_version(error, sent_http2=sent_http2) or _forwarder(*key):
-                raise
-            self._needs_http2.put(key, not sent_http2)
-            return None
-        except NoAnswer:
-            if await self._finds_http2(None, connection, key) and request.method in _IDEMPOTENT:
+            if self._versions.switches(key, connection, error):
                 return None
             raise
-        return None if await self._finds_http2(response, connection, key) else response
+        except NoAnswer:
+            if connection.write_failed and connection.is_secure:
+                await self._listen_for_alert(key)
+            finds_http2 = await self._versions.finds_http2(key, connection, None)
+            if finds_http2 and request.method in _IDEMPOTENT:
+                return None
+            raise
+        return None if await self._versions.finds_http2(key, connection, response) else response
 
-    async def _finds_http2(
-        self, response: httpx.Response | None, connection: Connection, key: Key
-    ) -> bool:
-        """Whether the server has just turned HTTP/1.1 away, and takes HTTP/2. It is asked once."""
-        if connection.http2 or not versions.hints_at_http2(response, connection):
-            return False
-        if self._needs_http2.get(key) is None and not _forwarder(*key):
-            with suppress(httpx.TransportError, TimeoutError):
-                async with asyncio.timeout(MAX_OFFER_SECONDS):
-                    trial = await self._dialer.dial(*key, http2=True)
-                    try:
-                        self._needs_http2.put(key, await versions.offer_http2(trial))
-                    finally:
-                        trial.abort()
-        return bool(self._needs_http2.get(key))
+    async def _listen_for_alert(self, key: Key) -> None:
+        """A failed write makes asyncio drop what it has not read, such as the server's reason.
+
+        This raises that reason as TlsAborted, if a silent connection is given it again.
+        """
+        with suppress(httpx.ConnectError, httpx.ProxyError, NoAnswer, TimeoutError):
+            async with asyncio.timeout(MAX_ALERT_SECONDS):
+                silent, _ = await self._versions.dial(key)
+                try:
+                    await silent.receive_exactly(1)
+                finally:
+                    silent.abort()
 
     async def _exchange(
         self, connection: Connection, request: httpx.Request, key: Key

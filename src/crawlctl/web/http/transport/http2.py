@@ -4,6 +4,7 @@ A connection carries one request at a time, so that limits on connections mean w
 HTTP/1.1. Only a worker that meets such a server imports this module.
 """
 
+import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any, Self, cast
 
@@ -99,6 +100,7 @@ class _Frames(httpcore.AsyncNetworkStream):
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         while True:
+            await asyncio.sleep(0)  # or a flood of tiny frames would hold up the event loop
             header = await self._connection.receive_exactly(FRAME_HEADER_BYTES, timeout)
             if (length := int.from_bytes(header[:3])) > MAX_FRAME_BYTES:
                 raise NotHttp("The answer is not HTTP/2.", header)

@@ -3,7 +3,7 @@
 import httpx
 from socksio import ProtocolError, socks5
 
-from crawlctl.web.http.errors import ProxyRefusal, SocksRefusal
+from crawlctl.web.http.errors import ProxyRefusal, ProxyUnreachable, SocksRefusal, TlsAborted
 from crawlctl.web.http.routes import OriginParts, Proxy
 from crawlctl.web.http.transport.connection import Connection, request_head
 
@@ -14,7 +14,7 @@ _PASSWORD = socks5.SOCKS5AuthMethod.USERNAME_PASSWORD
 
 
 async def open_tunnel(connection: Connection, proxy: Proxy, target: OriginParts) -> None:
-    """Raises an httpx.ProxyError."""
+    """Raises httpx's exceptions."""
     if not proxy.is_socks:
         await _connect(connection, proxy, target)
         return
@@ -32,6 +32,8 @@ async def _connect(connection: Connection, proxy: Proxy, target: OriginParts) ->
     _send(connection, request_head("CONNECT", authority, [(b"Host", authority), *proxy.headers]))
     try:
         head, _ = await connection.receive_head(patience=None)
+    except TlsAborted as error:
+        raise ProxyUnreachable("The proxy refused our handshake.") from error
     except httpx.TransportError as error:
         raise httpx.ProxyError("The proxy did not answer CONNECT.") from error
     if head.status // 100 != 2:
