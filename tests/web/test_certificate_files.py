@@ -69,7 +69,7 @@ REFUSED = {
     "another's key": (CLIENT.pem, MIDDLE.key_pem, "does not belong"),
     "only a key": (key(), None, "no valid PEM certificate"),
     "no certificate": (None, key(), "needs its certificate"),
-    "empty": (b"", None, "no valid PEM certificate"),
+    "empty": (b"", None, "is empty"),
     "damaged": (WHOLE.replace(CLIENT.pem.splitlines()[2], ""), None, "no valid PEM certificate"),
     "password": (CHAIN, key(lock=LOCKED), "--client-key .* password.*openssl pkey"),
     "password, DER": (CHAIN, key(Encoding.DER, lock=LOCKED), "openssl pkey"),

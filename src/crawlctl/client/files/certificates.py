@@ -99,10 +99,7 @@ def _pair(files: list[_Content], chain: list[bytes]) -> tuple[bytes, "PrivateKey
 
     first, last = files[0], files[-1]
     if locked := next((file for file in files if file.unlock_command), None):
-        raise UsageError(
-            f"{locked.name} is protected by a password; "
-            f"give a copy without one, made by `{locked.unlock_command}`."
-        )
+        raise _locked(locked)
     if not chain:
         raise _no_certificate(first)
     if keys:
@@ -149,6 +146,8 @@ def _file_bytes(path: str, name: str) -> bytes:
     except (OSError, RuntimeError, ValueError) as error:  # also an unknown ~user, or a NUL
         problem = getattr(error, "strerror", None) or "no such path"
         raise UsageError(f"{name} cannot be read ({problem}); check the path.") from None
+    if not raw.strip():
+        raise UsageError(f"{name} is empty; check the path.")
     if len(raw) > MAX_FILE_BYTES:
         raise UsageError(f"{name} is over 1 MB; give only the certificates that you need.")
     return raw
@@ -204,8 +203,17 @@ def _pem(certificates: list[bytes]) -> str:
     return "".join(map(ssl.DER_cert_to_PEM_cert, certificates))
 
 
+def _locked(content: _Content) -> UsageError:
+    return UsageError(
+        f"{content.name} is protected by a password; "
+        f"give a copy without one, made by `{content.unlock_command}`."
+    )
+
+
 def _no_certificate(content: _Content) -> UsageError:
+    if content.unlock_command and not content.certificates:
+        return _locked(content)
     return UsageError(
         f"{content.name} holds no valid PEM certificate, nor one in DER; "
-        "check it with `openssl x509 -in FILE`."
+        "convert it with `openssl x509 -in FILE -out cert.pem`."
     )

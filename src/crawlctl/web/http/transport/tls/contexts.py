@@ -58,7 +58,8 @@ def new_context(settings: TlsSettings) -> ssl.SSLContext:
     _load_trusted(context, settings.ca_pem)
     if settings.intermediates:
         # Python can add them only to the trusted store. There they stay mere links of a chain, as
-        # long as the flag below is off and none is self-signed.
+        # long as this flag is off and none is self-signed.
+        context.verify_flags &= ~ssl.VERIFY_X509_PARTIAL_CHAIN
         context.load_verify_locations(cadata=b"".join(settings.intermediates))
     else:
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # --ca-cert need not be a root
