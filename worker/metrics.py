@@ -14,7 +14,7 @@ from crawlctl.client.status import Status, read_status
 from crawlctl.rules.errors import ServerUnreachable, UsageError
 from crawlctl.rules.states import State
 from crawlctl.store.queries import crawls
-from crawlctl.web.http.transport.http1 import Http1Transport
+from crawlctl.web.http.transport.default import DefaultTransport
 from crawlctl.worker.page_server import Reply, serving_pages
 
 MAX_CRAWLS = 20  # running ones first, then the newest
@@ -55,7 +55,9 @@ async def serving(
         return Reply(page, content_type=CONTENT_TYPE_LATEST)
 
     async with AsyncExitStack() as stack:
-        sdk = httpx.AsyncClient(transport=Http1Transport(), timeout=SCRAPE_SECONDS, trust_env=False)
+        sdk = httpx.AsyncClient(
+            transport=DefaultTransport(), timeout=SCRAPE_SECONDS, trust_env=False
+        )
         await stack.enter_async_context(sdk)
         try:
             stack.enter_context(

@@ -58,6 +58,13 @@ def test_a_bad_certificate_is_final_and_ca_cert_trusts_ones_own(stack, make_site
     assert (site.targets(), misnamed.log) == (["/"], [])
 
 
+def test_a_robots_txt_from_an_unverified_server_serves_no_other_crawl(stack, make_site):
+    site = make_site(tls=True)
+    assert stack.crawl(site.page("/"), insecure=True)["/"].outcome == "fetched"
+    site.robots("User-agent: *\nDisallow: /")
+    assert stack.crawl(site.url("/"), ca_cert=site.ca_pem)["/"].reason == "robots"
+
+
 @pytest.mark.parametrize("tls", [False, True])
 def test_every_request_goes_through_the_proxy_which_alone_sees_its_password(
     stack, make_site, make_proxy, tls

@@ -25,7 +25,8 @@ def of_command(command):
 
 
 def of_flag(flag):
-    return {"default": flag.default, "takes a value": not flag.is_flag, "repeats": flag.multiple}
+    repeats = {"repeats": True} if flag.multiple else {}  # a flag may come to repeat, but not cease
+    return {"default": flag.default, "takes a value": not flag.is_flag} | repeats
 
 
 def of_function(function):

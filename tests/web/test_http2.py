@@ -72,7 +72,7 @@ async def test_it_is_found_out_once_however_it_refuses(get, make_http2, refusal,
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="Node.js is absent")
-async def test_nodes_server_which_refuses_with_an_alert(get):
+async def test_the_server_of_node_js(get):
     environment = {"PEM": LEAF.pem + LEAF.key_pem}
     command = [shutil.which("node"), "-e", NODE_SERVER]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as node:

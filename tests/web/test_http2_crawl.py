@@ -27,8 +27,11 @@ def test_a_site_with_every_hurdle_is_crawled_at_its_pace_and_archived(stack, tmp
     stack.run("export", status["name"], "-o", tmp_path / "site.warc.gz")
     with (tmp_path / "site.warc.gz").open("rb") as file:
         answers = {
-            record.rec_headers["WARC-Target-URI"]: record.http_headers.get_statuscode()
-            for record in ArchiveIterator(file, check_digests="raise")
+            record.rec_headers["WARC-Target-URI"]: (
+                record.rec_headers["WARC-Protocol"],
+                record.http_headers.get_statuscode(),
+            )
+            for record in ArchiveIterator(file, verify_http=True, check_digests="raise")
             if record.rec_type == "response"
         }
-    assert answers.items() >= {site.url(path): "200" for path in paths}.items()
+    assert answers.items() >= {site.url(path): ("h2", "200") for path in paths}.items()

@@ -11,14 +11,14 @@ import pytest
 
 from crawlctl.web.http.routes import Route
 from crawlctl.web.http.transport import connection
-from crawlctl.web.http.transport.http1 import Http1Transport
+from crawlctl.web.http.transport.default import DefaultTransport
 from tests.support.server import Server
 from tests.support.site import Hit, Reply, redirect
 
 
 @pytest.fixture
 async def client():
-    async with httpx.AsyncClient(transport=Http1Transport(), timeout=20) as client:
+    async with httpx.AsyncClient(transport=DefaultTransport(), timeout=20) as client:
         yield client
 
 
@@ -127,7 +127,7 @@ async def test_httpxs_timeouts_apply(client, site):
 
 async def test_closing_ends_idle_and_busy_connections_and_fakes_no_end_of_body(site):
     endless = itertools.chain([b"HTTP/1.1 200 OK\r\n\r\n"], itertools.repeat(b"x" * 999))
-    async with httpx.AsyncClient(transport=Http1Transport(), timeout=20) as client:
+    async with httpx.AsyncClient(transport=DefaultTransport(), timeout=20) as client:
         request = client.build_request("GET", site.route("/", Reply(raw=endless)))
         busy = await client.send(request, stream=True)
         await client.get(site.page("/idle"))

@@ -124,7 +124,8 @@ class RobotsCache:
         """Part of the stored copy's key, since a site may answer each identity differently."""
         options, scope = self._crawl.options, self._crawl.scope
         is_trusted = scope.gets_headers(home := f"{self._origin}/")
-        headers: tuple[object, ...] = options.header if is_trusted else ()
         password = scope.credentials.password_for(home, is_trusted=is_trusted)
-        headers += tuple(filter(None, (password, is_trusted and options.client_cert)))
-        return hashlib.sha256(repr((options.user_agent, options.proxy, headers)).encode()).digest()
+        shown = (*options.header, options.client_cert) if is_trusted else ()
+        # Under --insecure the copy may be an impostor's, which no other crawl should obey.
+        marks = tuple(filter(None, (*shown, password, options.insecure)))
+        return hashlib.sha256(repr((options.user_agent, options.proxy, marks)).encode()).digest()

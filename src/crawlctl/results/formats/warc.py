@@ -80,6 +80,10 @@ def _exchange(row: PageRow, head: StoredHeads, body: bytes, info_id: str) -> Ite
         ("WARC-Target-URI", url),
         ("WARC-Warcinfo-ID", info_id),
     ]
+    version = head["version"]
+    if version == "HTTP/2":  # replay tools read only the text of HTTP/1
+        version = "HTTP/1.1"
+        shared.append(("WARC-Protocol", "h2" if url.startswith("https:") else "h2c"))
     is_cut = bool(row.bytes) and not row.has_body
     fields = [
         *shared,
@@ -87,7 +91,7 @@ def _exchange(row: PageRow, head: StoredHeads, body: bytes, info_id: str) -> Ite
         ("WARC-Payload-Digest", _digest(body)),
         *([("WARC-Truncated", "unspecified")] if is_cut else []),
     ]
-    status_line = f"{head['version']} {row.status} {head['phrase']}"
+    status_line = f"{version} {row.status} {head['phrase']}"
     response = _message(status_line, _agreeing(head["response"], len(body), is_cut)) + body
     yield _record("response", response_id, fields, response)
 

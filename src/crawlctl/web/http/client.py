@@ -19,7 +19,7 @@ from crawlctl.web.http.failures import Failures
 from crawlctl.web.http.heads import ResponseHead, header_bytes
 from crawlctl.web.http.routes import Route, basic_authorization
 from crawlctl.web.http.slots import RequestProgress, Slot, Stage
-from crawlctl.web.http.transport.http1 import Http1Transport
+from crawlctl.web.http.transport.default import DefaultTransport
 
 ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
@@ -73,13 +73,13 @@ class HttpClient:
     """One for each worker process. It follows no redirect and keeps no cookie.
 
     Deadlines, size limits, decompression and typed failures hold with any `transport`. A transport
-    has two duties, which Http1Transport describes: to await the `slot` extension just before it
+    has two duties, which DefaultTransport describes: to await the `slot` extension just before it
     writes, and to keep to the `route`. httpx's own do the first, through `trace`, but know no
     route: they take their proxy and CAs when they are made, and dial any address.
     """
 
     def __init__(self, transport: httpx.AsyncBaseTransport | None = None) -> None:
-        self._transport = transport or Http1Transport()
+        self._transport = transport or DefaultTransport()
         self._skipped_a_slot = False
 
     async def __aenter__(self) -> Self:
@@ -153,7 +153,7 @@ class HttpClient:
         extensions = {"slot": progress.slot, "trace": progress.trace, "route": route}
         url, raw_target = _origin_url(origin), target.encode(errors="replace")
         # Parsing each whole URL would add a fifth to the client's CPU, and ours needs no such URL.
-        if type(self._transport) is not Http1Transport:
+        if type(self._transport) is not DefaultTransport:
             with suppress(httpx.InvalidURL):  # such as one over 64 KiB
                 url = httpx.URL(origin + target)
         # Only where the URL gives other bytes, because httpx's own proxies mishandle `target`.

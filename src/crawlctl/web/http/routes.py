@@ -23,6 +23,13 @@ class Route:
     insecure: bool = False  # the origin's certificate is not checked
     client_pem: str | None = field(default=None, repr=False)  # a certificate and its key
 
+    def forwarder(self, origin: "OriginParts") -> "Proxy | None":
+        """The proxy, if it reads a request and forwards it. TLS and SOCKS have a tunnel instead."""
+        if not self.proxy or origin.scheme != "http":
+            return None
+        proxy = parse_proxy(self.proxy)
+        return None if proxy.is_socks else proxy
+
 
 class OriginParts(NamedTuple):
     scheme: str
