@@ -16,6 +16,10 @@ class Worker(CrawlCookies):
     def __init__(self, world):
         super().__init__(world.database, 1)
 
+    async def load_header(self, url):
+        await self.load(url)
+        return self.header_for(url)
+
     def set(self, url, *values):
         self.receive(url, [("set-cookie", value) for value in values])
 

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from crawlctl import CrawlctlError, CrawlNotFound
+from crawlctl import CrawlctlError, CrawlNotFound, UsageError
 from tests.activities.test_access import history_of
 from tests.support.crawling import Run, until
-from tests.support.members import FIELDS, PASSWORD, USER, Members
+from tests.support.members import FIELDS, FORM, PASSWORD, USER, Members
 from tests.support.site import Reply, redirect
 
 
@@ -23,6 +23,9 @@ def titles(run):
         (401, {}),
         (403, {}),
         ("link", {}),
+        ("home", {}),
+        ("meta", {}),
+        ("script", {}),
         ("notice", {"logged_out_when": "css:p.guest"}),
     ],
 )
@@ -55,6 +58,15 @@ def test_a_wrong_password_is_tried_once_and_leaves_the_name_free(stack, site):
     assert len(titles(Run(stack.client.crawl("wrong")))) == 21
 
 
+@pytest.mark.parametrize("text", ["Invalid password.", "Nein. <a href=/gate>Nochmal</a>"])
+def test_a_refusal_with_no_form_fails_the_start_of_a_public_site_too(stack, site, text):
+    members = Members(site)
+    members.public, members.password, members.refusal = {"/"}, "other", Reply(body=text)
+    with pytest.raises(CrawlctlError, match="was refused"):
+        stack.start(site.url(), **members.options)
+    assert members.tries == [False]
+
+
 @pytest.mark.parametrize(
     ("page", "words"),
     [
@@ -71,6 +83,42 @@ def test_a_login_page_that_does_not_fit_is_explained_and_gets_no_password(stack,
     with pytest.raises(CrawlctlError, match=words):
         stack.start(site.url(), login=site.url("/gate"), login_field=FIELDS)
     assert {hit.method for hit in site.log} == {"GET"} and not site.count("/")
+
+
+def test_fields_that_lost_their_flag_cost_no_try_and_are_not_shown(stack, site):
+    members = Members(site)
+    start = "start", site.url(), "--login", members.login, "--login-field"
+    done = stack.run(*start, "user=ann", "password=s3cret@127.0.0.1", status=2)
+    assert "--login-field before each" in done.stderr and "s3cret" not in done.stderr
+    done = stack.run(*start, "user=ann&password=s3cret", status=1)
+    assert "once for each of: user, password" in done.stderr and not members.tries
+
+
+def test_a_crawl_whose_seed_is_the_form_goes_on_from_where_that_leads(stack, site):
+    members = Members(site, pages=1)
+    site.page("/welcome", ["/"], title="Welcome")
+    assert titles(stack.crawl(members.login, **members.options)) == ["/", "/p0", "Welcome"]
+
+
+def test_the_answer_of_single_sign_on_is_handed_to_the_site(stack, site, make_site):
+    members, provider = Members(site, pages=1), make_site("127.0.0.2")
+    relay = f"<form method=post action={site.url('/acs')}><input type=hidden name=SAMLResponse "
+    form = Reply(body=FORM.format(action="", token=""))
+    provider.route("/gate", form, Reply(200, f"{relay}value=signed></form>"))
+    session = {"Location": "/welcome", "Set-Cookie": f"sid={members.new_session()}"}
+    site.route("/acs", Reply(303, headers=session))
+    run = stack.crawl(site.url(), login=provider.url("/gate"), login_field=FIELDS)
+    assert titles(run) == ["/", "/p0"]
+    assert [hit.body for hit in site.hits("/acs")] == [b"SAMLResponse=signed"]
+
+
+def test_redirects_that_members_get_too_cost_few_requests_and_no_login(stack, site):
+    members = Members(site, pages=30)
+    for number, path in enumerate(members.paths):
+        site.route(path, redirect("/docs/sso", 301) if number == 20 else redirect("/", 302))
+    run = stack.crawl(site.url(), per_origin=1, **members.options)
+    assert (run.status.counts["redirected"], run["/docs/sso"].outcome) == (30, "fetched")
+    assert members.tries == [True] and len(site.targets()) <= 3 + 32 + 16
 
 
 def test_a_changed_password_pauses_the_crawl_until_resume_gives_the_new_one(stack, site):
@@ -106,7 +154,7 @@ def test_logins_that_never_help_end_in_a_pause_and_new_fields_bring_the_pages_ba
     members.public, members.closed = {"/"}, set(members.paths)
     crawl = stack.start(site.url(), per_origin=1, **members.options)
     status = crawl.wait()
-    assert (status.state, len(members.tries)) == ("paused", 4)
+    assert (status.state, len(members.tries)) == ("paused", 2)
     assert "is not logged in" in status.diagnosis
     until(lambda: not crawl.status().active)
     members.closed = set()
@@ -143,6 +191,18 @@ def test_neither_the_form_nor_the_session_goes_down_to_http(stack, make_site, ma
     assert plain.targets() == ["/plain"] and not any(hit.header("cookie") for hit in plain.log)
 
 
+def test_a_form_that_was_typed_with_http_does_not_take_the_session_there(stack, make_site):
+    plain, secure = make_site(), make_site(tls=True)
+    members = Members(secure, pages=0)
+    members.links = [plain.url("/plain")]
+    plain.route("/gate", redirect(members.login, 301))
+    options = {"login": plain.url("/gate"), "login_field": FIELDS, "ca_cert": secure.ca_pem}
+    stack.crawl(secure.url(), allow_host=f"127.0.0.1:{plain.port}", **options)
+    assert [hit.header("cookie") for hit in plain.hits("/plain")] == [None]
+    with pytest.raises(CrawlctlError, match="not sent down to http"):
+        stack.start(plain.route("/", redirect(members.login)), **options | members.options)
+
+
 def test_a_link_check_on_another_port_gets_no_session(stack, site, make_site):
     members, other = Members(site, pages=0), make_site()
     members.links = [other.page("/")]
@@ -163,6 +223,27 @@ def test_a_recrawl_and_a_scheduled_run_log_in_anew(stack, site):
     members.password = "new"
     second = Run(stack.client.recrawl(first.name, login_field="password=new"))
     assert titles(Run(stack.client.crawl(scheduled))) == titles(second) == ["/", "/p0", "/p1"]
+
+
+def test_a_recrawl_takes_no_password_to_another_origins_form(stack, site, make_site):
+    first, other = stack.crawl(site.url(), **Members(site, pages=0).options), make_site()
+    with pytest.raises(UsageError, match="--login needs the form's fields"):
+        stack.client.recrawl(first.name, other.url(), login=other.url("/gate"))
+
+
+def test_a_refused_password_holds_a_schedule_until_its_run_gets_a_new_one(stack, site):
+    members = Members(site, pages=0)
+    first = stack.crawl(site.url(), **members.options)
+    members.password = "new"
+    runs = "SELECT name FROM crawl WHERE starts_with(name, %s) AND state = %s"
+    stack.run("schedule", "create", first.name, "--every", "1s")
+    try:
+        ((paused,),) = until(lambda: stack.sql(runs, [f"{first.name}-", "paused"]), every=0.1)
+        stack.run("resume", paused, "--login-field", "password=new")
+        until(lambda: len(stack.sql(runs, [f"{first.name}-", "finished"])) > 1, every=0.1)
+    finally:
+        stack.run("schedule", "delete", first.name)
+    assert members.tries.count(False) == 1
 
 
 def test_the_password_and_the_session_show_nowhere(stack, site, tmp_path):

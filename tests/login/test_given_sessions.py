@@ -34,9 +34,46 @@ def test_the_crawl_pauses_when_it_ends_and_resume_takes_a_new_one(
     assert not any(hit.path == "/accounts/login/" for hit in site.log)
 
 
+@pytest.mark.parametrize("way", ["cookies", "header"])
+@pytest.mark.parametrize("answer", ["form", "home", "redirect", 403])
+def test_the_end_is_noticed_without_knowing_the_login_page(stack, site, tmp_path, answer, way):
+    members = Members(site, answer=answer)
+    members.expire_after = {5}
+    crawl = stack.start(site.url(), **given(way, members, tmp_path))
+    assert crawl.wait().state == "paused"
+    crawl.resume(**given(way, members, tmp_path))
+    assert sorted(page.title for page in Run(crawl).pages.values()) == sorted(["/", *members.paths])
+
+
+@pytest.mark.parametrize("answer", ["form", 403])
+def test_dead_cookies_fail_the_start_with_no_redirect_too(stack, site, tmp_path, answer):
+    members = Members(site, answer=answer)
+    options = given("cookies", members, tmp_path)
+    members.sessions.clear()
+    with pytest.raises(CrawlctlError, match="Check --cookies"):
+        stack.start(site.url(), **options)
+
+
+def test_each_request_has_the_cookie_as_last_renewed_even_after_resume(stack, site, tmp_path):
+    members = Members(site, pages=6, login="/login")
+
+    def renewing(hit):
+        if (reply := members.reply(hit)).status != 200:
+            return reply
+        members.sessions.clear()
+        return Reply(body=reply.body, headers={"Set-Cookie": f"sid={members.new_session()}"})
+
+    site.fallback(renewing)
+    options = given("cookies", members, tmp_path)
+    crawl = stack.start(site.url(), per_origin=1, max_pages=4, **options)
+    crawl.wait()
+    crawl.resume(max_pages=None, header="Accept-Language: de", **options)
+    assert (crawl.wait().state, sorted(site.targets())) == ("finished", ["/", *members.paths])
+
+
 def test_a_glob_names_a_login_page_that_does_not_look_like_one(stack, site, tmp_path):
     members = Members(site)
-    members.expire_after = {5}
+    members.public, members.closed = {"/"}, set(members.paths)
     options = given("cookies", members, tmp_path)
     assert stack.crawl(site.url(), logged_out_when="/gate", **options).status.state == "paused"
 

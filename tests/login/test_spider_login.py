@@ -51,6 +51,7 @@ def test_what_it_leaves_on_the_client_is_sent_and_kept_secret(stack, site, make_
         ("import os; os._exit(1)", "exited or crashed"),
         ("while True: client.get('/')", "over 50 requests"),
         ("client.get('http://127.0.0.3:9/')", "--allow-private"),
+        ("client.get('/a?key=1').raise_for_status()", r"//127.0.0.1:\d+/a\?\*\*\*'"),
         ("pass", "is not logged in"),
     ],
 )

@@ -25,6 +25,9 @@ def form_of(markup, content_type="text/html"):
         ("<textarea name=n>text</textarea><input name=d disabled>", [("n", "text")]),
         ("<button type=button name=eye></button><button name=go value=1></button>", [("go", "1")]),
         ("<input type=submit name=go value=In><input type=submit name=cancel>", [("go", "In")]),
+        ("<fieldset disabled><input name=d></fieldset>", []),
+        ("<input type=hidden name=_charset_>", [("_charset_", "utf-8")]),
+        ("<textarea name=n>a\nb</textarea>", [("n", "a\r\nb")]),
         ("<input type=image name=go><input type=file name=f>", [("go.x", "0"), ("go.y", "0")]),
     ],
 )
@@ -43,6 +46,8 @@ def test_a_given_checkbox_or_button_takes_the_place_of_the_default():
     [
         f"<form action=/join>{INPUTS}<input type=password name=again></form><form>{INPUTS}</form>",
         f"<form action=/search><input name=u></form><form action=''>{INPUTS}</form>",
+        f"<form action=/x>{INPUTS}<button>Sign up</button></form><form>{INPUTS}</form>",
+        f"<form action=/x>{INPUTS}<input name=email></form><form>{INPUTS}</form>",
         f"<table><form><tr><td>{INPUTS}</td></tr></form></table>",
         "<form id=f></form><form action=/x></form><input form=f name=u><input form=f name=p>",
         f"<base href=/elsewhere/><form>{INPUTS}</form>",

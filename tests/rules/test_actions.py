@@ -26,6 +26,8 @@ ACTIONS = {
         /go?csrf_token=x /go?a=1&amp;_csrf=x /index.php?route=account/logout /?r=site%2Flogout
         /owa/logoff.owa /logout.json /x?del_id=3 /x?action=deletewidget /deletewidget.php?n=3
         /unsubscribe.html?u=3 /email/opt-out /cart/add/5 /files/delete/report.pdf
+        /docs/logout /kb/logout/ /docs/accounts/logout/ /manual/logout.php /logout.seam /saml/slo
+        /admin_logout /tiki-editpage.php?page=A
     """,
     "Django": "/accounts/logout/ /admin/shop/item/5/delete/ /go?csrfmiddlewaretoken=x",
     "DokuWiki": """
@@ -102,7 +104,8 @@ PAGES = {
     "WordPress": "/wp-admin/edit.php?post_type=page /wp-admin/edit-comments.php /?p=5",
     "Atlassian": """
         /display/DOC/Delete /wiki/spaces/A/pages/123/Delete /pages/viewpage.action?pageId=1
-        /browse/EDIT-5 /pages/diffpagesbyversion.action?pageId=1
+        /spaces/A/pages/123/Delete+Account /browse/EDIT-5
+        /pages/diffpagesbyversion.action?pageId=1
     """,
     "forums": "/viewtopic.php?t=1&sid=abc /memberlist.php?mode=viewprofile&u=2",
     "code": "/a/b/-/blob/main/edit.php /a/b/-/tree/main/app/edit /browser/trunk/delete",

@@ -15,6 +15,9 @@ from crawlctl.rules.credentials import Credentials, is_logout_target, looks_like
         ("/doku.php?id=a&do=login", True),
         ("/session/new", True),
         ("/realms/x/protocol/openid-connect/auth?client_id=1", True),
+        ("/idp/profile/SAML2/Redirect/SSO", True),
+        ("/docs/configure-sso", False),
+        ("/blog/why-login-fails", False),
         ("/blogin/designing", False),
         ("/authors/ann", False),
         ("/admin/auth/user/", False),
@@ -51,6 +54,7 @@ def test_a_password_goes_up_to_https_and_never_down():
     "options",
     [
         {"auth": "s3cret"},
+        {"login": "s3cret.php"},
         {"auth": "https://h.test/s3cret"},
         {"login_field": "s3cret"},
         {"login": "https://ann:s3cret@h.test/login"},

@@ -13,6 +13,11 @@ FORM = """<form action=/search><input name=q></form>
 <form method=post action="{action}"><input type=hidden name=token value="{token}">
 <input name=user><input type=password name=password><button name=go value=1>Go</button></form>"""
 
+STUBS = {
+    "meta": "<meta content='0; URL={}' http-equiv=Refresh>",
+    "script": "<script>window.location.href = '{}'</script>",
+}
+
 
 class Members:
     """`/` links to `pages` private ones. `answer` is how a stranger is turned away from those."""
@@ -30,6 +35,7 @@ class Members:
         self.served = []  # to members
         self.sessions = set()
         self.action = ""
+        self.refusal = None  # the answer to a wrong password, if not the form again
         self._answer = answer
         self._login_path = login
         self._lock = threading.Lock()
@@ -73,7 +79,7 @@ class Members:
         right = {"token": cookies.get("token"), "user": USER, "password": self.password, "go": "1"}
         self.tries.append(sent == right)
         if sent != right:
-            return self._form()
+            return self.refusal or self._form()
         cookie = f"sid={self.new_session()}; Path=/"
         return Reply(303, headers={"Location": "/welcome", "Set-Cookie": cookie})
 
@@ -83,6 +89,12 @@ class Members:
         if self._answer == "redirect":
             location = f"{self._login_path}?next={quote(hit.target)}"
             return Reply(302, headers=headers | {"Location": location})
+        if self._answer == "home":
+            if hit.path == "/":
+                return Reply(200, html([], "Hello, stranger"), headers)
+            return Reply(302, headers=headers | {"Location": "/"})
+        if self._answer in ("meta", "script"):
+            return Reply(200, STUBS[self._answer].format(self._login_path), headers)
         if self._answer == "link":
             return Reply(200, html(["/?do=login"], "Hello, stranger"), headers)
         if self._answer == "notice":

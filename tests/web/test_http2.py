@@ -163,6 +163,11 @@ async def test_limits_and_typed_failures_hold(get, known):
     assert (await failure_of(get(silent, timeout=0.3))).reason is Reason.TIMEOUT
 
 
+async def test_a_cookie_that_came_during_the_wait_for_the_slot_is_sent(get, known):
+    await get(known.page("/"), headers=[("Cookie", "a=old")], latest_cookie=lambda: "a=new")
+    assert known.log[-1].header("cookie") == "a=new"
+
+
 async def test_the_guard_holds(get, known):
     before = known.connections
     error = await failure_of(get(known.url(), allow_private=False))

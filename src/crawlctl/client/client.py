@@ -69,9 +69,8 @@ class Client:
         database = await self._servers.database()
         row = await crawls.by_name(database, earlier)
         spider = await spiders.of_crawl(database, row.id)
-        if "login_field" in changes:  # a new password goes with the old user name
-            merged = credentials.renewed(row.options, row.options.replace(**changes), changes)
-            changes["login_field"] = merged.login_field if changes["login_field"] else ()
+        if changes.get("login") or changes.get("login_field"):
+            changes["login_field"] = credentials.fields_after(row.options, changes)
         checked = await starting.prepare(self._servers, row.options, changes, spider)
         if urls or seeds is not None:
             named = [check_url(url) for url in urls]

@@ -75,9 +75,14 @@ class Crawl:
             new = _adjusted(row.options, changes)
             stored = {name: getattr(new, name) for name in names}
             also = revivals.after_change(self._id, row.options, new)
-            if await self._run(row, stored, also, has_new_credentials=has_credentials):
-                return
+            if has_credentials:
+                also = [*also, logins.retrying_shut_out(self._id)]
+            drops_session = credentials.drops_session(row.options, new)
+            if await self._run(row, stored, also, drops_session=drops_session):
+                break
             row = await self._row()
+        if has_credentials:
+            await credentials.pass_to_schedule(await self._servers.database(), self._id, new)
 
     async def add(self, /, *urls: str, seeds: str | Path | Iterable[str] | None = None) -> int:
         """Give it more seeds, and return how many URLs that leaves to be requested.
@@ -248,7 +253,7 @@ class Crawl:
         changes: dict[str, Any],
         also: Sequence[Statement],
         *,
-        has_new_credentials: bool = False,
+        drops_session: bool = False,
     ) -> bool:
         """False, with nothing written, if another command has come since `row` was read."""
         if row.state is State.DELETING:
@@ -262,7 +267,7 @@ class Crawl:
             only_from=[row.state],
             revision=row.revision,
             changes=changes,
-            also=[*also, *logins.starting_over(self._id, has_new_credentials=has_new_credentials)],
+            also=[*also, *logins.starting_over(self._id, drops_session=drops_session)],
         ):
             return False
         await self._wake()

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from crawlctl.rules.credentials import Credentials, merged_auth, split_auth
@@ -13,7 +13,7 @@ from crawlctl.rules.requests import Spider
 from crawlctl.rules.states import State
 from crawlctl.rules.urls import host_of, origin_of
 from crawlctl.store.database import Database
-from crawlctl.store.queries import crawls, logins, progress
+from crawlctl.store.queries import crawls, logins, progress, runs
 from crawlctl.store.queue import workers
 from crawlctl.store.records import CrawlRow
 
@@ -100,8 +100,6 @@ def with_cookies(options: CrawlOptions, seeds: Iterable[str]) -> CrawlOptions:
 def renewed(old: CrawlOptions, new: CrawlOptions, changes: Iterable[str]) -> CrawlOptions:
     """A header, field or password replaces its namesake, and the others stay."""
     headers = _by_name(old.header, new.header, separator=":")
-    is_same_form = new.login == old.login or old.login is None
-    fields = _by_name(old.login_field if is_same_form else (), new.login_field, separator="=")
     cookies = new.cookies
     # The two ways to give cookies replace each other, or the dead session would be sent too.
     if "header" in changes and "cookie" in _by_name(new.header, separator=":"):
@@ -110,10 +108,32 @@ def renewed(old: CrawlOptions, new: CrawlOptions, changes: Iterable[str]) -> Cra
         headers.pop("cookie", None)
     return new.replace(
         header=tuple(headers.values()),
-        login_field=tuple(fields.values()),
+        login_field=fields_after(old, {name: getattr(new, name) for name in changes}),
         auth=merged_auth(old.auth, new.auth if "auth" in changes else ()),
         cookies=cookies,
     )
+
+
+def fields_after(old: CrawlOptions, changes: Mapping[str, Any]) -> tuple[str, ...]:
+    """A new password goes with the old user name, but neither goes to another origin's form."""
+    new = old.replace(**changes)
+    has_moved = old.login and new.login and origin_of(old.login) != origin_of(new.login)
+    given = new.login_field if "login_field" in changes else ()
+    return tuple(_by_name(() if has_moved else old.login_field, given, separator="=").values())
+
+
+def drops_session(old: CrawlOptions, new: CrawlOptions) -> bool:
+    """Whether `resume` begins anew with the credentials."""
+    changed = {name for name in NAMES if getattr(old, name) != getattr(new, name)}
+    # The site may have renewed a file's cookies, and the crawl could not get those again.
+    return bool(changed - {"header", "auth"} if new.cookies else changed)
+
+
+async def pass_to_schedule(database: Database, crawl_id: int, options: CrawlOptions) -> None:
+    """Credentials that a scheduled run is given serve the runs after it too."""
+    if pattern_id := await runs.repeated_by(database, crawl_id):
+        given = {name: getattr(options, name) for name in NAMES}
+        await crawls.change_options(database, pattern_id, lambda _: given)
 
 
 def _by_name(*lists: Iterable[str], separator: str) -> dict[str, str]:

@@ -28,8 +28,8 @@ class CrawlCookies:
         self._checking = asyncio.Lock()
         self._loading: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by site
 
-    async def load_header(self, url: str) -> str | None:
-        """The Cookie header for a URL, with what other workers have stored for its host."""
+    async def load(self, url: str) -> None:
+        """Take in what other workers have stored for its host."""
         if self._changed_at:
             if self._checked_to != self._changed_at:
                 await self._forget_changed_domains(self._changed_at)
@@ -37,7 +37,9 @@ class CrawlCookies:
             site = domains[-1]
             if site in self._loading or not self._loaded.issuperset(domains):
                 async with self._loading.setdefault(site, asyncio.Lock()):
-                    await self._load([name for name in domains if name not in self._loaded])
+                    await self._load_domains([name for name in domains if name not in self._loaded])
+
+    def header_for(self, url: str) -> str | None:
         return self._jar.header_for(url)
 
     def receive(self, url: str, headers: Iterable[tuple[str, str]]) -> None:
@@ -78,7 +80,7 @@ class CrawlCookies:
                 self._loaded.difference_update(changed)
             self._checked_to = changed_at
 
-    async def _load(self, domains: list[str]) -> None:
+    async def _load_domains(self, domains: list[str]) -> None:
         if not domains:
             return
         if len(self._loaded) >= MAX_DOMAINS_LOADED:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from crawlctl.engine.context import CrawlContext
+from crawlctl.rules.credentials import is_same_page
 from crawlctl.rules.urls import host_of, origin_of
 from crawlctl.web.http.cookies import cookie_domains
 
@@ -11,7 +12,9 @@ Headers = Sequence[tuple[str, str]]
 
 
 class CookieStore(Protocol):
-    async def load_header(self, url: str) -> str | None: ...
+    async def load(self, url: str) -> None: ...
+
+    def header_for(self, url: str) -> str | None: ...
 
     def receive(self, url: str, headers: Iterable[tuple[str, str]]) -> None: ...
 
@@ -27,21 +30,26 @@ class Visitor(NamedTuple):
 STRANGER = Visitor()
 
 
-async def request_headers(
+def request_headers(
     crawl: CrawlContext, visitor: Visitor, url: str, extra: Headers
 ) -> list[tuple[str, str]]:
+    """The visitor's cookies for the URL must have been loaded."""
     headers = {"user-agent": ("User-Agent", crawl.options.user_agent)}
-    if visitor.headers and crawl.scope.gets_headers(url):
-        for line in visitor.headers:
-            name, _, value = line.partition(": ")
-            headers[name.lower()] = name, value
-    cookie = visitor.cookies and await visitor.cookies.load_header(url)
-    if cookie and not is_downgrade(crawl, url):
-        given = headers.get("cookie")
-        headers["cookie"] = "Cookie", f"{given[1]}; {cookie}" if given else cookie
+    headers |= _given_headers(crawl, visitor, url)
+    if cookie := cookie_header(crawl, visitor, url):
+        headers["cookie"] = "Cookie", cookie
     for name, value in extra:  # a page's script may not replace the crawl's own
         headers.setdefault(name.lower(), (name, value))
     return list(headers.values())
+
+
+def cookie_header(crawl: CrawlContext, visitor: Visitor, url: str) -> str | None:
+    """None unless the jar adds something to what --header gives."""
+    stored = visitor.cookies and visitor.cookies.header_for(url)
+    if not stored or is_downgrade(crawl, url):
+        return None
+    given = _given_headers(crawl, visitor, url).get("cookie")
+    return f"{given[1]}; {stored}" if given else stored
 
 
 def is_downgrade(crawl: CrawlContext, url: str) -> bool:
@@ -51,13 +59,19 @@ def is_downgrade(crawl: CrawlContext, url: str) -> bool:
     """
     if url.startswith("https:") or not crawl.scope.credentials.is_present:
         return False
-    site, login = _cookie_site(url), crawl.options.login
-    if login and _cookie_site(login) == site:
-        return login.startswith("https:")
-    named = crawl.scope.named_origins
-    return origin_of(url) not in named and any(
-        origin.startswith("https:") and _cookie_site(origin) == site for origin in named
-    )
+    login, named = crawl.options.login or "", crawl.scope.named_origins
+    if login and is_same_page(url, login):  # the user typed it with http
+        return False
+    places = [login] if origin_of(url) in named else [login, *named]
+    site = _cookie_site(url)
+    return any(place.startswith("https:") and _cookie_site(place) == site for place in places)
+
+
+def _given_headers(crawl: CrawlContext, visitor: Visitor, url: str) -> dict[str, tuple[str, str]]:
+    if not (visitor.headers and crawl.scope.gets_headers(url)):
+        return {}
+    parts = (line.partition(": ") for line in visitor.headers)
+    return {name.lower(): (name, value) for name, _, value in parts}
 
 
 def _cookie_site(url: str) -> str:

@@ -11,7 +11,7 @@ from crawlctl.engine.browser.page_network import PageNetwork
 from crawlctl.engine.browser.renderer import labelled
 from crawlctl.engine.login.client import Refused
 from crawlctl.engine.login.keeper import Task
-from crawlctl.engine.login.signs import Watch
+from crawlctl.engine.login.watch import Watch
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.origin import OriginObserver
 from crawlctl.engine.sender import Sender
@@ -145,7 +145,7 @@ class _Photographer:
         capture = await self._browser.chromium.load(job)
         if isinstance(capture, Navigation):
             if watch:
-                watch.check_redirect(shot.url, capture.target)
+                watch.check_navigation(shot.url, capture.target)
             return Picture(None, f"A script sends the browser to {capture.target[:200]}")
         return Picture(capture.content, capture.lacks)
 

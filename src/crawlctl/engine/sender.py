@@ -1,11 +1,12 @@
 """Sending one request of a crawl, when politeness and the batch allow it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal, Protocol
 
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.cookies import CrawlCookies
-from crawlctl.engine.headers import Headers, Visitor, request_headers
+from crawlctl.engine.headers import Headers, Visitor, cookie_header, request_headers
 from crawlctl.engine.heartbeat import Session
 from crawlctl.engine.politeness.connections import ConnectionLimit
 from crawlctl.engine.politeness.limiter import OriginLimiter, PaceOf, Postponed, SlotLost
@@ -89,9 +90,12 @@ class Sender:
         crawl, options = self.crawl, self.crawl.options
         visitor = visitor or Visitor(self.cookies, options.header + self.login_headers, True)
         shows_certificate = options.client_cert and crawl.scope.gets_headers(url)
+        if visitor.cookies:
+            await visitor.cookies.load(url)
         request = Request(
             url=url,
-            headers=await request_headers(crawl, visitor, url, headers),
+            headers=request_headers(crawl, visitor, url, headers),
+            latest_cookie=partial(cookie_header, crawl, visitor, url),
             timeout=options.timeout,
             max_bytes=max_bytes,
             allow_private=crawl.scope.may_be_private(url),

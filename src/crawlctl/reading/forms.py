@@ -1,5 +1,6 @@
 """Finding a page's login form, and what a browser would send for it."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ MAX_FIELDS = 1000  # of one form
 _NEVER_SENT = ("button", "reset", "file")
 _BUTTONS = ("submit", "image")
 _NOT_TYPED_IN = ("hidden", "checkbox", "radio", *_BUTTONS)
+_NEWLINE = re.compile(r"\r\n?|\n")
+_REGISTERS = re.compile(r"new-password|regist|sign.?up|\bjoin|create.?account", re.IGNORECASE)
 
 
 class Field(NamedTuple):
@@ -30,6 +33,7 @@ class Form(NamedTuple):
     is_multipart: bool
     encoding: str
     fields: list[Field]
+    registers: bool  # it seems to make an account
 
     @property
     def names(self) -> list[str]:
@@ -41,8 +45,8 @@ class Form(NamedTuple):
         return list(dict.fromkeys(f.name for f in self.fields if f.type not in _NOT_TYPED_IN))
 
     @property
-    def passwords(self) -> int:
-        return sum(field.type == "password" for field in self.fields)
+    def passwords(self) -> list[str]:
+        return [field.name for field in self.fields if field.type == "password"]
 
     def filled(self, given: Mapping[str, str]) -> list[tuple[str, str]]:
         """In the form's order. A button that is given is pressed in place of the first."""
@@ -52,14 +56,15 @@ class Form(NamedTuple):
             if name in left:
                 pairs.append((name, left.pop(name)))
             elif not (name in given or value is None or (has_button and kind in _BUTTONS)):
-                pairs.append((name, value))
+                is_charset = kind == "hidden" and name.lower() == "_charset_"
+                pairs.append((name, self.encoding if is_charset else _NEWLINE.sub("\r\n", value)))
         return pairs
 
 
 def login_form(
     url: str, content_type: str | None, body: bytes, names: Sequence[str]
 ) -> Form | None:
-    """The one with most of these fields. Of equals, a login asks for a password just once."""
+    """The one with most of these fields. Of equals, a login asks for one password and no more."""
     text, encoding = decode_html(body, content_type)
     elements = [e for root in parse_html(text, may_be_huge=True).roots for e in root.iter(Element)]
     bases = (element.get("href") for element in elements if element.tag == "base")
@@ -68,11 +73,13 @@ def login_form(
         _form(form, controls, url, base, encoding) for form, controls in _controls(elements).items()
     ]
 
-    def fit(form: Form) -> tuple[int, bool, bool]:
-        return len(set(names) & set(form.names)), form.passwords == 1, form.passwords > 0
+    def fit(form: Form) -> tuple[int, ...]:
+        left_empty = set(form.typed_names).difference(names)
+        asks = len(form.passwords) == 1, bool(form.passwords)
+        return len(set(names) & set(form.names)), *asks, not form.registers, -len(left_empty)
 
-    best = max(forms, key=fit, default=None)
-    return best if best and any(fit(best)) else None
+    fitting = (form for form in forms if form.passwords or not set(names).isdisjoint(form.names))
+    return max(fitting, key=fit, default=None)
 
 
 def _controls(elements: Sequence[Element]) -> dict[Element, list[Element]]:
@@ -95,7 +102,7 @@ def _controls(elements: Sequence[Element]) -> dict[Element, list[Element]]:
 
 
 def _form(form: Element, controls: list[Element], url: str, base: str, encoding: str) -> Form:
-    controls = [control for control in controls if control.get("disabled") is None]
+    controls = [control for control in controls if not _is_disabled(control)]
     button = next((control for control in controls if _type(control) in _BUTTONS), None)
 
     def setting(name: str) -> str:
@@ -106,13 +113,24 @@ def _form(form: Element, controls: list[Element], url: str, base: str, encoding:
     accepted = filter(None, map(webencodings.lookup, form.get("accept-charset", "").split()))
     encoding = next((known.name for known in accepted), encoding)
     action = resolve(setting("action"), base, encoding) if setting("action") else url
+    hints = (
+        setting("action"),
+        form.get("id", ""),
+        *(control.get("autocomplete", "") for control in controls),
+        "" if button is None else f"{button.get('value', '')} {button.text or ''}",
+    )
     return Form(
         action=action and without_fragment(action),
         method=setting("method").upper() or "GET",
         is_multipart=setting("enctype").lower() == "multipart/form-data",
         encoding="utf-8" if encoding.startswith("utf") else encoding,
         fields=[field for control in controls for field in _fields(control, control is button)],
+        registers=bool(_REGISTERS.search(" ".join(hints))),
     )
+
+
+def _is_disabled(control: Element) -> bool:
+    return any(e.get("disabled") is not None for e in (control, *control.iterancestors("fieldset")))
 
 
 def _type(control: Element) -> str:

@@ -37,7 +37,7 @@ VIEWS = _words("view show list history log diff search help")
 OBJECTS = _words("""
     account address all article attachment blogpost cart comment confirm customer do draft entry
     file from id image issue item link me member message mod my now order page photo post product
-    prefs profile project record row section session sso task thread ticket topic user v2
+    prefs profile project record row section session sso task thread ticket topic user v2 admin tiki
 """)
 # A name with one of these is a title: `how-to-delete.php`.
 PROSE = _words("a an and can how i in of or the to vs what when why with you your")
@@ -62,7 +62,9 @@ COMMAND_PARAMETERS = _words(
 # Those that pick a part of an application, or else a page: `?page=logout`, `?r=post/delete`.
 ROUTE_PARAMETERS = _words("page p pg view go mod module controller section route r")
 
-SCRIPTS = _words("php php3 php5 phtml asp aspx ashx jsp jspa jsf do action cgi pl cfm owa")
+SCRIPTS = _words("""
+    php php3 php5 phtml asp aspx ashx jsp jspa jsf do action cgi pl cfm owa seam faces mvc srf
+""")
 PAGES = _words("html htm xhtml shtml json")
 # What a page loads. Some sites put a nonce on all of them.
 ASSETS = _words("css js mjs map png gif jpg jpeg svg webp avif ico woff woff2 ttf mp3 mp4 webm")

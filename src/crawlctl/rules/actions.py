@@ -37,6 +37,7 @@ _CSRF_PARAMETER = re.compile(
 )
 _JOOMLA_TOKEN = re.compile(r"[0-9a-f]{32}")  # the name of a parameter whose value is 1
 _SPECIAL_PAGE = re.compile(r"(?:spe[cz]ia+le?|spécial|especial):([^/]*)", re.IGNORECASE)
+_SINGLE_LOGOUT = {(folder, name) for folder in ("saml", "saml2") for name in ("slo", "sls")}
 # WordPress's lists, which only look like editors.
 _WORDPRESS_LIST = re.compile(r"/wp-admin/edit(?:-comments|-tags)?\.php\Z")
 # Editors that the other rules miss: WordPress's and Confluence's store a draft as they open.
@@ -154,18 +155,29 @@ def _verb_in_path(path: str, query: _Query) -> str | None:
         is_logout = verb in known.LOGOUT
         if name.text[0].isupper() and (in_wiki or (folder == "index.php" and not is_logout)):
             continue
-        # A whole application may live at /wiki or /blog.
-        is_mounted = is_logout and folder in ("wiki", "blog") and not name.extension
-        is_listed = folder in known.INDEXES and not is_mounted
-        if before.is_id or has_id or not (in_library or is_listed):
+        if is_logout and not after.text and _is_mounted(names):
+            return verb
+        if before.is_id or has_id or not (in_library or folder in known.INDEXES):
             return verb
     return None
 
 
+def _is_mounted(names: Sequence[_Name]) -> bool:
+    """Whether a path's last part may belong to an application that lives at /docs or /wiki."""
+    *folders, last = names
+    if last.extension in known.PAGES or last.text[0].isupper() or not folders:
+        return False
+    is_below_mount = len(folders) == 1 and folders[0].whole in known.LIBRARIES
+    return is_below_mount or folders[-1].whole in ("wiki", "blog", "account", "accounts")
+
+
 def _verb_of(name: _Name, before: _Name, after: _Name, query: _Query) -> str | None:
     """The action that a part of a path would be, unless it is the name of a page."""
-    if name.extension in known.FILES or not (words := _words(name.text)):
+    is_title = " " in name.text or "+" in name.text  # Confluence's /pages/123/Delete+Account
+    if is_title or name.extension in known.FILES or not (words := _words(name.text)):
         return None
+    if (before.whole, name.whole) in _SINGLE_LOGOUT:
+        return "logout"
     names_object = after.is_id or (query.has_id and not after.text)
     whole = "".join(words)
     if name.extension in known.PAGES and not (names_object or before.is_id):
@@ -224,11 +236,9 @@ def _command(text: str) -> str | None:
 
 def _verb_with_object(words: Sequence[str]) -> str | None:
     """As in `delete-my-account` and `editpage`, but not `delete-key` or `editorial`."""
-    if len(words) == 1:
-        glued = _GLUED.fullmatch(words[0])
-        return glued[1] if glued else None
     rest = "".join(word for word in words if word.removesuffix("s") not in known.OBJECTS)
-    return rest if rest in known.PLAIN_VERBS else None
+    glued = _GLUED.fullmatch(rest)
+    return glued[1] if glued else None
 
 
 def _verb_among(words: Sequence[str], verbs: frozenset[str]) -> str | None:

@@ -20,6 +20,10 @@ def check_name(name: str) -> str:
 
 
 def check_url(typed: str) -> str:
+    if re.match(r"[\w.\[\]$-]+=", typed.strip()):  # not quoted, since it may be a password
+        raise UsageError(
+            "A URL looks like NAME=VALUE; if it is a field, put --login-field before each one."
+        )
     url = parse_typed(typed)
     # In a list of sites, `ann@example.com` is an email address, and no login.
     if userinfo_of(url) and ":" not in typed.rpartition("@")[0].split("://", 1)[-1]:

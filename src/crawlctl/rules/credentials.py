@@ -22,10 +22,11 @@ _HARMLESS_HEADER = re.compile(
 )
 _LOGIN_WORD = re.compile(
     r"(?<![a-z])(user|account)?(log|sign)[-_]?(in|on)(page|form)?(?![a-z])"
-    r"|(?<![a-z])(sso|saml2?|oauth2?|authorize|authenticate|anmelden|anmeldung|connexion)(?![a-z])"
+    r"|(?<![^/])(sso|saml2?|oauth2?|authorize|authenticate|anmelden|anmeldung|connexion)(?![^/.;])"
     r"|/auth/?\Z|/sessions?/new\b",
     re.IGNORECASE,
 )
+_TITLE = re.compile(r"/[^/-]++(?:-[^/-]++){2,}+")  # an article's, such as /why-login-fails
 # The parameters in which a login page is told where to lead afterwards.
 _WAY_BACK = re.compile(
     r"next|return|redir|continue|dest|goto|back|from|target|url|uri|ref|service", re.IGNORECASE
@@ -43,6 +44,9 @@ class Credentials:
         # benefit of every doubt about its login.
         self.expects_login = self.can_log_in or bool(
             options.cookies or options.auth or options.logged_out_when
+        )
+        self.has_session = self.can_log_in or bool(
+            options.cookies or any(map(is_cookie_header, options.header))
         )
         self.is_present = (
             self.expects_login
@@ -84,6 +88,10 @@ class Credentials:
         return passwords
 
 
+def is_cookie_header(line: str) -> bool:
+    return line[:7].lower() == "cookie:"
+
+
 def split_auth(url: str) -> tuple[str, str | None]:
     """A resolved URL without its user name and password, and those as a value of --auth."""
     if not (userinfo := userinfo_of(url)):
@@ -123,7 +131,8 @@ def looks_like_login(url: str) -> bool:
     path, _, query = target_of(url).partition("?")
     values = (value for name, value in parse_qsl(query) if not _WAY_BACK.search(name))
     first_label = url.split("/", 3)[2].partition(".")[0]
-    return any(map(_LOGIN_WORD.search, (first_label, unquote(path), *values)))
+    path = _TITLE.sub("/", unquote(path))
+    return any(map(_LOGIN_WORD.search, (first_label, path, *values)))
 
 
 def is_same_page(url: str, login: str) -> bool:

@@ -123,10 +123,13 @@ def _header(value: object) -> str:
 
 
 def _url(value: object) -> str:
+    problem = ValueError("is not a whole URL; write it like https://example.com/login")
+    if "/" not in (typed := _text(value)):  # or `login.php` would be taken for a host
+        raise problem
     try:
-        url = parse_typed(_text(value))
+        url = parse_typed(typed)
     except UsageError:
-        raise ValueError("is not a URL; write it like https://example.com/login") from None
+        raise problem from None
     if userinfo_of(url):
         raise ValueError("holds a user name or password; give those with --auth")
     return url

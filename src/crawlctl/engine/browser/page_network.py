@@ -8,7 +8,7 @@ from typing import Literal
 from crawlctl.engine.browser.cache import Entry
 from crawlctl.engine.browser.shared import SharedBrowser
 from crawlctl.engine.headers import Headers
-from crawlctl.engine.login.signs import Watch
+from crawlctl.engine.login.watch import Watch
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.origin import Origin, OriginObserver
 from crawlctl.engine.politeness.robots import RobotsFile, RobotsUnreachable

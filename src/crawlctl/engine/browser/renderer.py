@@ -6,7 +6,7 @@ from typing import NamedTuple
 from crawlctl.engine.browser.page_network import PageNetwork
 from crawlctl.engine.browser.shared import SharedBrowser
 from crawlctl.engine.heartbeat import Heartbeat
-from crawlctl.engine.login.signs import Watch
+from crawlctl.engine.login.watch import Watch
 from crawlctl.engine.politeness.origin import OriginObserver
 from crawlctl.engine.sender import Sender
 from crawlctl.reading.body import Body, Reading
@@ -58,12 +58,12 @@ class Renderer:
             raise network.site_failure
         if isinstance(capture, Navigation):
             if watch:
-                watch.check_redirect(url, capture.target)
+                watch.check_navigation(url, capture.target)
             return capture
         shown = dataclasses.replace(labelled(response, HTML, "utf-8"), body=capture.content)
         if watch:
             if capture.url != url:  # a router may show the login page without loading it
-                watch.check_redirect(url, capture.url)
+                watch.check_navigation(url, capture.url)
             await watch.check(url, shown, may_probe=False)
         body = Body(capture.url, shown.headers, capture.content, False, options)
         reading = await self._reader.read(body, suspect=claim.crashes > 0, turn=crawl.id)

@@ -74,7 +74,10 @@ class LoginClient:
 
     # What the sender calls, as its CookieStore.
 
-    async def load_header(self, url: str) -> str | None:
+    async def load(self, url: str) -> None:
+        """No other worker adds to this jar."""
+
+    def header_for(self, url: str) -> str | None:
         return self._given_cookie or self._jar.header_for(url)
 
     def receive(self, url: str, headers: Iterable[tuple[str, str]]) -> None:

@@ -8,12 +8,13 @@ import httpx
 
 from crawlctl.engine.headers import Headers
 from crawlctl.engine.login.client import LoginClient, Refused, shown
-from crawlctl.engine.login.signs import Watch
+from crawlctl.engine.login.watch import Watch
 from crawlctl.reading.body import Body
 from crawlctl.reading.challenge import challenge_vendor
 from crawlctl.reading.encoding import codec_for
 from crawlctl.reading.forms import Form
 from crawlctl.reading.html import one_line
+from crawlctl.reading.login_pages import tells_of_refusal
 from crawlctl.reading.reader import Reader
 from crawlctl.rules.admission import MAX_REDIRECTS
 from crawlctl.rules.credentials import login_fields, logout_selectors
@@ -25,6 +26,7 @@ from crawlctl.web.http.client import Response
 
 MAX_NAMES_SHOWN = 300  # characters
 
+_RELAYED = ["SAMLResponse", "wresult", "id_token"]  # of SAML, WS-Federation and OpenID Connect
 _OTHER_WAYS = "log in with a spider's login(client), or give --cookies from a browser"
 
 
@@ -41,13 +43,8 @@ async def submit_form(client: LoginClient, reader: Reader) -> MadeLogin:
     fields = login_fields(options)
     page = await _open(client, without_fragment(options.login))
     form = await _form_of(page, fields, client, reader)
-    assert form.action
-    content_type, body = _encoded(form, fields)
-    headers = [("Content-Type", content_type), ("Origin", origin_of(page.url))]
-    # Django refuses a form over https without it. Browsers give another origin no more than this.
-    is_same_origin = origin_of(form.action) == origin_of(page.url)
-    headers.append(("Referer", page.url if is_same_origin else f"{origin_of(page.url)}/"))
-    landing = await _open(client, form.action, headers, body)
+    cookies_before = _values(client)
+    landing = await _relayed(client, reader, await _submit(client, page, form, fields))
 
     made = MadeLogin(form_url=page.url, form_selector=_selector(form, fields), landing=landing.url)
     watch, status = Watch(client.crawl, made, reader), landing.response.status
@@ -62,7 +59,37 @@ async def submit_form(client: LoginClient, reader: Reader) -> MadeLogin:
         raise Refused(f"{refused} with {status}. Check the user name and password.")
     if not client.cookies:
         raise Refused(f"{refused}: it set no cookie. Check the user name and password.")
+    # Many a site has begun a session on the form's page, and keeps that one if the login is good.
+    is_in_doubt = not selectors and _values(client) <= cookies_before
+    if is_in_doubt and tells_of_refusal(landing.url, landing.response.body, page.url):
+        raise Refused(f"{refused}: it asks to log in again. Check the user name and password.")
     return made
+
+
+async def _submit(client: LoginClient, page: _Page, form: Form, fields: Mapping[str, str]) -> _Page:
+    assert form.action
+    content_type, body = _encoded(form, fields)
+    headers = [("Content-Type", content_type), ("Origin", origin_of(page.url))]
+    # Django refuses a form over https without it. Browsers give another origin no more than this.
+    is_same_origin = origin_of(form.action) == origin_of(page.url)
+    headers.append(("Referer", page.url if is_same_origin else f"{origin_of(page.url)}/"))
+    return await _open(client, form.action, headers, body)
+
+
+async def _relayed(client: LoginClient, reader: Reader, page: _Page) -> _Page:
+    """Single sign-on hands its answer to the site in a form that a script sends at once."""
+    url, response, _ = page
+    if not any(name.encode() in response.body for name in _RELAYED):
+        return page
+    body = Body(url, response.headers, response.body, False, client.crawl.options)
+    form = await reader.login_form(body, _RELAYED, turn=client.crawl.id)
+    if form and form.action and form.method == "POST" and not form.typed_names:
+        return await _submit(client, page, form, {})
+    return page
+
+
+def _values(client: LoginClient) -> set[tuple[str, str]]:
+    return {(cookie.name, cookie.value) for cookie in client.cookies}
 
 
 async def _open(
@@ -109,10 +136,12 @@ async def _form_of(
         raise Refused(f"{where} answered {response.status}; {fix}.")
     if form is None:
         raise Refused(f"{where} has no login form. If a script draws it, {_OTHER_WAYS}.")
+    # A name that is not the form's goes unsaid, since it may be half of a password.
+    names = one_line(", ".join(form.typed_names), MAX_NAMES_SHOWN)
     if not fields.keys() <= set(form.names):
-        # A name that is not the form's goes unsaid, since it may be half of a password.
-        names = one_line(", ".join(form.typed_names), MAX_NAMES_SHOWN)
         raise Refused(f"{where} lacks a field that --login-field names; its form has: {names}.")
+    if form.passwords and fields.keys().isdisjoint(form.passwords):
+        raise Refused(f"{where} asks for a password; give --login-field once for each of: {names}.")
     if form.method != "POST" or not form.action:
         raise Refused(f"{where} leaves sending its form to a script; {_OTHER_WAYS}.")
     return form

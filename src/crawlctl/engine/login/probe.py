@@ -9,11 +9,13 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 from crawlctl.engine.headers import STRANGER, Visitor
-from crawlctl.engine.login.invitations import Invitations
-from crawlctl.engine.login.signs import Sign, Watch
+from crawlctl.engine.login.signs import Sign
+from crawlctl.engine.login.watch import Watch
+from crawlctl.engine.login.weak_signs import WeakSigns
 from crawlctl.engine.politeness.origin import Origin
 from crawlctl.engine.sender import Sender
 from crawlctl.rules.admission import exclusion
+from crawlctl.rules.credentials import is_cookie_header
 from crawlctl.rules.errors import PermanentFailure, PolicyDenied
 from crawlctl.store.database import Database
 from crawlctl.store.queries import logins
@@ -31,8 +33,8 @@ class Verdict(Enum):
 
 
 class LoginProbe:
-    def __init__(self, database: Database, sender: Sender, invitations: Invitations) -> None:
-        self._invitations = invitations
+    def __init__(self, database: Database, sender: Sender, weak_signs: WeakSigns) -> None:
+        self._weak_signs = weak_signs
         self._database = database
         self._sender = sender
         self._latest: deque[str] = deque(maxlen=PAGES_TRIED)  # these may not be committed yet
@@ -56,7 +58,7 @@ class LoginProbe:
     async def _pages_of(self, origin: Origin) -> list[str]:
         crawl = self._sender.crawl
         earliest = await logins.first_pages(self._database, crawl.id, origin.name, PAGES_TRIED)
-        first = self._invitations.clean_page or ""
+        first = self._weak_signs.clean_page or ""
         urls = *reversed(self._private), *reversed(self._latest), first, *earliest
         return [
             url
@@ -80,7 +82,7 @@ class LoginProbe:
 
         status, own_sign = await ask(None)
         if own_sign is Sign.INVITATION:
-            return Verdict.ENDED if self._invitations.had_none(url) else Verdict.UNKNOWN
+            return Verdict.ENDED if self._weak_signs.had_no_invitation(url) else Verdict.UNKNOWN
         if own_sign and (own_sign is sign or not own_sign.is_weak):
             return Verdict.ENDED
         if status != 200:
@@ -98,8 +100,7 @@ class LoginProbe:
     def _logged_out_visitor(self) -> Visitor:
         """A site with a login of its own may also be behind Basic auth or a key. That stays."""
         crawl = self._sender.crawl
-        others = [line for line in crawl.options.header if line[:7].lower() != "cookie:"]
-        has_cookies = crawl.options.cookies or len(others) < len(crawl.options.header)
-        if has_cookies or crawl.scope.credentials.can_log_in:
-            return Visitor(None, others, uses_auth=True)
-        return STRANGER
+        if not crawl.scope.credentials.has_session:
+            return STRANGER
+        others = [line for line in crawl.options.header if not is_cookie_header(line)]
+        return Visitor(None, others, uses_auth=True)

@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Self
 
 from crawlctl.engine.context import ContextLoader
 from crawlctl.engine.cookies import CrawlCookies
-from crawlctl.engine.login.invitations import Invitations
+from crawlctl.engine.login.weak_signs import WeakSigns
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.sender import Sender
 from crawlctl.rules.errors import StorageUnavailable
@@ -20,6 +22,19 @@ from crawlctl.web.http.cookies import Cookie
 MAX_POLL_SECONDS = 0.5
 
 
+@dataclass
+class Turn:
+    """The counts are stored as it ends."""
+
+    refusal: str | None
+    failures: int  # submissions in a row that met a 5xx, or no answer
+    shut_out: int  # URLs that a new login did not open, since it was last seen to work
+
+    @classmethod
+    def of(cls, row: LoginRow) -> Self:
+        return cls(row.refusal, row.failures, row.shut_out)
+
+
 class SharedLogin:
     """It keeps the sender's cookies and headers those of the latest login."""
 
@@ -27,15 +42,14 @@ class SharedLogin:
         self, database: Database, contexts: ContextLoader, sender: Sender, token: Token
     ) -> None:
         self.row = LoginRow()
-        self.invitations = Invitations()
-        self.failures = 0  # of the turn that this batch has, and stored as it ends
+        self.weak_signs = WeakSigns()
         self._database = database
         self._contexts = contexts
         self._sender = sender
         self._token = token
         self._local_turn = asyncio.Lock()
         self._read_at_revision = 0
-        self._may_hold_turn = False
+        self._turn: Turn | None = None  # which this batch may hold
 
     async def refresh(self) -> None:
         revision = self._sender.crawl.revision
@@ -45,20 +59,20 @@ class SharedLogin:
         elif row.number == self.row.number:
             self.row = row
         if self.row.clean_page is not None:
-            self.invitations.clean_page = self.row.clean_page
+            self.weak_signs.clean_page = self.row.clean_page
         self._read_at_revision = max(revision, self._read_at_revision)
 
     async def wait_until_ready(self) -> None:
         """While a login is known to be under way, here or in another batch."""
-        if self._local_turn.locked() or self._may_hold_turn or self._is_stale():
+        if self._local_turn.locked() or self._turn or self._is_stale():
             async with self._local_turn:
-                if self._may_hold_turn:  # PostgreSQL was away when it ended
+                if self._turn:  # PostgreSQL was away when it ended
                     await self._end_turn()
                 if self._is_stale():
                     await self._wait_for_others()
 
     @asynccontextmanager
-    async def turn(self, number: int) -> AsyncIterator[LoginRow]:
+    async def turn(self, number: int) -> AsyncIterator[Turn]:
         """To deal with the login of that number. Raises Postponed once another has replaced it."""
         async with self._local_turn:
             row = None
@@ -67,11 +81,11 @@ class SharedLogin:
                     await self._wait_for_others()
                 if self.row.number != number:
                     raise Postponed
-                self._may_hold_turn, self.failures = True, self.row.failures
+                self._turn = Turn.of(self.row)  # the answer may be lost
                 row = await logins.take_turn(self._database, self._token, number)
-            self.failures = row.failures
+            self._turn = Turn.of(row)
             try:
-                yield row
+                yield self._turn
             finally:
                 with suppress(StorageUnavailable):
                     await self._end_turn()
@@ -86,7 +100,7 @@ class SharedLogin:
 
     async def save_clean_page(self) -> None:
         """For batches that begin only after the login has ended."""
-        if self.row.clean_page is None and (page := self.invitations.clean_page) is not None:
+        if self.row.clean_page is None and (page := self.weak_signs.clean_page) is not None:
             self.row = self.row._replace(clean_page=page)
             with suppress(StorageUnavailable):
                 await logins.note_clean_page(self._database, self._token.crawl_id, page)
@@ -106,8 +120,9 @@ class SharedLogin:
             await self.refresh()
 
     async def _end_turn(self) -> None:
-        await logins.end_turn(self._database, self._token, self.failures)
-        self._may_hold_turn = False
+        assert self._turn
+        await logins.end_turn(self._database, self._token, self._turn.failures, self._turn.shut_out)
+        self._turn = None
 
     async def _take_up(self, row: LoginRow) -> None:
         """With a new jar, since answers that are still on their way will write to the old one."""

@@ -1,5 +1,6 @@
 """A spider's `login(client)`. It runs in a child process, and the worker sends its requests."""
 
+import re
 from functools import partial
 from urllib.parse import quote, quote_plus
 
@@ -22,6 +23,8 @@ _FRAMING = (
     "host", "connection", "content-length", "transfer-encoding", "accept-encoding",
     "content-encoding",
 )  # fmt: skip
+_QUERY = re.compile(r"(https?://[^\s?]*+)\?[^\s'\"]*+")
+_MIN_SECRET = 4  # characters
 
 
 async def run_login(client: LoginClient, base_url: str) -> MadeLogin:
@@ -40,7 +43,7 @@ async def run_login(client: LoginClient, base_url: str) -> MadeLogin:
     finally:
         child.end()
     if isinstance(step, Failure):
-        raise Refused(f"The spider's login failed. {_masked(step.detail, setup)}")
+        raise Refused(f"The spider's login failed. {_masked(step.detail, client)}")
     for cookie in step.cookies:
         _set_cookie(client, cookie, base_url)
     made = MadeLogin(headers=_kept_headers(step.headers))
@@ -78,8 +81,13 @@ def _kept_headers(headers: login.Headers) -> list[str]:
         raise Refused("The spider's login left a header that cannot be sent.") from None
 
 
-def _masked(text: str, setup: login.Setup) -> str:
-    for value in sorted(filter(None, setup.fields.values()), key=len, reverse=True):
+def _masked(text: str, client: LoginClient) -> str:
+    """An error may quote a URL with a token, a field or a cookie."""
+    text = _QUERY.sub(rf"\1?{MASK}", text)
+    secrets = {*login_fields(client.crawl.options).values(), *(c.value for c in client.cookies)}
+    for value in sorted(secrets, key=len, reverse=True):
         for spelling in (value, quote(value), quote(value, ""), quote_plus(value), repr(value)):
-            text = text.replace(spelling, MASK)
+            # A short one, such as the 1 of `remember=1`, only where it is a whole word in quotes.
+            if len(value) >= _MIN_SECRET or spelling == repr(value):
+                text = text.replace(spelling, MASK)
     return text

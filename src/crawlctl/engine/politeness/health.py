@@ -16,7 +16,7 @@ SKIPS = (0, 50, 10_000)  # places down the queue that "elsewhere" is, in turn
 ANSWERS_AWAY = 1000  # a queue keeps away from pages that hang for this many good answers
 
 
-class Sign(Enum):
+class Evidence(Enum):
     """A failure, by what it adds to a run."""
 
     STRONG = 1.0  # no answer, or a 503, at a URL's first attempt
@@ -55,9 +55,9 @@ class Health:
         if not self._answers_away:
             self.skip = 0
 
-    def note_failure(self, sign: Sign, *, timed_out: bool) -> Verdict:
+    def note_failure(self, evidence: Evidence, *, timed_out: bool) -> Verdict:
         """While it is unproven, this may move the queue on, or call for a probe."""
-        self._run += sign.value
+        self._run += evidence.value
         if not self.holds and self._run < self._tolerance:
             return Verdict.UNPROVEN
         places_to_try = 1 if self.good_url else len(SKIPS) - 1
@@ -65,7 +65,7 @@ class Health:
             self._move_on(for_long=timed_out)
         elif self.good_url:
             self.needs_probe = True
-        elif sign is Sign.STRONG:
+        elif evidence is Evidence.STRONG:
             return Verdict.DOWN
         return Verdict.UNPROVEN
 

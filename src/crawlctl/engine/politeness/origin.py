@@ -4,7 +4,7 @@ import logging
 import time
 
 from crawlctl.engine.context import CrawlContext
-from crawlctl.engine.politeness.health import RUN, Health, Sign, Verdict
+from crawlctl.engine.politeness.health import RUN, Evidence, Health, Verdict
 from crawlctl.engine.politeness.lease_sync import LeaseSync
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.robots import RobotsCache
@@ -55,15 +55,18 @@ class OriginObserver:
         good_url_id = good_url.id if good_url else None
         self._add(OriginReport(recovered_at=time.monotonic(), good_url_id=good_url_id))
 
-    def note_failure(self, failure: TransientFailure, sign: Sign) -> bool:
+    def note_failure(self, failure: TransientFailure, evidence: Evidence) -> bool:
         """True if it shows that the origin, and not just the page, is in trouble."""
         health = self.origin.health
         if failure.holds_origin:
             return True
         if self._moves_at_start < health.moves:  # a neighbour of those that raised the doubt
             return False
-        self._add(OriginReport(doubt=sign.value / RUN))
-        return health.note_failure(sign, timed_out=failure.reason is Reason.TIMEOUT) is Verdict.DOWN
+        self._add(OriginReport(doubt=evidence.value / RUN))
+        return (
+            health.note_failure(evidence, timed_out=failure.reason is Reason.TIMEOUT)
+            is Verdict.DOWN
+        )
 
     def note_crawl_delay(self, seconds: float) -> None:
         self.origin.crawl_delay = seconds

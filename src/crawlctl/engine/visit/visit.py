@@ -11,9 +11,10 @@ from crawlctl.engine.browser.renderer import Renderer
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.login.client import Refused
 from crawlctl.engine.login.keeper import LoginKeeper, Task
-from crawlctl.engine.login.signs import LoggedOut, Watch
+from crawlctl.engine.login.signs import LoggedOut
+from crawlctl.engine.login.watch import Watch
 from crawlctl.engine.memory import WorkerMemory
-from crawlctl.engine.politeness.health import Sign
+from crawlctl.engine.politeness.health import Evidence
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.origin import Origin, OriginObserver
 from crawlctl.engine.politeness.robots import RobotsFile
@@ -178,6 +179,8 @@ class Visit:
             raise failure
         if answer.response.status in REDIRECT_STATUSES:
             return await self._admit(*self._redirected(answer, answer.redirect, None))
+        if self._is_seed and watch and (landing := watch.landing_after(answer.url)):
+            return await self._admit(*self._redirected(answer, landing, None))
         if claim.kind is UrlKind.LINK_CHECK:
             return await self._admit(records.link_checked(claim, answer, options), FoundLinks())
         # Visits that run each stage back to back keep its code in the CPU's cache: 15% quicker.
@@ -300,7 +303,7 @@ class Visit:
         # A denial that comes before any answer, such as of a private address, is no attempt.
         attempt = None if isinstance(error, PolicyDenied) and not answer else self._fetch.attempt
         if isinstance(error, TransientFailure):
-            if self._observer.note_failure(error, self._sign_of_failure()):
+            if self._observer.note_failure(error, self._evidence_of_outage()):
                 # One page that always fails this way must not slow the origin more and more.
                 self._pause = self._observer.hold(error, escalate=not claim.tries)
             if claim.tries + 1 >= options.max_attempts:
@@ -310,10 +313,10 @@ class Visit:
         record = records.failed(claim, answer, attempt, options, error)
         return await self._admit(record, FoundLinks(), error)
 
-    def _sign_of_failure(self) -> Sign:
+    def _evidence_of_outage(self) -> Evidence:
         answer = self._fetch.last_answer
         is_unserved = answer is None or answer.response.status == 503
-        return Sign.STRONG if is_unserved and not self._claim.tries else Sign.WEAK
+        return Evidence.STRONG if is_unserved and not self._claim.tries else Evidence.WEAK
 
     async def _admit(
         self, record: UrlRecord, found: FoundLinks, error: VisitError | None = None

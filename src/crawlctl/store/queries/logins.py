@@ -34,7 +34,7 @@ from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.queue import cookies
 from crawlctl.store.queue.revivals import requeue
 from crawlctl.store.records import Token
-from crawlctl.store.schema.tables import batch, cookie, counts, crawl, login, url
+from crawlctl.store.schema.tables import batch, cookie, counts, crawl, login, run, url
 
 URLS_SEARCHED = 1000  # for pages to probe the login with
 
@@ -55,6 +55,7 @@ class LoginRow(NamedTuple):
     number: int = 0
     made: MadeLogin | None = None
     failures: int = 0
+    shut_out: int = 0
     refusal: str | None = None
     clean_page: str | None = None
     holder: int | None = None  # only if that batch is alive
@@ -67,7 +68,7 @@ def _is_held() -> ColumnElement[bool]:
 @query(LoginRow)
 def _read() -> AnySelect:
     holder = case((_is_held(), login.c.holder)).label("holder")
-    columns = login.c["number", "made", "failures", "refusal", "clean_page"]
+    columns = login.c["number", "made", "failures", "shut_out", "refusal", "clean_page"]
     return select(*columns, holder).where(login.c.crawl_id == CRAWL)
 
 
@@ -101,11 +102,14 @@ async def take_turn(database: Database, token: Token, number: int) -> LoginRow |
 @statement
 def _end_turn() -> Update:
     is_ours = and_(login.c.crawl_id == CRAWL, login.c.holder == _BATCH)
-    return update(login).where(is_ours).values(holder=null(), failures=param("failures", Integer))
+    new = {name: param(name, Integer) for name in ("failures", "shut_out")}
+    return update(login).where(is_ours).values(holder=null(), **new)
 
 
-async def end_turn(database: Database, token: Token, failures: int) -> None:
-    await _end_turn.run(database, crawl=token.crawl_id, batch=token.batch_id, failures=failures)
+async def end_turn(database: Database, token: Token, failures: int, shut_out: int) -> None:
+    await _end_turn.run(
+        database, crawl=token.crawl_id, batch=token.batch_id, failures=failures, shut_out=shut_out
+    )
 
 
 @statement
@@ -162,9 +166,12 @@ def _refuse() -> Update:
 
 
 @scalar(bool)
-def _has_pages() -> AnySelect:
+def _is_worth_pausing() -> AnySelect:
     is_fetched = and_(counts.c.outcome == Outcome.FETCHED, counts.c.urls > 0)
-    return select(exists().where(counts.c.crawl_id == CRAWL, is_fetched))
+    has_pages = exists().where(counts.c.crawl_id == CRAWL, is_fetched)
+    # A paused run keeps the next from beginning, which would send the same password.
+    is_scheduled = exists().where(run.c.crawl_id == CRAWL, run.c.repeats.is_not(None))
+    return select(or_(has_pages, is_scheduled))
 
 
 @repeated_on_conflict
@@ -175,7 +182,7 @@ async def refuse(database: Database, token: Token, refusal: str) -> None:
         turn = {"crawl": crawl_id, "batch": token.batch_id}
         if await _refuse.first(connection, refusal=refusal, **turn) is None:
             return
-        if await _has_pages.one(connection, crawl=crawl_id):
+        if await _is_worth_pausing.one(connection, crawl=crawl_id):
             stopping = crawls.setting_state(crawl_id, State.PAUSED, [State.RUNNING])
         else:
             stopping = crawls.setting_state(crawl_id, State.FAILED, [State.RUNNING], error=refusal)
@@ -189,7 +196,7 @@ def _start_over() -> Update:
         update(login)
         .where(login.c.crawl_id == CRAWL, or_(is_new, login.c.refusal.is_not(None)))
         .values(number=login.c.number + 1, made=case((~is_new, login.c.made)))
-        .values(holder=null(), failures=0, refusal=null())
+        .values(holder=null(), failures=0, shut_out=0, refusal=null())
     )
 
 
@@ -198,12 +205,15 @@ def _requeue_shut_out() -> Update:
     return requeue(url.c.reason == Reason.LOGIN_REQUIRED)
 
 
-def starting_over(crawl_id: int, *, has_new_credentials: bool) -> list[Statement]:
+def starting_over(crawl_id: int, *, drops_session: bool) -> list[Statement]:
     """For a command that has the crawl go on. Needs the crawl's lock."""
-    starting = _start_over.bound(crawl=crawl_id, is_new=has_new_credentials)
-    if not has_new_credentials:
-        return [starting]
-    return [_create.bound(crawl=crawl_id), starting, _requeue_shut_out.bound(crawl=crawl_id)]
+    starting = _start_over.bound(crawl=crawl_id, is_new=drops_session)
+    return [_create.bound(crawl=crawl_id), starting] if drops_session else [starting]
+
+
+def retrying_shut_out(crawl_id: int) -> Statement:
+    """Needs the crawl's lock."""
+    return _requeue_shut_out.bound(crawl=crawl_id)
 
 
 @scalar(str)

@@ -165,6 +165,16 @@ async def begun_by(database: Database, workflow_run: str) -> BegunCrawl | None:
     return await _begun_by.first(database, workflow_run=workflow_run)
 
 
+@scalar(int)
+def _repeated_by() -> AnySelect:
+    return select(run.c.repeats).where(run.c.crawl_id == CRAWL)
+
+
+async def repeated_by(database: Database, crawl_id: int) -> int | None:
+    """For a scheduled run, the id of the crawl that has the schedule."""
+    return await _repeated_by.first(database, crawl=crawl_id)
+
+
 @statement
 def _record() -> Insert:
     return insert(run).values(

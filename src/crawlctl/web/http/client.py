@@ -6,6 +6,7 @@ raises on a Location that it cannot parse even when it follows no redirect.
 
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -50,6 +51,8 @@ class Request:
     reserve: Reserve | None = None
     body: bytes | None = None
     method: str | None = None  # by default GET, or POST if there is a body
+    # Asked in the slot, since a site may renew a cookie while a request waits for its turn.
+    latest_cookie: Callable[[], str | None] | None = None
 
 
 @dataclass(slots=True)
@@ -103,7 +106,16 @@ class HttpClient:
         scheme, userinfo, host, path = parts.groups()
         headers = _headers(request, host, userinfo)
         failures = Failures(host, request.timeout, request.proxy, bool(request.client_pem))
-        progress = RequestProgress(slot, request.timeout)
+
+        async def slot_with_cookie() -> None:
+            await slot()
+            cookie = request.latest_cookie and request.latest_cookie()
+            if cookie and ("Cookie", cookie) not in headers:
+                headers[:] = [header for header in headers if header[0].lower() != "cookie"]
+                headers.append(("Cookie", _LINE_BREAK.sub(" ", cookie)))
+                outgoing.headers = httpx.Headers(_encoded(headers))
+
+        progress = RequestProgress(slot_with_cookie, request.timeout)
         outgoing = self._httpx_request(request, scheme + host, f"/{path}", headers, progress)
 
         try:
@@ -162,7 +174,7 @@ class HttpClient:
         return httpx.Request(
             request.method or ("GET" if request.body is None else "POST"),
             url,
-            headers=[(name.encode(), header_bytes(value)) for name, value in headers],
+            headers=_encoded(headers),
             # Given a stream, httpx adds no header of its own.
             stream=httpx.ByteStream(request.body) if request.body else _NO_BODY,
             extensions=extensions,
@@ -191,6 +203,10 @@ def _headers(request: Request, host: str, userinfo: str | None) -> Headers:
     headers += [(name, _LINE_BREAK.sub(" ", value)) for name, value in request.headers]
     headers += [header for header in defaults if header[0].lower() not in given]
     return headers
+
+
+def _encoded(headers: Headers) -> list[tuple[bytes, bytes]]:
+    return [(name.encode(), header_bytes(value)) for name, value in headers]
 
 
 async def _read_body(

@@ -105,7 +105,8 @@ login = Table(
     required("number", Integer, "0"),  # rises whenever the crawl's cookies are replaced
     Column("made", JSONB),  # a MadeLogin, with secrets; null until the credentials are first used
     Column("holder", BigInteger),  # the batch that is logging in while the others wait
-    required("failures", Integer, "0"),  # logins in a row that did not help
+    required("failures", Integer, "0"),  # submissions in a row that met a 5xx, or no answer
+    required("shut_out", Integer, "0"),  # URLs that a new login did not open
     Column("refusal", Text),  # why it cannot log in
     Column("clean_page", Text),  # the first page, if it had no link to log in; or else empty
 )

@@ -32,6 +32,7 @@ class DefaultTransport(httpx.AsyncBaseTransport):
 
     slot     awaited on an open connection, which is then written to without suspending; awaited
              again if that connection has to be replaced. What it raises comes out unchanged.
+             It may change the request's headers.
     route    a Route; by default no proxy, any address and the system's CAs
     target   as in httpx: the bytes to send in place of the URL's path and query
     timeout  as in httpx; `read` covers writing too, and nothing waits for the pool

@@ -23,11 +23,11 @@ async def exchange(
     patience: float | None,
 ) -> httpx.Response | None:
     """None means that the server had closed the connection before the request was written."""
-    message = await _message(request, *key)
+    body = await _framed_body(request)
     if slot := request.extensions.get("slot"):
         await slot()
     if connection.is_open:
-        connection.send(message)
+        connection.send(_message(request, body, *key))
     elif not connection.answered:  # an overloaded server may answer unasked, and close
         connection.raise_tls_error()
         return None
@@ -86,15 +86,18 @@ class _Body(httpx.AsyncByteStream):
             self._pool.discard(self._connection)
 
 
-async def _message(request: httpx.Request, origin: OriginParts, route: Route) -> bytes:
+def _message(request: httpx.Request, body: bytes, origin: OriginParts, route: Route) -> bytes:
     target: bytes = request.extensions.get("target") or request.url.raw_path
     headers = request.headers.raw
     if proxy := route.forwarder(origin):
         target = str(origin).encode() + target
         headers += proxy.headers
-    head = request_head(request.method, target, headers)
-    names = {name.lower() for name, _ in headers}
+    return request_head(request.method, target, headers) + body
+
+
+async def _framed_body(request: httpx.Request) -> bytes:
+    names = {name.lower() for name, _ in request.headers.raw}
     if b"transfer-encoding" in names:
         body = await request.aread()
-        return head + (b"%x\r\n%b\r\n" % (len(body), body) if body else b"") + b"0\r\n\r\n"
-    return head + await request.aread() if b"content-length" in names else head
+        return (b"%x\r\n%b\r\n" % (len(body), body) if body else b"") + b"0\r\n\r\n"
+    return await request.aread() if b"content-length" in names else b""

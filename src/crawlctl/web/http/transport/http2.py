@@ -49,6 +49,7 @@ class Http2Session:
                 if slot:
                     await slot()
                 in_slot = False
+                outgoing.headers = request.headers.raw  # the slot may have changed them
                 if not self._connection.is_open:
                     self._connection.raise_tls_error()
                     raise _Unsent

@@ -17,6 +17,7 @@ def upgrade() -> None:
         sa.Column("made", JSONB()),
         sa.Column("holder", sa.BigInteger()),
         sa.Column("failures", sa.Integer(), server_default=sa.text("0"), nullable=False),
+        sa.Column("shut_out", sa.Integer(), server_default=sa.text("0"), nullable=False),
         sa.Column("refusal", sa.Text()),
         sa.Column("clean_page", sa.Text()),
         sa.PrimaryKeyConstraint("crawl_id", name="login_pkey"),
