@@ -1,8 +1,8 @@
 """Several proxies, and those of the environment, judged by their logs and the sites'."""
 
 from crawlctl.client.proxies import resolved
+from crawlctl.rules.access.proxies import proxy_for
 from crawlctl.rules.options import CrawlOptions
-from crawlctl.rules.proxies import proxy_for
 
 
 def requests_through(proxy, site):

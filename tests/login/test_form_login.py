@@ -203,6 +203,18 @@ def test_a_form_that_was_typed_with_http_does_not_take_the_session_there(stack, 
         stack.start(plain.route("/", redirect(members.login)), **options | members.options)
 
 
+def test_an_http_site_may_have_its_form_on_an_https_host_beside_it(stack, make_site, make_proxy):
+    plain, secure = make_site("app.h.localhost"), make_site("sso.h.localhost", tls=True)
+    members, proxy = Members(plain, pages=1), make_proxy(ports={80: plain.port, 443: secure.port})
+    secure.route(
+        "/gate", Reply(body=FORM.format(action="", token="")), redirect("http://app.h.localhost/in")
+    )
+    plain.route("/in", Reply(headers={"Set-Cookie": f"sid={members.new_session()}"}))
+    options = {"login": "https://sso.h.localhost/gate", "login_field": FIELDS, "proxy": proxy.url}
+    run = stack.crawl("http://app.h.localhost/", ca_cert=secure.ca_pem, **options)
+    assert titles(run) == ["/", "/p0"]
+
+
 def test_a_link_check_on_another_port_gets_no_session(stack, site, make_site):
     members, other = Members(site, pages=0), make_site()
     members.links = [other.page("/")]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from crawlctl.reading.html import read_html
-from crawlctl.rules.actions import action_in, is_opaque, token_in, verb_of_label
+from crawlctl.rules.access.actions import action_in, is_opaque, token_in, verb_of_label
 from crawlctl.rules.admission import Candidate, UrlKind, refusal, second_thoughts
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.scope import Scope, Seeds
@@ -141,6 +141,7 @@ def test_pages_are_no_actions(kind):
         ("Sign Out (ada)", "/s/91", True),
         ("Déconnexion »", "/s/91", True),
         ("[delete]", "/x.php?a=3&n=5", True),
+        ("Log out", "/force-logout", True),
         ("How to log out", "/s/91", False),
         ("Log out", "/", False),
         ("Log out", "/admin/library/book/2/change/", False),

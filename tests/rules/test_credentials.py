@@ -1,7 +1,7 @@
 import pytest
 
 from crawlctl import CrawlOptions, UsageError
-from crawlctl.rules.credentials import Credentials, is_logout_target, looks_like_login
+from crawlctl.rules.access.credentials import Credentials, is_logout_target, looks_like_login
 
 
 @pytest.mark.parametrize(

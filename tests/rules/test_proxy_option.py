@@ -8,9 +8,9 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from crawlctl.client.proxies import resolved, unused_variable
+from crawlctl.rules.access.proxies import MAX_PROXIES, proxy_for
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions
-from crawlctl.rules.proxies import MAX_PROXIES, proxy_for
 
 A, B = "http://a.test:3128/", "socks5h://b.test:1080"
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 from crawlctl.client import credentials, starting
 from crawlctl.client.crawl import Crawl
 from crawlctl.client.servers import Servers
+from crawlctl.rules.access.credentials import Credentials
 from crawlctl.rules.arguments import check_name, check_url
-from crawlctl.rules.credentials import Credentials
 from crawlctl.rules.errors import CrawlctlError, ServerUnreachable, UsageError
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.store.database import Database, Statement

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from crawlctl.rules.credentials import Credentials, merged_auth, split_auth
+from crawlctl.rules.access.credentials import Credentials, merged_auth, split_auth
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions, flag_of
 from crawlctl.rules.requests import Spider

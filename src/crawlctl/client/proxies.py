@@ -2,9 +2,9 @@
 
 import os
 
+from crawlctl.rules.access.no_proxy import NoProxy
+from crawlctl.rules.access.proxies import ENV, Proxies, from_variables, normal_proxy
 from crawlctl.rules.errors import UsageError
-from crawlctl.rules.no_proxy import NoProxy
-from crawlctl.rules.proxies import ENV, Proxies, from_variables, normal_proxy
 
 
 def resolved(proxies: Proxies) -> Proxies:

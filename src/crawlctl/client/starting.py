@@ -9,8 +9,8 @@ from crawlctl.client.files.certificates import with_certificates
 from crawlctl.client.proxies import resolved
 from crawlctl.client.servers import Servers
 from crawlctl.reading.selector_checks import check_selectors
+from crawlctl.rules.access.credentials import defines_login
 from crawlctl.rules.arguments import check_url
-from crawlctl.rules.credentials import defines_login
 from crawlctl.rules.errors import CrawlctlError
 from crawlctl.rules.options import CrawlOptions, flag_of, without_default_depth
 from crawlctl.rules.requests import Spider

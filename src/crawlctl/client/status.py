@@ -11,7 +11,7 @@ from crawlctl.client.diagnosis import Signs, diagnose
 from crawlctl.client.origins import HeldOrigin, OriginPace, pace_of
 from crawlctl.client.proxies import unused_variable
 from crawlctl.client.servers import Servers
-from crawlctl.rules.credentials import Credentials
+from crawlctl.rules.access.credentials import Credentials
 from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.options import masked_options
 from crawlctl.rules.outcomes import Outcome, Reason

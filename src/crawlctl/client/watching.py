@@ -20,6 +20,7 @@ MIN_PAUSE, MAX_PAUSE = 0.03, 0.5
 CHECK_EVERY = 3.0
 OUTAGE_PATIENCE = 120.0
 NUDGE_SECONDS = 2.0
+LAST_COMMITS_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Pro
     while True:
         try:
             row = await current_row(servers, crawl_id, name)
+            if row.state is State.PAUSED:
+                await _wait_for_last_commits(servers, crawl_id)
             if row.state is not State.RUNNING:
                 return
             if time.monotonic() - checked_at >= CHECK_EVERY:
@@ -89,3 +92,10 @@ async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Pro
         items = sum(count.item_count for count in counts) if has_items else None
         yield Progress(spent, errors, condition, diagnosis, items)
         await asyncio.sleep(max(MIN_PAUSE, pause if spent.pending else 0))
+
+
+async def _wait_for_last_commits(servers: Servers, crawl_id: int) -> None:
+    """Or the summary of a crawl that has just paused would count while its numbers change."""
+    database, deadline = await servers.database(), time.monotonic() + LAST_COMMITS_SECONDS
+    while (await budgets.read(database, crawl_id)).active and time.monotonic() < deadline:
+        await asyncio.sleep(MIN_PAUSE)

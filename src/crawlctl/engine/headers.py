@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from crawlctl.engine.context import CrawlContext
-from crawlctl.rules.credentials import is_same_page
+from crawlctl.rules.access.credentials import is_same_page
 from crawlctl.rules.urls import host_of, origin_of
 from crawlctl.web.http.cookies import cookie_domains
 
@@ -62,9 +62,10 @@ def is_downgrade(crawl: CrawlContext, url: str) -> bool:
     login, named = crawl.options.login or "", crawl.scope.named_origins
     if login and is_same_page(url, login):  # the user typed it with http
         return False
-    places = [login] if origin_of(url) in named else [login, *named]
-    site = _cookie_site(url)
-    return any(place.startswith("https:") and _cookie_site(place) == site for place in places)
+    if origin_of(url) in named:
+        return login.startswith("https:") and host_of(login) == host_of(url)
+    secure = (place for place in (login, *named) if place.startswith("https:"))
+    return _cookie_site(url) in map(_cookie_site, secure)
 
 
 def _given_headers(crawl: CrawlContext, visitor: Visitor, url: str) -> dict[str, tuple[str, str]]:

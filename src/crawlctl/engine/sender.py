@@ -12,9 +12,9 @@ from crawlctl.engine.politeness.connections import ConnectionLimit
 from crawlctl.engine.politeness.limiter import OriginLimiter, PaceOf, Postponed, SlotLost
 from crawlctl.engine.politeness.origin import Origin
 from crawlctl.engine.politeness.robots import RobotsCache
-from crawlctl.rules.credentials import Password
+from crawlctl.rules.access.credentials import Password
+from crawlctl.rules.access.proxies import proxy_for
 from crawlctl.rules.pace import Pace
-from crawlctl.rules.proxies import proxy_for
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Database
 from crawlctl.store.records import QueueRow

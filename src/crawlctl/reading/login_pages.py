@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from crawlctl.reading.html import refresh_target
-from crawlctl.rules.credentials import is_same_page, looks_like_login
+from crawlctl.rules.access.credentials import is_same_page, looks_like_login
 from crawlctl.rules.urls import resolve, target_of
 
 MAX_LINKS_TRIED = 20

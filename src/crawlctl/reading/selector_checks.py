@@ -1,6 +1,6 @@
 """Checking a crawl's selectors before it starts."""
 
-from crawlctl.rules.credentials import logout_selectors
+from crawlctl.rules.access.credentials import logout_selectors
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions
 

@@ -4,7 +4,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from crawlctl.rules.actions import action_in, token_in
+from crawlctl.rules.access.actions import action_in, token_in
 from crawlctl.rules.globs import Globs, globs_of
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Reason

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
 
-from crawlctl.rules import proxies, values
+from crawlctl.rules import values
+from crawlctl.rules.access import proxies
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.values import FLAG, Kind, choice, count, duration, many, size, text
 from crawlctl.rules.version import VERSION

@@ -14,6 +14,8 @@ from crawlctl.web.http.cookies import Cookie, CookieJar, CookieKey
 MAX_REQUESTS = 50
 MAX_SHOWN_URL = 200
 
+NOT_DOWN_TO_HTTP = "A login made over https is not sent down to http; use the site's https URLs."
+
 
 class Refused(Exception):
     """The crawl cannot log in, and to try again would not help. The message is a sentence."""

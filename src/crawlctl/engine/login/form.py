@@ -1,4 +1,4 @@
-"""--login: fetch a page, fill in its form, submit it, and see whether the form comes back."""
+"""--login: fetch a page, fill in its form, submit it, and see whether it was refused."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 
 import httpx
 
-from crawlctl.engine.headers import Headers
-from crawlctl.engine.login.client import LoginClient, Refused, shown
+from crawlctl.engine.headers import Headers, is_downgrade
+from crawlctl.engine.login.client import NOT_DOWN_TO_HTTP, LoginClient, Refused, shown
 from crawlctl.engine.login.watch import Watch
 from crawlctl.reading.body import Body
 from crawlctl.reading.challenge import challenge_vendor
@@ -16,8 +16,8 @@ from crawlctl.reading.forms import Form
 from crawlctl.reading.html import one_line
 from crawlctl.reading.login_pages import tells_of_refusal
 from crawlctl.reading.reader import Reader
+from crawlctl.rules.access.credentials import login_fields, logout_selectors
 from crawlctl.rules.admission import MAX_REDIRECTS
-from crawlctl.rules.credentials import login_fields, logout_selectors
 from crawlctl.rules.scope import site_of
 from crawlctl.rules.statuses import REDIRECT_STATUSES
 from crawlctl.rules.urls import origin_of, resolve, without_fragment
@@ -47,23 +47,35 @@ async def submit_form(client: LoginClient, reader: Reader) -> MadeLogin:
     landing = await _relayed(client, reader, await _submit(client, page, form, fields))
 
     made = MadeLogin(form_url=page.url, form_selector=_selector(form, fields), landing=landing.url)
-    watch, status = Watch(client.crawl, made, reader), landing.response.status
-    if selectors := logout_selectors(options):
-        is_back = await watch.has_match(selectors, landing.url, landing.response)
-    else:
-        is_back = await watch.has_form(landing.url, landing.response)
-    refused = f"The login at {shown(page.url)} was refused"
-    if is_back:
-        raise Refused(f"{refused}: its form came back. Check the user name and password.")
-    if status >= 400 and landing.was_posted_to:
-        raise Refused(f"{refused} with {status}. Check the user name and password.")
-    if not client.cookies:
-        raise Refused(f"{refused}: it set no cookie. Check the user name and password.")
-    # Many a site has begun a session on the form's page, and keeps that one if the login is good.
-    is_in_doubt = not selectors and _values(client) <= cookies_before
-    if is_in_doubt and tells_of_refusal(landing.url, landing.response.body, page.url):
-        raise Refused(f"{refused}: it asks to log in again. Check the user name and password.")
+    has_new_cookie = not _values(client) <= cookies_before
+    if refusal := await _refusal(client, reader, made, landing, has_new_cookie):
+        fix = "Check the user name and password."
+        if any(is_downgrade(client.crawl, f"{seed}/") for seed in client.crawl.scope.named_origins):
+            fix += f" {NOT_DOWN_TO_HTTP}"
+        raise Refused(f"The login at {shown(page.url)} was refused: {refusal}. {fix}")
     return made
+
+
+async def _refusal(
+    client: LoginClient, reader: Reader, made: MadeLogin, landing: _Page, has_new_cookie: bool
+) -> str | None:
+    url, response, was_posted_to = landing
+    watch, selectors = Watch(client.crawl, made, reader), logout_selectors(client.crawl.options)
+    if selectors:
+        is_back = await watch.has_match(selectors, url, response)
+    else:
+        is_back = await watch.has_form(url, response)
+    if is_back:
+        return "its form came back"
+    if response.status >= 400 and was_posted_to:
+        return f"it answered {response.status}"
+    if not client.cookies:
+        return "it set no cookie"
+    # No new cookie proves little: many a site keeps the session that its form's page began.
+    is_in_doubt = not (selectors or has_new_cookie)
+    if is_in_doubt and tells_of_refusal(url, response.body, made["form_url"]):
+        return "it asks to log in again"
+    return None
 
 
 async def _submit(client: LoginClient, page: _Page, form: Form, fields: Mapping[str, str]) -> _Page:

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from typing import Generic, NamedTuple, TypeVar
 
 from crawlctl.engine.headers import is_downgrade
-from crawlctl.engine.login.client import LoginClient, Refused, shown
+from crawlctl.engine.login.client import NOT_DOWN_TO_HTTP, LoginClient, Refused, shown
 from crawlctl.engine.login.form import submit_form
 from crawlctl.engine.login.probe import LoginProbe, Verdict
 from crawlctl.engine.login.shared import SharedLogin, Turn
@@ -18,7 +18,7 @@ from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.origin import OriginObserver
 from crawlctl.engine.sender import Sender
 from crawlctl.reading.reader import Reader
-from crawlctl.rules.credentials import Credentials
+from crawlctl.rules.access.credentials import Credentials
 from crawlctl.rules.errors import AttemptsExhausted, TransientFailure, VisitError
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.urls import origin_of
@@ -183,7 +183,7 @@ class LoginKeeper:
     def _not_logged_in(self, task: Task[T], sign: Sign) -> Refused:
         fix = f"Check {self._credentials.flag.split()[0]}."
         if is_downgrade(self._sender.crawl, task.url):
-            fix = "A login made over https is not sent down to http; use the site's https URLs."
+            fix = NOT_DOWN_TO_HTTP
         elif not task.is_seed:
             fix += " If that page logs out, or is closed to this account, --exclude it."
         elif sign is Sign.LOGIN_LIKE:

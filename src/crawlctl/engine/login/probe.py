@@ -14,8 +14,8 @@ from crawlctl.engine.login.watch import Watch
 from crawlctl.engine.login.weak_signs import WeakSigns
 from crawlctl.engine.politeness.origin import Origin
 from crawlctl.engine.sender import Sender
+from crawlctl.rules.access.credentials import is_cookie_header
 from crawlctl.rules.admission import exclusion
-from crawlctl.rules.credentials import is_cookie_header
 from crawlctl.rules.errors import PermanentFailure, PolicyDenied
 from crawlctl.store.database import Database
 from crawlctl.store.queries import logins

@@ -10,7 +10,7 @@ from crawlctl.reading.pool.jobs import Limits, PageUnreadable
 from crawlctl.reading.spiders import failures, jobs, login
 from crawlctl.reading.spiders.messages import Failure
 from crawlctl.rules import values
-from crawlctl.rules.credentials import login_fields
+from crawlctl.rules.access.credentials import login_fields
 from crawlctl.rules.header_text import readable
 from crawlctl.rules.options import MASK
 from crawlctl.rules.urls import resolve, without_fragment

@@ -7,7 +7,7 @@ from crawlctl.reading import login_pages
 from crawlctl.reading.body import Body
 from crawlctl.reading.media import is_html, media_type_of
 from crawlctl.reading.reader import Reader
-from crawlctl.rules.credentials import (
+from crawlctl.rules.access.credentials import (
     is_logout_target,
     is_same_page,
     logout_selectors,

@@ -6,7 +6,7 @@ from operator import attrgetter
 from crawlctl.engine.visit.link_cache import PageResolver
 from crawlctl.reading.html import MARK
 from crawlctl.reading.links import FollowedLink, Link
-from crawlctl.rules.actions import is_opaque, verb_of_label
+from crawlctl.rules.access.actions import is_opaque, verb_of_label
 from crawlctl.rules.steps import Steps
 from crawlctl.store.database import as_json
 

@@ -22,8 +22,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import array, insert
 
+from crawlctl.rules.access.credentials import Credentials
 from crawlctl.rules.admission import TOO_DEEP, UrlKind
-from crawlctl.rules.credentials import Credentials
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.store.database import Database, Statement

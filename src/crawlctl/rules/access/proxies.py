@@ -10,8 +10,8 @@ from functools import lru_cache
 from hashlib import blake2b
 from urllib.parse import quote, quote_from_bytes, unquote_to_bytes
 
+from crawlctl.rules.access.no_proxy import NoProxy
 from crawlctl.rules.errors import UsageError
-from crawlctl.rules.no_proxy import NoProxy
 from crawlctl.rules.urls import host_of, origin_of, parse_typed, userinfo_of, without_fragment
 from crawlctl.rules.values import LINE, Kind
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import unquote, unquote_plus
 
-from crawlctl.rules import action_words as known
+from crawlctl.rules.access import action_words as known
 from crawlctl.rules.urls import target_of
 
 MAX_NAME = 60  # characters; a longer name is a title or data
@@ -128,6 +128,8 @@ def is_opaque(url: str, verb: str) -> bool:
     shows = known.LIBRARIES | known.INDEXES | known.VIEWS | {"change", "viewtopic.php", "browse"}
     if any(name.whole in shows for name in names):
         return False
+    if verb in known.LOGOUT:  # few pages have that title, and to follow one costs the session
+        return True
     return verb not in re.sub("[^a-z]+", "", _plain(unquote(target)).lower())
 
 

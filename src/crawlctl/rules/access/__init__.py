@@ -1,0 +1,1 @@
+"""Getting in: credentials, the links that a logged-in crawl leaves alone, and proxies."""
