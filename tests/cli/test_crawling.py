@@ -55,7 +55,7 @@ def test_a_seed_without_a_scheme_is_https(stack, make_site, tmp_path):
     [
         (["start"], "give a URL or --seeds"),
         (["start", "htp://h.test"], "http:// or https://"),
-        (["start", "http://u:secret@h.test/"], "--header"),
+        (["start", "http://secret@h.test/"], "no password"),
         (["start", "h.test", "--delay", "soon"], "not a duration"),
         (["start", "h.test", "--max-page", "1"], "--max-pages"),
         (["start", "h.test", "--name", "a/b"], "cannot be a name"),

@@ -153,11 +153,15 @@ def test_a_load_that_failed_is_made_again(world, monkeypatch):
     world.run(test)
 
 
-def test_no_statement_reads_the_cookies_of_other_sites(world):
-    world.sql("""
+@pytest.mark.parametrize("analyzed_with", [0, 2, 180])
+def test_no_statement_reads_the_cookies_of_other_sites(world, analyzed_with):
+    insert = """
         INSERT INTO cookie (crawl_id, domain, key, path, name, value, host_only, secure)
-        SELECT 1, n || '.test', '', '/', 'id', '1', true, false FROM generate_series(1, 2000) n
-    """)
+        SELECT 1, {}, n::text::bytea, '/', 'id', '1', true, false FROM generate_series(1, {}) n
+    """
+    world.sql(insert.format("'one.test'", analyzed_with))
+    world.sql("VACUUM ANALYZE cookie")
+    world.sql(insert.format("n || '.test'", 2000))
     read = """
         SELECT sum(pg_stat_get_xact_tuples_returned(oid))::int FROM pg_class
         WHERE relname IN ('cookie', 'cookie_pkey', 'cookie_news')

@@ -58,10 +58,11 @@ FROM unnest(%(domains)s::text[]) wanted, LATERAL (
 ORDER BY set_at
 """
 
+# The second condition is that of the index `cookie_news`.
+_NEWS = "cookie WHERE crawl_id = %(crawl)s AND set_at > '-infinity'"
+
 # `|| ''` keeps PostgreSQL from walking all of the crawl's cookies to have them in order of domain.
-_CHANGED_DOMAINS = """
-SELECT DISTINCT domain || '' FROM cookie WHERE crawl_id = %(crawl)s AND set_at > %(since)s
-"""
+_CHANGED_DOMAINS = f"SELECT DISTINCT domain || '' FROM {_NEWS} AND set_at > %(since)s"
 
 
 class CookieRow(NamedTuple):
@@ -81,7 +82,7 @@ def saving(crawl_id: int, cookies: Iterable[dict[str, Any]]) -> Statement:
 
 
 def reading_last_change(crawl_id: int) -> Statement:
-    return "SELECT max(set_at) FROM cookie WHERE crawl_id = %(crawl)s", {"crawl": crawl_id}
+    return f"SELECT max(set_at) FROM {_NEWS}", {"crawl": crawl_id}
 
 
 async def last_change(database: Database, crawl_id: int) -> datetime | None:

@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
-from crawlctl.store.schema.tables.columns import NOW, Time, key, metadata, required
+from crawlctl.store.schema.tables.columns import NOW, Time, key, metadata, partial, required
 
 # One row. Its id names the task queue, so two databases never take each other's work.
 installation = Table("installation", metadata, key("id", Text))
@@ -95,7 +95,9 @@ cookie = Table(
     required("secure", Boolean),
     Column("expires", Double),
     required("set_at", Time, NOW),
-    Index("cookie_news", "crawl_id", "set_at"),
+    # Every row passes this test. It keeps the planner from using the index to look for a domain,
+    # which it would once it had seen the table with only one.
+    partial("cookie_news", "crawl_id", "set_at", where="set_at > '-infinity'"),
 )
 
 login = Table(

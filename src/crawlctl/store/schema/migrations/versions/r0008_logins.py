@@ -1,4 +1,4 @@
-"""A crawl's login, and the schema that each worker knows."""
+"""A crawl's login, the schema that each worker knows, and an index of cookies for news only."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -25,3 +25,6 @@ def upgrade() -> None:
             ["crawl_id"], ["crawl.id"], name="login_crawl_id_fkey", ondelete="CASCADE"
         ),
     )
+    op.drop_index("cookie_news")
+    is_any = sa.text("set_at > '-infinity'")
+    op.create_index("cookie_news", "cookie", ["crawl_id", "set_at"], postgresql_where=is_any)
