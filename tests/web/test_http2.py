@@ -2,10 +2,12 @@
 """Servers that speak nothing but HTTP/2."""
 
 import asyncio
+import gc
 import gzip
 import shutil
 import subprocess
 import threading
+import weakref
 from contextlib import ExitStack
 from ssl import TLSVersion
 
@@ -194,3 +196,21 @@ async def test_the_tls_settings_hold(get, make_http2, site):
         assert (await get(url, client_pem=pem, **options)).http_version == "HTTP/2"
     assert (await failure_of(get(url, client_pem=pem))).reason is Reason.BAD_CERTIFICATE
     assert "--client-cert" in (await failure_of(get(url, insecure=True))).detail
+
+
+@pytest.mark.parametrize("version", ["HTTP/1.1", "HTTP/2"])
+async def test_a_request_is_freed_without_the_cycle_collector(get, known, site, version):
+    """A cycle would keep every request, and all that its slot refers to, until a collection."""
+
+    async def slot():
+        pass
+
+    url, freed = (known if version == "HTTP/2" else site).page("/"), weakref.ref(slot)
+    gc.disable()
+    try:
+        assert (await get(url, slot)).http_version == version
+        del slot
+        await asyncio.sleep(0)  # the loop drops the deadline's timer on its next turn
+        assert freed() is None
+    finally:
+        gc.enable()

@@ -134,6 +134,8 @@ class HttpClient:
             if progress.stage is Stage.IN_SLOT:
                 raise
             raise failures.at(progress.stage, error) from None
+        finally:
+            outgoing.extensions = {}  # the slot refers back to the request, which makes a cycle
         if head.status == 400 and scheme == "https://" and _NGINX_REFUSES_CLIENT.search(body):
             raise failures.client_certificate()
         return Response(

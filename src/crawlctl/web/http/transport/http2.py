@@ -73,6 +73,8 @@ class Http2Session:
             if in_slot:
                 raise
             raise (_fault_in_head(error) if sent else _refused_headers()) from None
+        finally:
+            del outgoing.extensions["trace"]  # it refers back to the request, which makes a cycle
         return httpx.Response(
             answer.status,
             headers=answer.headers,
