@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from temporalio import workflow
@@ -206,9 +207,16 @@ class CrawlWorkflow:
         """Record a cancellation in the Web UI, or a fault of ours."""
         cause = error.cause if isinstance(error, ActivityError) else error
         if isinstance(cause, ApplicationError):
-            await self._finish(Finish(self._crawl.id, State.FAILED, error=cause.message))
+            finish = Finish(self._crawl.id, State.FAILED, error=cause.message)
         else:
-            await self._finish(Finish(self._crawl.id, State.CANCELLED, StopReason.CANCELLED))
+            finish = Finish(self._crawl.id, State.CANCELLED, StopReason.CANCELLED)
+        if workflow.patched("end-early-at-a-revision"):
+            # Temporal may run `finish` again after a `resume`, which it must not undo.
+            with suppress(ActivityError):  # the fault may be in the survey
+                finish = replace(finish, revision=(await self._look()).revision)
+        await self._finish(finish)
+        if finish.revision and self._survey.state is State.RUNNING:
+            self._woken = True  # a change came after the survey, perhaps with no signal
         await self._cancel_activities()
 
     def _show(self) -> None:

@@ -28,6 +28,7 @@ _BULK_WORK = policies.BOOKKEEPING | workflow.ActivityConfig(
     start_to_close_timeout=timedelta(days=1), heartbeat_timeout=timedelta(seconds=10)
 )
 REJOIN_EVERY = timedelta(seconds=30)
+_FIRST_REVISION = 1  # that of a crawl which has had no command
 
 
 @workflow.defn(name=SCHEDULED_RUN_WORKFLOW)
@@ -69,7 +70,7 @@ async def _begin(activity: str, request: object) -> CrawlRef | None:
         return await asyncio.shield(beginning)
     except asyncio.CancelledError:
         if crawl := await beginning:
-            finish = Finish(crawl.id, State.CANCELLED, StopReason.CANCELLED)
+            finish = Finish(crawl.id, State.CANCELLED, StopReason.CANCELLED, None, _FIRST_REVISION)
             await workflow.execute_activity("finish", finish, **policies.BOOKKEEPING)
         raise
 

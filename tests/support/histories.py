@@ -3,6 +3,7 @@
 import asyncio
 
 from temporalio.client import Client
+from temporalio.converter import DataConverter
 
 
 def histories(stack, crawl):
@@ -30,6 +31,11 @@ def query(stack, crawl, name):
     return _ask(stack, crawl, lambda workflow: workflow.query(name))
 
 
+def cancel(stack, crawl):
+    """As the Web UI's button does."""
+    _ask(stack, crawl, lambda workflow: workflow.cancel())
+
+
 def _ask(stack, crawl, question):
     async def ask():
         client = await Client.connect(stack.info.temporal_address)
@@ -44,6 +50,12 @@ def workflow_id_of(crawl):
 
 def has_ended(history):
     return history.events[-1].HasField("workflow_execution_completed_event_attributes")
+
+
+def last_argument(history, activity, kind):
+    scheduled = (event.activity_task_scheduled_event_attributes for event in history.events)
+    *_, last = (each for each in scheduled if each.activity_type.name == activity)
+    return DataConverter.default.payload_converter.from_payload(last.input.payloads[0], kind)
 
 
 def failures(history):

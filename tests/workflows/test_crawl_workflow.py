@@ -5,12 +5,17 @@ import threading
 import pytest
 from temporalio.client import Client
 
+from crawlctl.engine.survey import finish_crawl
+from crawlctl.store.database import Database
 from crawlctl.workflows.crawl import MAX_HISTORY_EVENTS, PAUSED_SURVEY_EVERY
+from crawlctl.workflows.messages import Finish
 from tests.support.crawling import Run, until
 from tests.support.histories import (
+    cancel,
     failures,
     has_ended,
     histories,
+    last_argument,
     pending_activities,
     query,
     workflow_id_of,
@@ -146,3 +151,21 @@ def test_the_query_the_details_and_the_heartbeat_show_budget_and_failures(stack,
     ended = query(stack, crawl, "progress")
     assert (ended["state"], ended["stop_reason"]) == ("finished", "exhausted")
     assert ended["failures"] == by_type | {"TransientFailure": 0, "AttemptsExhausted": 1}
+
+
+def test_a_cancel_that_temporal_sends_again_does_not_undo_a_resume(stack, site):
+    """As it does when the worker dies between the cancel's commit and its report."""
+    crawl = stack.start(site.page("/"), delay=3600)
+    cancel(stack, crawl)
+    assert crawl.wait().state == "cancelled"
+    finish = last_argument(histories(stack, crawl)[-1], "finish", Finish)
+    crawl.resume()
+
+    async def finish_again():
+        database = Database(stack.info.database_url)
+        try:
+            return await finish_crawl(database, finish)
+        finally:
+            await database.close()
+
+    assert asyncio.run(finish_again()).state == "running"
