@@ -25,7 +25,12 @@ _LOG_IN = re.compile(rb"(?:log|sign)[-_]?(?:in|on)|anmeld|connexion", re.IGNOREC
 _LOG_OUT = re.compile(
     rb"(?:log|sign)[-_ ]?(?:out|off)|abmeld|d(?:e|\xc3\xa9|&eacute;)connexion", re.IGNORECASE
 )
-_PASSWORD_INPUT = re.compile(rb"type\s*=\s*[\"']?password", re.IGNORECASE)
+_LOG_OUT_TARGET = re.compile(
+    rb"(?:\A(?:[^?]*/)?|=)(?:(?:log|sign)[-_]?(?:out|off)|abmelden|deconnexion)"
+    rb"(?:\.(?:php|aspx?|jsp|do|action|html))?/?(?:[?&;#]|\Z)",
+    re.IGNORECASE,
+)
+_PASSWORD_INPUT = re.compile(rb"""<input\s[^<]*?type\s*+=\s*+["']?password""", re.IGNORECASE)
 _LINK = re.compile(rb"<a\s", re.IGNORECASE)
 _NO_LOGIN_FORM = re.compile(r"regist|sign.?up|join|password", re.IGNORECASE)  # in its URL
 _DENIAL = re.compile(
@@ -65,8 +70,12 @@ def invites_to_log_in(url: str, body: bytes, form_url: str | None) -> bool:
     for href in islice(likely, MAX_LINKS_TRIED):
         target = resolve(_text(href), url)
         if target and (looks_like_login(target) or (form_url and is_same_page(target, form_url))):
-            return True
+            return not offers_to_log_out(body)  # if so, it is an article or another service's
     return False
+
+
+def offers_to_log_out(body: bytes) -> bool:
+    return any(_LOG_OUT_TARGET.search(found[1]) for found in _TARGET.finditer(body))
 
 
 def tells_of_refusal(url: str, body: bytes, form_url: str) -> bool:

@@ -75,12 +75,12 @@ class Scope:
     def is_own(self, url: str) -> bool:
         """Whether it is on a site that the user has named, and so may be logged in to."""
         site = site_of(url)
-        return (
-            self._is_listed(site)
-            or self.gets_headers(url)
-            or self.is_seed_twin(site)
-            or self._is_subdomain(site)
-        )
+        return self.is_seed_site(url) or site in self._allowed or self._is_subdomain(site)
+
+    def is_seed_site(self, url: str) -> bool:
+        """Or one that --header-host has put on a level with them."""
+        site = site_of(url)
+        return site in self._folders or self.gets_headers(url) or self.is_seed_twin(site)
 
     @property
     def named_origins(self) -> Sequence[str]:

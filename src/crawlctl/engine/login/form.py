@@ -14,7 +14,7 @@ from crawlctl.reading.challenge import challenge_vendor
 from crawlctl.reading.encoding import codec_for
 from crawlctl.reading.forms import Form
 from crawlctl.reading.html import one_line
-from crawlctl.reading.login_pages import tells_of_refusal
+from crawlctl.reading.login_pages import offers_to_log_out, tells_of_refusal
 from crawlctl.reading.reader import Reader
 from crawlctl.rules.access.credentials import login_fields, logout_selectors
 from crawlctl.rules.admission import MAX_REDIRECTS
@@ -50,6 +50,8 @@ async def submit_form(client: LoginClient, reader: Reader) -> MadeLogin:
     has_new_cookie = not _values(client) <= cookies_before
     if refusal := await _refusal(client, reader, made, landing, has_new_cookie):
         fix = "Check the user name and password."
+        if offers_to_log_out(landing.response.body) and not options.logged_out_when:
+            fix += " If members see the form too, add --logged-out-when css:SELECTOR."
         if any(is_downgrade(client.crawl, f"{seed}/") for seed in client.crawl.scope.named_origins):
             fix += f" {NOT_DOWN_TO_HTTP}"
         raise Refused(f"The login at {shown(page.url)} was refused: {refusal}. {fix}")

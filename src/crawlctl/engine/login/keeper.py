@@ -130,6 +130,9 @@ class LoginKeeper:
         verdict = await self._verdict(task, sign, turn)
         if verdict is Verdict.HOLDS:
             return False
+        if verdict is Verdict.UNKNOWN and self._is_other_login(task, sign):
+            detail = "It asks for a login of its own, which the crawl's credentials do not open."
+            raise AttemptsExhausted(Reason.LOGIN_REQUIRED, detail)
         # The last login opened nothing, so its password may be a wrong one.
         is_futile = verdict is Verdict.UNKNOWN and turn.shut_out
         if self._credentials.can_log_in and not is_futile:
@@ -140,6 +143,10 @@ class LoginKeeper:
                 "as do pages that opened before."
             )
         raise await self._shut_out(task, sign, turn)
+
+    def _is_other_login(self, task: Task[T], sign: Sign) -> bool:
+        """A site that is in scope beside the seeds' says nothing about the login to those."""
+        return sign is not Sign.LOGIN_PAGE and not self._sender.crawl.scope.is_seed_site(task.url)
 
     async def _log_in_and_attempt(self, task: Task[T], turn: Turn) -> T | Sign:
         """A sign is returned only if it is the page's own."""

@@ -1,7 +1,8 @@
 """Telling a login that has ended from a page that is closed to the account.
 
 A page that the crawl has had is requested again. If that shows the sign too, the login has ended.
-If only a stranger is turned away, it holds. A public page says nothing, and the next is tried.
+If only a stranger is turned away, or is not offered to log out, it holds. A public page says
+nothing, and the next is tried.
 """
 
 from collections import deque
@@ -14,11 +15,13 @@ from crawlctl.engine.login.watch import Watch
 from crawlctl.engine.login.weak_signs import WeakSigns
 from crawlctl.engine.politeness.origin import Origin
 from crawlctl.engine.sender import Sender
+from crawlctl.reading.login_pages import offers_to_log_out
 from crawlctl.rules.access.credentials import is_cookie_header
 from crawlctl.rules.admission import exclusion
 from crawlctl.rules.errors import PermanentFailure, PolicyDenied
 from crawlctl.store.database import Database
 from crawlctl.store.queries import logins
+from crawlctl.web.http.client import Response
 
 PAGES_TRIED = 3  # of the crawl's latest, and as many of its earliest
 MAX_REMEMBERED = 1000
@@ -46,14 +49,17 @@ class LoginProbe:
 
     async def judge(self, sign: Sign, origin: Origin, watch: Watch) -> Verdict:
         """Raises a TransientFailure or Postponed, as any request may."""
+        so_far = Verdict.UNKNOWN
         for url in await self._pages_of(origin):
             try:
                 verdict = await self._judge_by(url, sign, origin, watch)
             except (PermanentFailure, PolicyDenied):
                 continue
-            if verdict is not Verdict.UNKNOWN:
+            if verdict is Verdict.ENDED and sign is Sign.REDIRECT:
+                so_far = verdict  # unless another still opens: this one may be shown only once
+            elif verdict is not Verdict.UNKNOWN:
                 return verdict
-        return Verdict.UNKNOWN
+        return so_far
 
     async def _pages_of(self, origin: Origin) -> list[str]:
         crawl = self._sender.crawl
@@ -69,7 +75,7 @@ class LoginProbe:
         ]
 
     async def _judge_by(self, url: str, sign: Sign, origin: Origin, watch: Watch) -> Verdict:
-        async def ask(visitor: Visitor | None) -> tuple[int, Sign | None]:
+        async def ask(visitor: Visitor | None) -> tuple[Response, Sign | None]:
             response = await self._sender.fetch(
                 url,
                 origin,
@@ -78,24 +84,27 @@ class LoginProbe:
                 headers=_NO_CACHE,
                 visitor=visitor,
             )
-            return response.status, await watch.sign_of(url, response)
+            return response, await watch.sign_of(url, response)
 
-        status, own_sign = await ask(None)
+        own, own_sign = await ask(None)
         if own_sign is Sign.INVITATION:
             return Verdict.ENDED if self._weak_signs.had_no_invitation(url) else Verdict.UNKNOWN
         if own_sign and (own_sign is sign or not own_sign.is_weak):
             return Verdict.ENDED
-        if status != 200:
+        if own.status != 200:
             return Verdict.UNKNOWN
-        if url not in self._private:
-            status, strangers_sign = await ask(self._logged_out_visitor())
-            is_turned_away = strangers_sign or (300 <= status < 500 and status != 429)
-            if not is_turned_away:
-                if status == 200:
-                    self._public.append(url)
-                return Verdict.UNKNOWN
-            self._private.append(url)
-        return Verdict.HOLDS
+        if url in self._private:
+            return Verdict.HOLDS
+        strangers, strangers_sign = await ask(self._logged_out_visitor())
+        if strangers_sign or (300 <= strangers.status < 500 and strangers.status != 429):
+            if strangers_sign is not Sign.INVITATION:  # which is not always looked for
+                self._private.append(url)
+            return Verdict.HOLDS
+        if strangers.status == 200:
+            if offers_to_log_out(own.body) and not offers_to_log_out(strangers.body):
+                return Verdict.HOLDS
+            self._public.append(url)
+        return Verdict.UNKNOWN
 
     def _logged_out_visitor(self) -> Visitor:
         """A site with a login of its own may also be behind Basic auth or a key. That stays."""

@@ -59,7 +59,8 @@ class Failures:
             detail = "refused the certificate in --client-cert; check its issuer and its dates."
         else:
             detail = (
-                "wants a client certificate; pass --client-cert, which goes to the seeds' origins."
+                "wants a client certificate; pass --client-cert, which goes to the seeds' origins "
+                "and to --header-host."
             )
         return PermanentFailure(Reason.TLS, f"{self.host} {detail}")
 
