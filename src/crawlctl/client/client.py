@@ -70,7 +70,8 @@ class Client:
         row = await crawls.by_name(database, earlier)
         spider = await spiders.of_crawl(database, row.id)
         if changes.get("login") or changes.get("login_field"):
-            changes["login_field"] = credentials.fields_after(row.options, changes)
+            new = row.options.replace(**changes)
+            changes["login_field"] = credentials.fields_after(row.options, new, changes)
         checked = await starting.prepare(self._servers, row.options, changes, spider)
         if urls or seeds is not None:
             named = [check_url(url) for url in urls]

@@ -3,10 +3,10 @@
 import asyncio
 import json
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from crawlctl.rules.access.credentials import Credentials, merged_auth, split_auth
+from crawlctl.rules.access.credentials import Credentials, is_cookie_header, merged_auth, split_auth
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions, flag_of
 from crawlctl.rules.requests import Spider
@@ -102,21 +102,20 @@ def renewed(old: CrawlOptions, new: CrawlOptions, changes: Iterable[str]) -> Cra
     headers = _by_name(old.header, new.header, separator=":")
     cookies = new.cookies
     # The two ways to give cookies replace each other, or the dead session would be sent too.
-    if "header" in changes and "cookie" in _by_name(new.header, separator=":"):
+    if "header" in changes and any(map(is_cookie_header, new.header)):
         cookies = cookies if "cookies" in changes else None
     elif "cookies" in changes and cookies:
         headers.pop("cookie", None)
     return new.replace(
         header=tuple(headers.values()),
-        login_field=fields_after(old, {name: getattr(new, name) for name in changes}),
+        login_field=fields_after(old, new, changes),
         auth=merged_auth(old.auth, new.auth if "auth" in changes else ()),
         cookies=cookies,
     )
 
 
-def fields_after(old: CrawlOptions, changes: Mapping[str, Any]) -> tuple[str, ...]:
+def fields_after(old: CrawlOptions, new: CrawlOptions, changes: Iterable[str]) -> tuple[str, ...]:
     """A new password goes with the old user name, but neither goes to another origin's form."""
-    new = old.replace(**changes)
     has_moved = old.login and new.login and origin_of(old.login) != origin_of(new.login)
     given = new.login_field if "login_field" in changes else ()
     return tuple(_by_name(() if has_moved else old.login_field, given, separator="=").values())

@@ -10,7 +10,7 @@ from itertools import islice
 
 from crawlctl.reading.html import refresh_target
 from crawlctl.rules.access.credentials import is_same_page, looks_like_login
-from crawlctl.rules.urls import resolve, target_of
+from crawlctl.rules.urls import path_of, resolve, target_of
 
 MAX_LINKS_TRIED = 20
 MAX_LINKS_OF_LOGIN_PAGE = 30  # a page with more is about something else, and has the form at a side
@@ -54,7 +54,7 @@ def is_bare_login_form(url: str, body: bytes) -> bool:
     return (
         _asks_for_password(body)
         and _count(_LINK, body, MAX_LINKS_OF_LOGIN_PAGE + 1) <= MAX_LINKS_OF_LOGIN_PAGE
-        and not (looks_like_login(url) or _NO_LOGIN_FORM.search(url.split("/", 3)[3]))
+        and not (looks_like_login(url) or _NO_LOGIN_FORM.search(target_of(url)))
     )
 
 
@@ -105,7 +105,7 @@ def _asks_for_password(body: bytes) -> bool:
 
 def _last_name(url: str) -> bytes:
     """Empty for a home page, to which every page links."""
-    return target_of(url).partition("?")[0].rstrip("/").rpartition("/")[2].encode()
+    return path_of(url).rstrip("/").rpartition("/")[2].encode()
 
 
 def _count(pattern: re.Pattern[bytes], body: bytes, at_most: int) -> int:

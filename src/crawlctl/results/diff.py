@@ -16,6 +16,7 @@ from crawlctl.results.unread import UnreadPages
 from crawlctl.rules.admission import identity_of
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.rules.requests import request_key
+from crawlctl.rules.statuses import PERMANENT_REDIRECTS
 from crawlctl.store.database import Connection
 from crawlctl.store.queries import bodies, comparing
 from crawlctl.store.queries.comparing import Copy
@@ -184,7 +185,7 @@ def _verdict(copy: Copy) -> tuple[Change, str | None]:
     match copy.outcome:
         case Outcome.NOT_FOUND:
             return Change.REMOVED, copy.detail
-        case Outcome.REDIRECTED if copy.status in comparing.PERMANENT_REDIRECTS:
+        case Outcome.REDIRECTED if copy.status in PERMANENT_REDIRECTS:
             return Change.REMOVED, f"It has moved for good, with status {copy.status}."
         case Outcome.REDIRECTED:
             return Change.UNKNOWN, f"It redirects for now, with status {copy.status}."

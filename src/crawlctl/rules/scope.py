@@ -9,7 +9,7 @@ from crawlctl.rules.access.credentials import Credentials
 from crawlctl.rules.globs import Globs, globs_of
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.requests import Spider
-from crawlctl.rules.urls import host_of, target_of
+from crawlctl.rules.urls import host_of, path_of
 
 FEW_FOLDERS = 100  # so many are tried one by one
 
@@ -21,7 +21,7 @@ def site_of(url: str) -> str:
 
 def folder_of(url: str) -> str:
     """What --same-path keeps to: up to the last slash, but a bare `/docs` is itself a folder."""
-    folder, _, last = target_of(url).partition("?")[0].rpartition("/")
+    folder, _, last = path_of(url).rpartition("/")
     return f"{folder}/" if folder or not last or "." in last else f"/{last}/"
 
 
@@ -93,7 +93,7 @@ class Scope:
         site = site_of(url)
         if site not in self._folders:
             site = www_twin(site)
-        path = target_of(url).partition("?")[0] + "/"
+        path = path_of(url) + "/"
         return site not in self._folders or self._seeds.has_folder_of(site, path)
 
     def may_be_private(self, url: str) -> bool:

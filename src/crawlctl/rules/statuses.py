@@ -10,6 +10,7 @@ from crawlctl.rules.errors import PermanentFailure, TransientFailure, VisitError
 from crawlctl.rules.outcomes import Reason
 
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+PERMANENT_REDIRECTS = (301, 308)
 MAX_RETRY_AFTER_SECONDS = 7 * 86400.0
 
 # 520 to 524 are how content delivery networks spell 502 and 504.

@@ -139,6 +139,10 @@ def target_of(url: str) -> str:
     return url[url.index("/", 8) :].partition("#")[0]
 
 
+def path_of(url: str) -> str:
+    return target_of(url).partition("?")[0]
+
+
 def userinfo_of(resolved: str) -> str:
     """The `user:password` before the host, still escaped."""
     return resolved.split("/", 3)[2].rpartition("@")[0]

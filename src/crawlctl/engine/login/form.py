@@ -92,11 +92,9 @@ async def _submit(client: LoginClient, page: _Page, form: Form, fields: Mapping[
 
 async def _relayed(client: LoginClient, reader: Reader, page: _Page) -> _Page:
     """Single sign-on hands its answer to the site in a form that a script sends at once."""
-    url, response, _ = page
-    if not any(name.encode() in response.body for name in _RELAYED):
+    if not any(name.encode() in page.response.body for name in _RELAYED):
         return page
-    body = Body(url, response.headers, response.body, False, client.crawl.options)
-    form = await reader.login_form(body, _RELAYED, turn=client.crawl.id)
+    form = await _find_form(client, reader, page, _RELAYED)
     if form and form.action and form.method == "POST" and not form.typed_names:
         return await _submit(client, page, form, {})
     return page
@@ -135,6 +133,13 @@ def _check_recipient(client: LoginClient, url: str) -> None:
         )
 
 
+async def _find_form(
+    client: LoginClient, reader: Reader, page: _Page, names: list[str]
+) -> Form | None:
+    body = Body(page.url, page.response.headers, page.response.body, False, client.crawl.options)
+    return await reader.login_form(body, names, turn=client.crawl.id)
+
+
 async def _form_of(
     page: _Page, fields: Mapping[str, str], client: LoginClient, reader: Reader
 ) -> Form:
@@ -143,8 +148,7 @@ async def _form_of(
     where = f"The login page {shown(url)}"
     if vendor := challenge_vendor(response.status, response.headers, response.body):
         raise Refused(f"{where} is behind a bot check by {vendor}; give --cookies from a browser.")
-    body = Body(url, response.headers, response.body, False, client.crawl.options)
-    form = await reader.login_form(body, list(fields), turn=client.crawl.id)
+    form = await _find_form(client, reader, page, list(fields))
     if form is None and response.status >= 400:
         fix = "give --auth" if response.status == 401 else "check --login"
         raise Refused(f"{where} answered {response.status}; {fix}.")

@@ -15,12 +15,10 @@ from crawlctl.rules.access.credentials import (
 )
 from crawlctl.rules.errors import PermanentFailure
 from crawlctl.rules.outcomes import Reason
-from crawlctl.rules.statuses import REDIRECT_STATUSES
-from crawlctl.rules.urls import resolve, target_of
+from crawlctl.rules.statuses import PERMANENT_REDIRECTS, REDIRECT_STATUSES
+from crawlctl.rules.urls import path_of, resolve
 from crawlctl.store.queries.logins import MadeLogin
 from crawlctl.web.http.client import Response
-
-_PERMANENT = (301, 308)
 
 
 class Watch:
@@ -124,7 +122,7 @@ class Watch:
 
     def _sign_of_redirect(self, url: str, target: str, status: int) -> Sign | None:
         sign = self._sign_of_target(url, target)
-        if status in _PERMANENT:  # likelier a page that has moved, to a name such as /docs/sso
+        if status in PERMANENT_REDIRECTS:  # likelier a moved page, with a name such as /docs/sso
             return Sign.REDIRECT if sign is Sign.LOGIN_LIKE else sign
         if sign or self._crawl.options.logged_out_when or not self._credentials.has_session:
             return sign
@@ -155,7 +153,7 @@ class Watch:
 
 def _leaves(url: str, target: str) -> bool:
     """False if it only adds to the path, as from `/docs` to `/docs/intro`, or keeps it."""
-    path, new_path = (target_of(each).partition("?")[0].rstrip("/") for each in (url, target))
+    path, new_path = path_of(url).rstrip("/"), path_of(target).rstrip("/")
     return not f"{new_path}/".startswith(f"{path}/")
 
 

@@ -23,6 +23,7 @@ from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.requests import SpiderRequest
 from crawlctl.rules.states import StopReason
+from crawlctl.rules.statuses import PERMANENT_REDIRECTS
 from crawlctl.store.database import Connection
 from crawlctl.store.expressions import (
     AFTER,
@@ -38,7 +39,6 @@ from crawlctl.store.records import Step
 from crawlctl.store.schema.tables import crawl, page, spider, url
 
 ROWS_AT_ONCE = 500
-PERMANENT_REDIRECTS = (301, 308)
 # A page that had this many links, and now has none, is taken for a maintenance page.
 LINKS_OF_A_HUB = 10
 

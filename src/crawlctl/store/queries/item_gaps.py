@@ -19,13 +19,13 @@ from sqlalchemy import (
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.outcomes import FAILURES, Outcome, Reason
 from crawlctl.rules.requests import FIRST_CALLBACK
+from crawlctl.rules.statuses import PERMANENT_REDIRECTS
 from crawlctl.store.database import Connection
 from crawlctl.store.expressions import LEFT_OUT, array_of, redirect_chain, row_of, value_of
 from crawlctl.store.queries.comparing import (
     HAS_SPIDER,
     NEW,
     OLD,
-    PERMANENT_REDIRECTS,
     BlindSpot,
     first_that,
     followed_links,
