@@ -5,8 +5,12 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from crawlctl.rules.errors import CrawlctlError
+
+if TYPE_CHECKING:
+    from crawlctl.results.warnings.warning import CrawlWarning
 
 # Control characters, and those that reorder text. Line breaks and tabs are ours to place.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -66,6 +70,10 @@ def show_json(value: object) -> None:
 
     # Such characters can stand only inside strings, where the escape means the same.
     show(orjson.dumps(value, option=orjson.OPT_UTC_Z).decode())
+
+
+def listed_warnings(warnings: "Iterable[CrawlWarning]") -> str:
+    return "\n".join(f"  {warning}\n    {warning.fix}" for warning in warnings)
 
 
 def table(rows: Iterable[Sequence[object]], indent: str = "") -> str:

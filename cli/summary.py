@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from crawlctl.cli.output import table
+from crawlctl.cli.output import listed_warnings, table
 from crawlctl.client.status import Status
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.states import State
@@ -21,6 +21,7 @@ def describe(status: Status) -> str:
         table(_outcomes(status), "  "),
         "\n".join(_spider_notes(status)),
         _section("Left out", table(_left_out(status), "  ")),
+        _section("Warnings", listed_warnings(status.warnings)),
         table(_figures(status)) if status.state is State.RUNNING else "",
         _section("Next", table(_next_commands(status), "  ")),
     ]
@@ -75,12 +76,6 @@ def _spider_notes(status: Status) -> Iterator[str]:
         if url := callback.last_printed_on:
             why = f"crawlctl why {status.name} {shlex.quote(url)}"
             yield f"{callback.name}() has printed; see the workers' logs, or `{why}`."
-    has_finished = status.state is State.FINISHED and status.counts[Outcome.FETCHED]
-    if has_finished and _has_items(status) and not status.items and not has_errors:
-        attempt = (
-            "parse {} URL --spider FILE" if status.options["spider"] else "export {} --each ..."
-        )
-        yield f"No page gave an item; try selectors with `crawlctl {attempt.format(status.name)}`."
 
 
 def _left_out(status: Status) -> Iterator[Sequence[object]]:

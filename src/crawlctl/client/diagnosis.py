@@ -53,6 +53,7 @@ class Signs:
     read_only: bool
     temporal: "Sighting | ServerUnreachable | None"  # None if it was not asked
     is_local: bool
+    has_warnings: bool = False
     login_refusal: str | None = None
     credentials_flag: str = ""
     unused_proxy: str | None = None  # a variable of this environment, if nothing could be reached
@@ -101,6 +102,8 @@ def _at_rest(signs: Signs) -> str:
         return f"Finished, but {reader} failed on {plural(signs.spider_errors, 'page')}."
     if not signs.fetched:
         return "Finished, but no seed could be fetched."
+    if signs.has_warnings:
+        return "Finished, but it probably lacks some of what you wanted; see the warnings."
     return "Finished: its scope is exhausted."
 
 

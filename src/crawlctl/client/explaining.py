@@ -13,12 +13,12 @@ from crawlctl.rules.admission import Candidate, UrlKind, identity_of, refusal
 from crawlctl.rules.outcomes import FAILURES, Outcome, Reason
 from crawlctl.rules.requests import callback_of
 from crawlctl.rules.robots import Robots
-from crawlctl.rules.scope import Scope
+from crawlctl.rules.scope import Scope, is_in_folder, twin_url
 from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of, parse_typed, resolve
 from crawlctl.store.database import Database
 from crawlctl.store.politeness import robots
-from crawlctl.store.queries import pages, seeds, spiders
+from crawlctl.store.queries import pages, progress, seeds, spiders
 from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.queries.spiders import SpiderOutput
 from crawlctl.store.records import CrawlRow
@@ -66,7 +66,7 @@ async def find(database: Database, crawl: CrawlRow, typed: str) -> tuple[str, Pa
     """A URL's normal form, and its row or None. It may lack its scheme, or be only a path."""
     typed, identity = typed.strip(), identity_of(crawl.options)
     seed = await seeds.first(database, crawl.id)
-    if typed.startswith("/") and not typed.startswith("//"):
+    if is_path := typed.startswith("/") and not typed.startswith("//"):
         spellings = [resolve(typed, seed) or seed]
     else:
         spellings = [parse_typed(typed)]
@@ -74,7 +74,11 @@ async def find(database: Database, crawl: CrawlRow, typed: str) -> tuple[str, Pa
             spellings.insert(seed.startswith("https:"), parse_typed(f"http://{typed.lstrip('/')}"))
     urls = [identity.normalize(spelling) for spelling in spellings]
     for url in urls:
-        if row := await pages.by_key(database, crawl.id, identity.key(url)):
+        row = await pages.by_key(database, crawl.id, identity.key(url))
+        # A path alone names no host, so it stands for whichever spelling was crawled.
+        if is_path and (row is None or row.reason == Reason.WWW_TWIN):
+            row = await pages.by_key(database, crawl.id, identity.key(twin_url(url))) or row
+        if row:
             return row.url, row
     for url in urls if crawl.options.spider else ():
         if row := await pages.post_to(database, crawl.id, identity.key(url)):
@@ -184,7 +188,11 @@ async def _why_unknown(database: Database, crawl: CrawlRow, url: str) -> str:
         sentence, would = f"The spider has not followed it{so_far}.", "If it did,"
     spider = await spiders.of_crawl(database, crawl.id)
     scope = Scope(options, await seeds.scope_of(database, crawl), spider)
-    found = Candidate(url, UrlKind.PAGE, min(1, options.max_depth))
+    if twin := await pages.by_key(database, crawl.id, identity_of(options).key(twin_url(url))):
+        sentence += f" {twin.url} is in the crawl."
+    folders = await progress.moved_folders(database, crawl.id) if options.same_path else []
+    folder = next((folder for folder in folders if is_in_folder(url, folder)), None)
+    found = Candidate(url, UrlKind.PAGE, min(1, options.max_depth), folder=folder)
     if refused := refusal(found, options, scope, time.gmtime().tm_year):
         return f"{sentence} {would} it would be left out. {refused.detail}"
     text = None if options.ignore_robots else await robots.latest(database, origin_of(url))

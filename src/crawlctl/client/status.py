@@ -11,6 +11,8 @@ from crawlctl.client.diagnosis import Signs, diagnose
 from crawlctl.client.origins import HeldOrigin, OriginPace, pace_of
 from crawlctl.client.proxies import unused_variable
 from crawlctl.client.servers import Servers
+from crawlctl.results.warnings.rules import read_warnings
+from crawlctl.results.warnings.warning import CrawlWarning
 from crawlctl.rules.access.credentials import Credentials
 from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.options import masked_options
@@ -62,6 +64,7 @@ class Status:
     options: dict[str, Any]
     items: int = 0
     callbacks: list[CallbackCounts] = field(default_factory=list)
+    warnings: list[CrawlWarning] = field(default_factory=list)
 
 
 async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool = True) -> Status:
@@ -87,6 +90,7 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
     spider = await spiders.of_crawl(database, crawl.id) if refusal else None
     has_failed = held or counts[Outcome.NETWORK_ERROR] or counts[Outcome.TIMEOUT]
     is_cut_off = has_failed and not any(classes.values()) and not crawl.options.proxy
+    warnings = await read_warnings(database, crawl) if crawl.state is not State.DELETING else []
     signs = Signs(
         crawl=crawl,
         budget=await budgets.read(database, crawl.id),
@@ -102,6 +106,7 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
         read_only=queue.read_only,
         temporal=sighting,
         is_local=servers.stack is not None,
+        has_warnings=bool(warnings),
         login_refusal=refusal,
         credentials_flag=Credentials(crawl.options, spider).flag,
         unused_proxy=unused_variable(await seeds.first(database, crawl.id)) if is_cut_off else None,
@@ -137,6 +142,7 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
         options=masked_options(crawl.options),
         items=sum(row.item_count for row in groups),
         callbacks=await spiders.callbacks(database, crawl.id) if crawl.options.spider else [],
+        warnings=warnings,
     )
 
 

@@ -90,6 +90,7 @@ class Sender:
         crawl, options = self.crawl, self.crawl.options
         visitor = visitor or Visitor(self.cookies, options.header + self.login_headers, True)
         shows_certificate = options.client_cert and crawl.scope.gets_headers(url)
+        is_folder = options.folder_origin and origin_of(url) == options.folder_origin
         if visitor.cookies:
             await visitor.cookies.load(url)
         request = Request(
@@ -99,7 +100,7 @@ class Sender:
             timeout=options.timeout,
             max_bytes=max_bytes,
             allow_private=crawl.scope.may_be_private(url),
-            proxy=proxy_for(options.proxy, url),
+            proxy=None if is_folder else proxy_for(options.proxy, url),
             ca_pem=options.ca_cert,
             insecure=options.insecure,
             client_pem=options.client_cert if shows_certificate else None,

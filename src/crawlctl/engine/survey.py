@@ -10,12 +10,13 @@ from crawlctl.rules.errors import (
     PolicyDenied,
     TransientFailure,
 )
-from crawlctl.rules.outcomes import FAILURES, Outcome
+from crawlctl.rules.outcomes import FAILURES, Outcome, Reason
 from crawlctl.rules.pace import Pace
 from crawlctl.rules.states import State
 from crawlctl.store.database import Database
 from crawlctl.store.queries import crawls, progress
-from crawlctl.store.queue import batches, budgets, claims, retries, workers
+from crawlctl.store.queue import batches, budgets, claims, retries, twins, workers
+from crawlctl.store.records import CrawlRow
 from crawlctl.workflows.messages import Finish, Retry, Survey, SurveyRequest
 
 RETRY_LEAD = 2.0  # seconds; a retry that is due this soon waits in its activity, and saves a timer
@@ -34,6 +35,8 @@ async def run_survey(database: Database, request: SurveyRequest) -> Survey:
     is_running = crawl.state is State.RUNNING
     more_to_abandon = is_running and await retries.abandon_given_up(database, crawl_id)
     budget = await budgets.read(database, crawl_id)
+    if is_running and not budget.pending and await _release_twins(database, crawl):
+        budget = await budgets.read(database, crawl_id)
     is_spider_done = (
         crawl.options.spider and is_running and budget.stop_reason() and not budget.active
     )
@@ -80,6 +83,12 @@ async def finish_crawl(database: Database, finish: Finish) -> Survey:
         why = finish.stop_reason or finish.error
         log.info("The crawl is %s: %s.", ended.state, why, extra={"crawl": ended.name})
     return await run_survey(database, SurveyRequest(finish.crawl_id, [], 0))
+
+
+async def _release_twins(database: Database, crawl: CrawlRow) -> bool:
+    if all(group.reason != Reason.WWW_TWIN for group in await progress.counts(database, crawl.id)):
+        return False
+    return await twins.release(database, crawl.id, as_links=crawl.options.check_links)
 
 
 async def _failures_by_type(database: Database, crawl_id: int) -> dict[str, int]:

@@ -11,7 +11,7 @@ import zstandard
 
 from crawlctl.reading.document import Document, read_document
 from crawlctl.reading.pool.jobs import TRIVIAL_PAGE, TRIVIAL_URL
-from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.options import CrawlOptions, Edition, with_edition
 
 DEADLINE_SECONDS = 30
 
@@ -44,6 +44,7 @@ def read(body: Body) -> Reading:
         assets=options.assets,
         sitemap=body.may_be_sitemap,
         max_links=options.max_links,
+        edition=options.edition,
     )
     fields = _fields(body, document) if options.extract and not options.each else None
     zstd = _compressor.compress(body.content) if options.keep == "body" else None
@@ -79,7 +80,7 @@ def serve(read: Callable[[Body], object] = read) -> None:
             return
         signal.alarm(DEADLINE_SECONDS)
         try:
-            answer = read(body)
+            answer = read(body._replace(options=with_edition(body.options, Edition.FIRST)))
         except Exception as error:
             answer = error
         signal.alarm(0)

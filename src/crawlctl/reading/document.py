@@ -5,12 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+from crawlctl.reading.audit.facts import PageAudit, audit_page, link_notes
 from crawlctl.reading.css import css_urls
 from crawlctl.reading.encoding import decode_as, decode_html, text_encoding
-from crawlctl.reading.html import read_html, refresh_target
-from crawlctl.reading.links import Link, LinkKind
+from crawlctl.reading.html import HtmlPage, read_html, refresh_target
+from crawlctl.reading.links import Link, LinkKind, LinkNotes
+from crawlctl.reading.markdown import MAX_MARKDOWN, as_html, is_markdown
 from crawlctl.reading.media import HTML, is_html, media_type_of
+from crawlctl.reading.relations import CANONICAL, MAX_DECLARED, Declared, in_link_header
 from crawlctl.reading.sitemaps import MAX_SITEMAP_URLS, read_sitemap
+from crawlctl.rules.options import Edition
 from crawlctl.rules.robots import product_token
 from crawlctl.rules.urls import resolve
 
@@ -29,10 +33,8 @@ _DIRECTIVES_WITH_VALUE = (
 )
 # The `googlebot:` of `X-Robots-Tag: googlebot: noindex`.
 _ADDRESSEE = re.compile(r"\s*+([a-z][\w.-]*+)\s*+:")
-# `<URL>; rel="canonical"` in a Link header. `[^<]` keeps the match within one of its links.
-_CANONICAL_HEADER = re.compile(
-    r"""<([^<>]*+)>[^<]*?;\s*+rel\s*+=\s*+["']?canonical\b""", re.IGNORECASE
-)
+# What a page loads is no page, whatever its Link header says.
+_LOADED_TYPES = ("image/", "font/", "audio/", "video/", "text/css", "text/javascript")
 
 
 @dataclass
@@ -48,6 +50,9 @@ class Document:
     nofollow: bool = False
     noindex: bool = False
     canonical: str | None = None
+    refresh: str | None = None  # where a meta refresh leads
+    audit: PageAudit | None = None  # of an HTML page
+    notes: LinkNotes | None = None
 
 
 def read_document(
@@ -59,6 +64,7 @@ def read_document(
     assets: bool,
     sitemap: bool,
     max_links: int,
+    edition: Edition = Edition.WHOLE_SITE,
 ) -> Document:
     """Read a body. Header names are in lower case.
 
@@ -70,29 +76,43 @@ def read_document(
     media_type = media_type_of(headers, body)
     document = Document(media_type=media_type, base=url)
     directives = list(_header_directives(headers, token))
+    declared = list(islice(_header_links(headers, url), MAX_DECLARED))
+    header_canonical = next((each.href for each in declared if each.role == CANONICAL), None)
+    is_whole_site = edition >= Edition.WHOLE_SITE
+    as_markdown = is_whole_site and is_markdown(media_type, url)
 
     # Sitemaps are served under every type, text/html included, so their content decides.
-    if sitemap and (listed := read_sitemap(body)) is not None:
+    if sitemap and not as_markdown and (listed := read_sitemap(body)) is not None:
         document.is_sitemap, document.links, max_links = True, listed, MAX_SITEMAP_URLS
     elif is_html(media_type, body):
-        text, encoding = decode_html(body, content_type)
+        text, document.encoding = decode_html(body, content_type)
         page = read_html(
             text, token=token, assets=assets, max_links=max_links, xml=media_type != HTML
         )
-        document.is_html, document.encoding, document.title = True, encoding, page.title or None
-        document.base = _declared_url(page.base, url, encoding) or url
-        document.canonical = _declared_url(page.canonical, document.base, encoding)
+        _read_page(document, page, url)
         document.links = [*_header_refresh(headers, url), *page.links]
         directives += page.robots
+        if is_whole_site:
+            document.audit = audit_page(page, text, url, document.base)
+            document.notes = link_notes(page, url, document.base)
+            declared = page.declared + declared
+    elif as_markdown:
+        document.encoding = text_encoding(body, content_type)
+        text = decode_as(body, document.encoding)
+        page = read_html(as_html(text), token=token, assets=assets, max_links=max_links)
+        document.links, document.notes = page.links, link_notes(page, url, None)
+        document.truncated = len(text) > MAX_MARKDOWN
     elif media_type and media_type.startswith("text/"):
         document.encoding = text_encoding(body, content_type)
         if assets and media_type == "text/css":
             urls = css_urls(decode_as(body, document.encoding).replace("\0", "\ufffd"))
             document.links = [Link(u, "", "", LinkKind.ASSET) for u in islice(urls, max_links + 1)]
 
-    document.truncated = len(document.links) > max_links
+    if is_whole_site and declared and not (media_type or "").startswith(_LOADED_TYPES):
+        _follow_declared(document, declared, url)
+    document.truncated |= len(document.links) > max_links
     del document.links[max_links:]
-    document.canonical = document.canonical or _header_canonical(headers, url)
+    document.canonical = document.canonical or header_canonical
     if directives:
         # "max-image-preview: none" must not be read as the directive "none".
         words = set(re.findall(r"[\w-]+(?::\s*[\w-]*)?", ",".join(directives).lower()))
@@ -130,8 +150,25 @@ def _header_refresh(headers: Headers, url: str) -> Iterator[Link]:
             yield Link(target, "", "", LinkKind.PAGE)
 
 
-def _header_canonical(headers: Headers, url: str) -> str | None:
+def _header_links(headers: Headers, url: str) -> Iterator[Declared]:
     for value in _values(headers, "link"):
-        if match := _CANONICAL_HEADER.search(value):
-            return _declared_url(match[1], url)
-    return None
+        for declared in in_link_header(value):
+            if target := _declared_url(declared.href, url):
+                yield declared._replace(href=target)
+
+
+def _read_page(document: Document, page: HtmlPage, url: str) -> None:
+    document.is_html, document.title = True, page.title or None
+    document.base = _declared_url(page.base, url, document.encoding) or url
+    document.canonical = _declared_url(page.canonical, document.base, document.encoding)
+    document.refresh = _declared_url(page.refresh, document.base, document.encoding)
+
+
+def _follow_declared(document: Document, declared: Sequence[Declared], url: str) -> None:
+    """They go last, so that a link in the body gives its URL a text."""
+    # Where a page names itself under https, following that would crawl the whole site again.
+    itself = url.partition(":")[2]
+    others = [each for each in declared if each.href.partition(":")[2] != itself]
+    document.links += [Link(each.href, "", each.rel, LinkKind.PAGE) for each in others]
+    if document.notes:
+        document.notes.declared.extend((each.href, each.role) for each in others if each.role)

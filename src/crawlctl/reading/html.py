@@ -1,23 +1,26 @@
-"""What a crawler needs from an HTML page: links, title, base and directions for robots."""
+"""What a crawler needs from an HTML page: links, title, base, and what an audit looks at."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
 from crawlctl.reading.css import css_urls, needs_request
 from crawlctl.reading.links import Link, LinkKind
 from crawlctl.reading.markup import (
+    PLAIN_ID,
     PLAIN_LINK,
     TagFinder,
     attributes,
     decode_references,
     visible_text,
 )
+from crawlctl.reading.relations import MAX_DECLARED, Declared, declared_page
 
 MAX_TITLE = 1000
 MAX_LINK_TEXT = 200
 MAX_REL = 100
+MAX_NOTED = 1000  # of a page's images without alt text, and of what it loads over plain HTTP
 # A link's `rel` goes on after this with its mark, if it has one: "confirm", or a method such as
 # "delete". `Link` cannot gain a field, as the workers of past releases are sent it too.
 MARK = "\t"
@@ -25,16 +28,19 @@ MARK = "\t"
 MAX_LINK_MARKUP = 4000
 
 _new_link = partial(tuple.__new__, Link)  # twice as quick as Link(...)
-_PAGE_NAMES = ("a", "area", "frame", "iframe", "base", "meta", "link", "title")
-_PAGE_TAGS = TagFinder(*_PAGE_NAMES, plain_links=True)
-_ALL_TAGS = TagFinder(plain_links=True)
 _METHODS = frozenset(("post", "put", "patch", "delete"))
 _ASSET_ATTRIBUTES = {
     **dict.fromkeys(("img", "source", "script", "audio", "track", "embed", "input"), ("src",)),
     "video": ("src", "poster"),
     "object": ("data",),
 }
-_TELLING_NAMES = frozenset((*_PAGE_NAMES, *_ASSET_ATTRIBUTES, "style"))
+_LANDMARKS = frozenset(("body", "main", "h1", "footer"))
+_TELLING_NAMES = frozenset(("a", "area", "frame", "iframe", "base", "meta", "link"))
+_TELLING_SOURCE = re.compile(r"(?<![a-z-])id\s*=|ttp:|password", re.IGNORECASE)
+_NAMES = sorted({*_TELLING_NAMES, *_ASSET_ATTRIBUTES, *_LANDMARKS})
+_PAGE_TAGS = TagFinder(*_NAMES, having=["id"], plain_links=True)
+_ASSET_TAGS = TagFinder(*_NAMES, having=["id", "style"], plain_links=True)
+_IMAGE_LABELS = frozenset(("alt", "aria-label", "aria-labelledby"))
 _ASSET_RELS = frozenset(
     ("stylesheet", "icon", "apple-touch-icon", "mask-icon", "preload", "modulepreload", "manifest")
 )
@@ -61,6 +67,17 @@ class HtmlPage:
     canonical: str | None = None
     robots: list[str] = field(default_factory=list)  # The content of the meta tags meant for us.
     links: list[Link] = field(default_factory=list)
+    declared: list[Declared] = field(default_factory=list)  # pages that <link> tags name
+    description: str | None = None
+    has_script: bool = False
+    asks_for_password: bool = False
+    refresh: str | None = None  # where a meta refresh leads
+    starts: dict[str, int] = field(default_factory=dict)  # of the first content of each landmark
+    ids: list[str] = field(default_factory=list)  # and the names of <a> tags
+    fragments: dict[str, str] = field(default_factory=dict)  # the text of each href that has one
+    images: dict[str, str] = field(default_factory=dict)  # each one's alt text, with `assets`
+    without_alt: list[str] = field(default_factory=list)  # images
+    over_http: list[str] = field(default_factory=list)  # what it loads from an http: URL
 
 
 def read_html(
@@ -69,36 +86,63 @@ def read_html(
     """Read a page. Links stop soon after `max_links`, so that the caller can tell an excess."""
     text = text.replace("\0", "\ufffd")
     page = HtmlPage()
-    links, page_kind = page.links, LinkKind.PAGE
+    links, fragments, page_kind = page.links, page.fragments, LinkKind.PAGE
     labelled: set[str] = set()
-    for name, source, start, end in (_ALL_TAGS if assets else _PAGE_TAGS).find(text, xml=xml):
+    for name, source, start, end in (_ASSET_TAGS if assets else _PAGE_TAGS).find(text, xml=xml):
         if name is PLAIN_LINK:
             if len(links) <= max_links:
                 label = text[start:end] if end >= 0 else _text_once(text, start, source, labelled)
-                links.append(_new_link((source, one_line(label, MAX_LINK_TEXT), "", page_kind)))
+                label = one_line(label, MAX_LINK_TEXT)
+                links.append(_new_link((source, label, "", page_kind)))
+                if "#" in source and not fragments.get(source):
+                    fragments[source] = label
             continue
-        if len(links) > max_links and name not in ("base", "meta", "link", "title"):
+        if name is PLAIN_ID:
+            page.ids.append(source)
             continue
-        if name not in _TELLING_NAMES and "style" not in source.lower():
-            continue
-        found = attributes(source)
-        if name == "a" or name == "area":
-            href = found.get("href", found.get("xlink:href"))
-            if href is not None:
-                label = _link_text(text, start) if name == "a" else found.get("alt", "")
-                rel = one_line(found["rel"].lower(), MAX_REL) if "rel" in found else ""
-                if len(found) > 1 and (mark := _mark(found)):
-                    rel += MARK + mark
-                links.append(Link(href, one_line(label, MAX_LINK_TEXT), rel, LinkKind.PAGE))
+        found = attributes(source) if assets or _may_tell(name, source) else {}
+        if "id" in found:
+            page.ids.append(found["id"])
+        if name == "a" and "name" in found:
+            page.ids.append(found["name"])
+        if name in _LANDMARKS:
+            page.starts.setdefault(name, start)
         elif name == "title":
             if page.title is None:
                 page.title = one_line(decode_references(text[start:end]), MAX_TITLE)
+        elif len(links) > max_links and name not in ("base", "meta", "link"):
+            continue
+        elif name == "a" or name == "area":
+            _read_link(
+                page, found, _link_text(text, start) if name == "a" else found.get("alt", "")
+            )
         elif href := _read_tag(page, name, found, token):
             links.append(Link(href, "", "", LinkKind.PAGE))
+        if "ttp:" in source and len(page.over_http) < MAX_NOTED:
+            _note_plain_http(page, name, found)
         if assets and (name != "a" or "style" in found):
             style = text[start:end] if name == "style" else found.get("style", "")
-            _add_assets(links, _asset_urls(name, found, style), max_links)
+            _add_assets(page, name, found, style, max_links)
     return page
+
+
+def _may_tell(name: str, source: str) -> bool:
+    """Whether its attributes are worth reading, in a crawl that fetches no assets."""
+    if name in _TELLING_NAMES or (name == "img" and ' alt="' not in source):
+        return True
+    return _TELLING_SOURCE.search(source) is not None
+
+
+def _read_link(page: HtmlPage, found: dict[str, str], label: str) -> None:
+    if (href := found.get("href", found.get("xlink:href"))) is None:
+        return
+    rel = one_line(found["rel"].lower(), MAX_REL) if "rel" in found else ""
+    if len(found) > 1 and (mark := _mark(found)):
+        rel += MARK + mark
+    label = one_line(label, MAX_LINK_TEXT)
+    page.links.append(Link(href, label, rel, LinkKind.PAGE))
+    if "#" in href and not page.fragments.get(href):
+        page.fragments[href] = label
 
 
 def _mark(found: dict[str, str]) -> str | None:
@@ -114,25 +158,57 @@ def _read_tag(page: HtmlPage, name: str, found: dict[str, str], token: str) -> s
     """Note what a tag says about the page. Returns the page that it loads, if any."""
     if name in ("frame", "iframe"):
         return found.get("src")
-    if name == "base" and page.base is None:
+    if name == "script":
+        page.has_script = True
+    elif name == "input":
+        page.asks_for_password |= found.get("type", "").lower() == "password"
+    elif name == "img":
+        if found and len(page.without_alt) < MAX_NOTED and _lacks_alt(found):
+            page.without_alt.append(found.get("src", ""))
+    elif name == "base" and page.base is None:
         page.base = found.get("href")
-    elif name == "link" and page.canonical is None:
-        if "canonical" in found.get("rel", "").lower().split():
+    elif name == "link":
+        if page.canonical is None and "canonical" in found.get("rel", "").lower().split():
             page.canonical = found.get("href")
+        if len(page.declared) < MAX_DECLARED and (declared := declared_page(found)):
+            page.declared.append(declared)
     elif name == "meta" and "content" in found:
-        if found.get("name", "").strip().lower() in ("robots", token):
-            page.robots.append(found["content"])
-        elif found.get("http-equiv", "").lower() == "refresh":
-            return refresh_target(found["content"])
+        return _read_meta(page, found, token)
     return None
 
 
+def _read_meta(page: HtmlPage, found: dict[str, str], token: str) -> str | None:
+    name, content = found.get("name", "").strip().lower(), found["content"]
+    if name in ("robots", token):
+        page.robots.append(content)
+    elif name == "description":
+        page.description = page.description or one_line(content, MAX_TITLE)
+    elif found.get("http-equiv", "").lower() == "refresh" and (target := refresh_target(content)):
+        page.refresh = page.refresh or target
+        return target
+    return None
+
+
+def _lacks_alt(image: dict[str, str]) -> bool:
+    """An empty alt says that it is decoration, and so do these roles."""
+    if not _IMAGE_LABELS.isdisjoint(image) or image.get("aria-hidden") == "true":
+        return False
+    return image.get("role") not in ("presentation", "none")
+
+
+def _note_plain_http(page: HtmlPage, name: str, found: dict[str, str]) -> None:
+    loaded = _asset_urls(name, found, found.get("style", ""))
+    for url in [found.get("src", "")] if name in ("frame", "iframe") else loaded:
+        if url.lstrip()[:5].lower() == "http:":
+            page.over_http.append(url.strip())
+
+
 def _text_once(text: str, start: int, href: str, labelled: set[str]) -> str:
-    """Only the first text that a URL is given matters, and markup is slow to take out."""
-    if (target := href.partition("#")[0]) in labelled:
+    """Only the first text that an href is given matters, and markup is slow to take out."""
+    if href in labelled:
         return ""
     if (label := _link_text(text, start)).strip():
-        labelled.add(target)
+        labelled.add(href)
     return label
 
 
@@ -155,12 +231,17 @@ def _asset_urls(name: str, found: dict[str, str], style: str) -> Iterator[str]:
         yield from css_urls(style)
 
 
-def _add_assets(links: list[Link], urls: Iterable[str], max_links: int) -> None:
-    for url in urls:
-        if len(links) > max_links:
+def _add_assets(
+    page: HtmlPage, name: str, found: dict[str, str], style: str, max_links: int
+) -> None:
+    is_image = name == "img" or (name == "source" and "srcset" in found)
+    for url in _asset_urls(name, found, style):
+        if len(page.links) > max_links:
             return
         if url.strip() and needs_request(url.strip()):
-            links.append(Link(url, "", "", LinkKind.ASSET))
+            page.links.append(Link(url, "", "", LinkKind.ASSET))
+            if is_image and not page.images.get(url):
+                page.images[url] = one_line(found.get("alt", ""), MAX_LINK_TEXT)
 
 
 def refresh_target(content: str) -> str | None:

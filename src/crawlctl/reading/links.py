@@ -19,6 +19,14 @@ class Link(NamedTuple):
     kind: LinkKind
 
 
+class LinkNotes(NamedTuple):
+    """What the report needs to know of some of a page's links, by href."""
+
+    fragments: dict[str, str]  # the link's text
+    images: dict[str, str]  # the alt text
+    declared: list[tuple[str, str]]  # with "canonical", or "hreflang" and the language
+
+
 class FollowedLink(NamedTuple):
     """What a spider's `Follow` comes to."""
 

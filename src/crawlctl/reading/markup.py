@@ -15,7 +15,7 @@ Three devices recur in the patterns:
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import unescape
 from html.entities import html5
 
@@ -25,20 +25,27 @@ _NAME_ENDS = rf"(?=[{_SPACE}/>])"  # so that `a` does not match <abbr>
 # Browsers let `=` be a name's first character, and no later one.
 _ATTRIBUTE_NAME = rf"[^{_SPACE}/>][^{_SPACE}/>=]*+"
 _EQUALS = rf"[{_SPACE}]*+=[{_SPACE}]*+"
-# All of a tag's attributes. Each is a name after any spaces or slashes, and perhaps `=` and a value
-# in double, single or no quotes. Only in quotes can a value hold `>`. The atomic group inside the
-# possessive repeat is for Python before 3.11.5, which otherwise loses its place when a repeat fails
-# half-way.
-_ATTRIBUTES = (
-    rf"""(?>[{_SPACE}/]*+{_ATTRIBUTE_NAME}"""
-    rf"""(?:{_EQUALS}(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+)|))*+"""
-)
+
+
+def _attributes(before_name: str = "") -> str:
+    """All of a tag's attributes, as far as their names pass the test `before_name`.
+
+    Each is a name after any spaces or slashes, and perhaps `=` and a value in double, single or no
+    quotes. Only in quotes can a value hold `>`. The atomic group inside the possessive repeat is
+    for Python before 3.11.5, which otherwise loses its place when a repeat fails half-way.
+    """
+    return (
+        rf"""(?>[{_SPACE}/]*+{before_name}{_ATTRIBUTE_NAME}"""
+        rf"""(?:{_EQUALS}(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+)|))*+"""
+    )
+
+
+_ATTRIBUTES = _attributes()
 _TIDY_ATTRIBUTES = r'(?> [a-z-]++="[^"]*+")*+'
-# The commonest tags, which only a search for all tags wants: a few tidy start tags, and end tags.
+# The commonest tags, which only a search for all tags wants: a few start tags, and end tags.
 # Of end tags in s and t only </span>, </td> and </tr> are here, as </svg> and </template> matter.
-_DULL_TAGS = (
-    rf"/(?:[a-ru-z][a-z0-9]*+|span|t[dr])|(?:span|div|p|li|code|em|td|tr){_TIDY_ATTRIBUTES}"
-)
+_DULL_NAMES = "(?:span|div|p|li|code|em|td|tr)"
+_DULL_END_TAGS = "/(?:[a-ru-z][a-z0-9]*+|span|t[dr])"
 _ANY_NAME = rf"[a-z][^{_SPACE}/>]*+"
 
 # These three match what follows a `<`. First, any start or end tag.
@@ -79,20 +86,27 @@ _CONTEXT = frozenset((*_RAW_TEXT, "plaintext", "svg", "/svg", "template", "/temp
 Tag = tuple[str, str, int, int]
 
 # Most links are plain: tidy, with no character reference in the href and no other attribute that
-# matters. One comes with this name and its href as the source. Its content ends where its text
-# does, or at -1 if there is markup in it.
+# matters. One comes with this name and its href as the source. Its content is its text, within any
+# plain inline tags; or, if there is other markup in it, it ends at -1.
 PLAIN_LINK = "plain link"
-_TELLING_ATTRIBUTES = "href|rel|style|onclick|data-(?:turbo-)?(?:method|confirm)"
+_TELLING_ATTRIBUTES = "href|rel|style|id|name|onclick|data-(?:turbo-)?(?:method|confirm)"
 _DULL_ATTRIBUTES = rf'(?> (?!{_TELLING_ATTRIBUTES})[a-z-]++="[^"]*+")*+'
-_PLAIN_LINK = rf'(?-i:a{_DULL_ATTRIBUTES} href="([^"&]*+)"{_DULL_ATTRIBUTES}>([^<&]*+(?=</a>))?)'
+_INLINE = "(?:span|code|em|strong)"
+_PLAIN_TEXT = rf"(?><{_INLINE}{_DULL_ATTRIBUTES}>)*+([^<&]*+)(?></{_INLINE}>)*+</a>"
+_PLAIN_LINK = rf'(?-i:a{_DULL_ATTRIBUTES} href="([^"&]*+)"{_DULL_ATTRIBUTES}>(?:{_PLAIN_TEXT})?)'
+# A tidy tag of which only the id is wanted comes with this name, and the id as the source.
+PLAIN_ID = "plain id"
 
 
 class TagFinder:
-    """Finds the start tags with the given names, or all of them, where a browser sees them."""
+    """Finds start tags where a browser sees them: those with the given names, or all of them.
 
-    def __init__(self, *names: str, plain_links: bool = False) -> None:
-        self._names = frozenset(names)
-        self._next = _next_tag([*(names or [_ANY_NAME]), *sorted(_CONTEXT)], plain_links)
+    It also finds any tag that has one of the attributes in `having`, and may find a few more.
+    """
+
+    def __init__(self, *names: str, having: Sequence[str] = (), plain_links: bool = False) -> None:
+        self._names = frozenset(() if having else names)
+        self._next = _next_tag([*(names or [_ANY_NAME]), *sorted(_CONTEXT)], having, plain_links)
 
     def find(self, text: str, *, xml: bool = False, raw_text: bool = True) -> Iterator[Tag]:
         """With `raw_text` off, tags count in scripts too, as they do in the encoding prescan."""
@@ -101,7 +115,7 @@ class TagFinder:
         inert = False
         next_tag = self._next.match
         while match := next_tag(text, position):
-            href, label, name, source, tail = match.groups()
+            href, label, plain_id, name, source, tail = match.groups()
             start = position = match.end()
             if href is not None:
                 if inert:
@@ -109,7 +123,12 @@ class TagFinder:
                 elif label is None:
                     yield PLAIN_LINK, href, start, -1
                 else:
-                    yield PLAIN_LINK, href, start - len(label), start
+                    start, end = match.span(2)
+                    yield PLAIN_LINK, href, start, end
+                continue
+            if plain_id is not None:
+                if not inert:
+                    yield PLAIN_ID, plain_id, start, start
                 continue
             if name is None:  # CDATA, which in HTML proper is a comment up to the first `>`
                 position = _after(text, "]]>" if xml or svg_depth else ">", position)
@@ -134,29 +153,38 @@ class TagFinder:
                 yield name, source, start, position
 
 
-def _next_tag(names: list[str], plain_links: bool) -> re.Pattern[str]:
-    """A pattern that passes over text, comments and other tags, up to one of `names` or CDATA.
+def _next_tag(names: list[str], having: Sequence[str], plain_links: bool) -> re.Pattern[str]:
+    """A pattern that passes over text, comments and other tags, up to a wanted one or CDATA.
 
     It does so in one match, so that Python runs only for the tags that are wanted. Its groups are a
-    plain link's href and text, then a tag's name, its attributes, and the spaces or slashes before
-    its `>`. At CDATA all five are None.
+    plain link's href and text, a plain id, then a tag's name, its attributes, and the spaces or
+    slashes before its `>`. At CDATA all six are None.
     """
     wanted = rf"(?:{'|'.join(names)}){_NAME_ENDS}"
+    unwanted = rf"(?!(?:{'|'.join(having)})(?![^{_SPACE}/>=]))" if having else ""
+    tidy_rest = rf'(?> {unwanted}[a-z-]++="[^"]*+")*+'
+    whole_tag = rf"{_ANY_NAME}{_attributes(unwanted)}[{_SPACE}/]*+(?:>|\Z)"
 
     # Three ways to pass over what follows a `<`, quickest first. `(?!)` never matches.
-    dull = rf"(?-i:(?:{_DULL_TAGS})>)" if names[0] != _ANY_NAME else "(?!)"
-    tidy = rf"(?-i:(?!{wanted})/?[a-z][a-z0-9]*+(?:>|{_TIDY_ATTRIBUTES}>))"
-    # The empty last choice is for a `<` that is only text, as in `a < b`.
-    other = rf"(?!{wanted}|(?-i:!\[CDATA\[))(?:{_TAG}|{_COMMENT}|{_BOGUS_COMMENT}|)"
+    dull = rf"(?-i:(?:{_DULL_END_TAGS}|{_DULL_NAMES}{tidy_rest})>)"
+    tidy = rf"(?-i:(?!{wanted})/?[a-z][a-z0-9]*+(?:>|{tidy_rest}>))"
+    # The last choice is for a `<` that is only text, as in `a < b`.
+    other = (
+        rf"(?!{wanted}|(?-i:!\[CDATA\[))"
+        rf"(?:{whole_tag}|(?=/){_TAG}|{_COMMENT}|{_BOGUS_COMMENT}|(?![a-z]))"
+    )
+    dull = "(?!)" if names[0] == _ANY_NAME else dull
     not_link = "(?!(?-i:a ))" if plain_links else ""  # the quickest way to stop at one
     passed_over = rf"[^<]*+(?><(?:{dull}|{not_link}(?:{tidy}|{other}))[^<]*+)*+"
 
-    # Three places to stop. Without plain links, two empty groups keep the numbering.
+    # Four places to stop. Empty groups keep the numbering where one is not used.
     link = _PLAIN_LINK if plain_links else "(?!)()()"
+    with_id = rf'(?-i:(?!{wanted})[a-z][a-z0-9]*+{tidy_rest} id="([^"&]*+)"{tidy_rest}>)'
+    with_id = with_id if "id" in having else "(?!)()"
     source = rf"(?-i:{_TIDY_ATTRIBUTES}(?=>)|{_ATTRIBUTES})"
-    tag = rf"({wanted})({source})([{_SPACE}/]*+)>"
+    tag = rf"({wanted}|{_ANY_NAME})({source})([{_SPACE}/]*+)>"
     cdata = r"!\["
-    return re.compile(rf"{passed_over}<(?:{link}|{tag}|{cdata})", _FLAGS)
+    return re.compile(rf"{passed_over}<(?:{link}|{with_id}|{tag}|{cdata})", _FLAGS)
 
 
 def _after(text: str, marker: str, position: int) -> int:

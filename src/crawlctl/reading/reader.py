@@ -10,6 +10,8 @@ from typing import TypeVar
 from crawlctl.reading.body import DEADLINE_SECONDS, Body, Reading, read, read_trivial
 from crawlctl.reading.encoding import decode_html
 from crawlctl.reading.forms import Form, login_form
+from crawlctl.reading.markdown import is_markdown
+from crawlctl.reading.media import media_type_of
 from crawlctl.reading.pool.jobs import TRIVIAL_PAGE, TRIVIAL_URL, Job, Limits, PageUnreadable
 from crawlctl.reading.pool.pool import Pool
 from crawlctl.reading.shells import looks_like_shell
@@ -19,6 +21,7 @@ from crawlctl.rules.outcomes import Reason
 # Reading more than this would make the worker late for slots and heartbeats.
 MAX_BYTES_IN_WORKER = 1_000_000
 MAX_SITEMAP_BYTES_IN_WORKER = 100_000
+MAX_MARKDOWN_BYTES_IN_WORKER = 2000
 MAX_TREE_TAGS_IN_WORKER = 300  # under --extract, whose work can grow with their square
 # Hostile markup takes 30 times as long as the usual. Once a crawl has had a slow page,
 # only its small ones are read in the worker.
@@ -83,6 +86,8 @@ class Reader:
             size > MAX_SITEMAP_BYTES_IN_WORKER or content.startswith(b"\x1f\x8b")
         ):
             return False
+        if size > MAX_MARKDOWN_BYTES_IN_WORKER and _is_markdown(body):
+            return False
         if body.options.extract and not body.options.each:  # whose fields are a job of their own
             from crawlctl.reading.fields import uses_xpath
 
@@ -111,6 +116,11 @@ class Reader:
             return await self.pool.run(Job(call, control, limits, size), turn)
         except PageUnreadable as error:
             raise _unreadable(body, error) from None
+
+
+def _is_markdown(body: Body) -> bool:
+    is_labelled_html = _content_type(body).startswith("text/html")  # the usual case, told quickly
+    return not is_labelled_html and is_markdown(media_type_of(body.headers, body.content), body.url)
 
 
 def _content_type(body: Body) -> str:

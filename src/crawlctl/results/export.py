@@ -9,6 +9,8 @@ from crawlctl.results.diff import Comparison
 from crawlctl.results.export_request import ExportRequest, require_bodies
 from crawlctl.results.items import caveats, require_items
 from crawlctl.results.unread import UnreadPages
+from crawlctl.results.warnings.rules import read_warnings
+from crawlctl.results.warnings.warning import Code
 from crawlctl.store.database import Connection, Database
 from crawlctl.store.queries import pages
 from crawlctl.store.queries.pages import PageRow
@@ -16,6 +18,8 @@ from crawlctl.store.records import CrawlRow
 
 BODIES_AT_ONCE = 100
 BODY_BYTES_AT_ONCE = 4_000_000
+
+_SAID_OF_ITEMS = (Code.STOPPED, Code.DEAD_LETTERS, Code.MAX_PAGES, Code.MAX_TIME, Code.MAX_BYTES)
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,9 @@ async def export(
         if request.items:
             for caveat in await caveats(connection, crawl, are_stored=are_stored):
                 on_message(caveat)
+        for warning in await read_warnings(connection, crawl):
+            if not (request.items and warning.code in _SAID_OF_ITEMS):
+                on_message(f"Warning: {warning}. {warning.fix}")
     unread.sum_up()
     return written
 

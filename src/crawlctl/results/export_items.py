@@ -11,6 +11,7 @@ from crawlctl.results.export import Export
 from crawlctl.results.items import ItemReader
 from crawlctl.results.tabular.columns import Columns
 from crawlctl.results.tabular.spool import Row
+from crawlctl.results.unmatched import Unmatched
 from crawlctl.rules.admission import UrlKind
 from crawlctl.store.queries import bodies, items
 
@@ -38,18 +39,21 @@ async def _stored(export: Export) -> AsyncIterator[list[Row]]:
 
 
 async def _found(export: Export, each: str) -> AsyncIterator[list[Row]]:
-    is_fruitless = True
+    is_fruitless, unmatched = True, Unmatched(export)
     async for url, (found,) in export.pool.map(_to_read(export, each)):
         is_fruitless &= found == []
         if isinstance(found, PageUnreadable):
             export.unread.add(url, "its items are left out", found)
         elif found:
+            for item in found:
+                unmatched.note(item)
             yield [{URL_FIELD: url, **item} for item in found]
     if is_fruitless:
         export.on_message(
             f"--each {each!r} gave no items; `crawlctl show {export.crawl.name} URL --raw` "
             "prints a page as it is stored."
         )
+    unmatched.warn()
 
 
 async def _to_read(export: Export, each: str) -> AsyncIterator[tuple[str, list[Job[list[Row]]]]]:

@@ -9,6 +9,7 @@ from crawlctl.reading.pool.jobs import Job, PageUnreadable
 from crawlctl.reading.stored import content_job, fields_job
 from crawlctl.results.export import Export
 from crawlctl.results.pages import EXPORTED, Page, posted_body
+from crawlctl.results.unmatched import Unmatched
 from crawlctl.store.queries import bodies
 
 Record = dict[str, Any]
@@ -42,6 +43,7 @@ def _stored_specs(export: Export) -> Sequence[str]:
 
 async def records(export: Export, form: Form | None) -> AsyncIterator[Record]:
     """With a `form`, each has `content`. What cannot be read of a page is None."""
+    unmatched = Unmatched(export)
     async for (record, parts), results in export.pool.map(_to_read(export, form)):
         for part, result in zip(parts, results, strict=True):
             if isinstance(result, PageUnreadable):
@@ -52,7 +54,9 @@ async def records(export: Export, form: Form | None) -> AsyncIterator[Record]:
                 record["fields"] |= result
             else:
                 record["content"] = result
+        unmatched.note(record["fields"])
         yield record
+    unmatched.warn()
 
 
 async def _to_read(

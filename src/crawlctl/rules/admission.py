@@ -9,7 +9,7 @@ from crawlctl.rules.globs import Globs, globs_of
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.requests import MAX_PRIORITY, PREFERRED
-from crawlctl.rules.scope import Scope, site_of
+from crawlctl.rules.scope import Scope, is_in_folder, site_of
 from crawlctl.rules.traps import trap
 from crawlctl.rules.urls import Identity
 
@@ -58,6 +58,9 @@ class Candidate(NamedTuple):
     by_redirect: bool = False
     nofollow: Refusal | None = None
     action_sign: str | None = None  # what the link showed, apart from its URL
+    found_on: str | None = None
+    folder: str | None = None  # to which the seed that it came from has moved
+    is_below_copy: bool = False  # the link leads deeper from one of a page's endless copies
 
 
 def identity_of(options: CrawlOptions) -> Identity:
@@ -94,13 +97,17 @@ def refusal(found: Candidate, options: CrawlOptions, scope: Scope, year: int) ->
     if is_link_check:
         return unsafe_link(url, options, scope, found.action_sign)
     if is_page:
-        if options.same_path and not scope.within_seed_folder(url):
+        if options.same_path and not _is_on_path(found, scope):
             return Refusal(Reason.OUTSIDE_PATH, "It is outside the seed's folder (--same-path).")
         if options.include and not scope.included.first_match(url):
             return Refusal(Reason.NOT_INCLUDED, "It matches no --include.")
     if reason := trap(
-        url, max_repeats=options.max_repeats, calendar_years=options.calendar_years, this_year=year
-    ):
+        url,
+        max_repeats=options.max_repeats,
+        calendar_years=options.calendar_years,
+        this_year=year,
+        found_on=found.found_on if scope.is_whole_site else None,
+    ) or (found.is_below_copy and Reason.TRAP_COPIES):
         return Refusal(reason, f"It looks like {reason.meaning}.")
     # After the others, which are not applied again when `resume` allows unsafe links.
     if scope.credentials.is_present and (
@@ -176,10 +183,16 @@ def _exclusion(url: str, excluded: Globs) -> Refusal | None:
     return Refusal(Reason.EXCLUDED, f"It matches --exclude '{glob}'.") if glob else None
 
 
+def _is_on_path(found: Candidate, scope: Scope) -> bool:
+    url, folder = found.url, found.folder
+    return scope.within_seed_folder(url) or (folder is not None and is_in_folder(url, folder))
+
+
 def _is_on_site(found: Candidate, site: str, scope: Scope) -> bool:
     if scope.covers(site):
         return True
+    if scope.is_whole_site:
+        return scope.is_seed_twin(site)
     # Only a seed's redirect leads onto its www twin; from there the twin's own links go on.
-    # No state is needed, so every worker decides alike.
     entered = found.found_on_site == site or (found.by_redirect and found.depth == 0)
     return entered and scope.is_seed_twin(site)

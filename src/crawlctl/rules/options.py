@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any, Literal, Self, TypeVar
 
 from crawlctl.rules import values
@@ -25,6 +26,15 @@ REQUESTS = "Requests"
 LOGIN = "Logging in"
 BROWSER = "Browser"
 RESULTS = "Results"
+
+
+class Edition(IntEnum):
+    """Of the rules that no option sets. A crawl keeps the one that it began with."""
+
+    FIRST = 1
+    # The www twin, a seed's new folder, links in heads and Markdown, past events, endless copies,
+    # soft 404s, and all that is recorded for warnings and the audit.
+    WHOLE_SITE = 2
 
 
 @dataclass(frozen=True)
@@ -255,6 +265,11 @@ class CrawlOptions:
         RESULTS, None, text("SELECTOR"), "Make an item of each match, with --extract's fields."
     )
 
+    # These two are no options: users neither set nor see them.
+    edition: Edition = dataclasses.field(default=max(Edition), repr=False, compare=False)
+    # Where `check` serves a folder. It is reached with no proxy, and at no pace.
+    folder_origin: str | None = dataclasses.field(default=None, repr=False)
+
     def __post_init__(self) -> None:
         for name, spec in SPECS.items():
             value = getattr(self, name)
@@ -293,20 +308,29 @@ def _as_typed(value: object) -> str:
     return ", ".join(map(repr, value)) if isinstance(value, list | tuple) else repr(value)
 
 
-SPECS: dict[str, Spec] = {f.name: f.metadata["spec"] for f in dataclasses.fields(CrawlOptions)}
-DEFAULTS: dict[str, Any] = {f.name: f.default for f in dataclasses.fields(CrawlOptions)}
+_OPTIONS = [field for field in dataclasses.fields(CrawlOptions) if field.metadata]
+SPECS: dict[str, Spec] = {field.name: field.metadata["spec"] for field in _OPTIONS}
+DEFAULTS: dict[str, Any] = {field.name: field.default for field in _OPTIONS}
 
 
 def stored_options(stored: Mapping[str, Any]) -> CrawlOptions:
     """Read a crawl's row. Keys of a later release are passed over, so upgrades can roll."""
-    return CrawlOptions(**{name: value for name, value in stored.items() if name in SPECS})
+    return CrawlOptions(
+        **{name: value for name, value in stored.items() if name in SPECS},
+        edition=Edition(min(stored.get("edition", Edition.FIRST), max(Edition))),
+        folder_origin=stored.get("folder_origin"),
+    )
+
+
+def with_edition(options: CrawlOptions, edition: Edition) -> CrawlOptions:
+    return dataclasses.replace(options, edition=edition)
 
 
 def masked_options(options: CrawlOptions) -> dict[str, Any]:
     """The options as JSON values that are safe to show."""
     whole = "proxy", "cookies", "client_cert", "client_key", "ca_cert"  # the last is only long
     return (
-        dataclasses.asdict(options)
+        {name: getattr(options, name) for name in SPECS}
         | {name: getattr(options, name) and MASK for name in whole}
         | {
             "header": [f"{line.partition(':')[0]}: {MASK}" for line in options.header],

@@ -1,6 +1,6 @@
 """What became of a URL, and why."""
 
-from enum import StrEnum
+from enum import IntFlag, StrEnum
 
 
 class Outcome(StrEnum):
@@ -27,6 +27,14 @@ FAILURES = (
 )
 
 
+class Sign(IntFlag):
+    """What a fetched page shows of content that the crawl did not get. Stored as a number."""
+
+    SCRIPT_SHELL = 1
+    HASH_ROUTES = 2
+    LOGIN_FORM = 4
+
+
 class Reason(StrEnum):
     """A documented code, with the outcome that it leads to and its meaning."""
 
@@ -45,6 +53,7 @@ class Reason(StrEnum):
     TRUNCATED = "truncated", Outcome.FETCHED, "it has more links than are followed from one page"
     PARTLY_RENDERED = "partly_rendered", Outcome.FETCHED, "it was rendered without all it asked for"
     UNPARSED = "unparsed", Outcome.FETCHED, "the spider no longer leads to it, so it has no items"
+    SOFT_404 = "soft_404", Outcome.FETCHED, "its status is good, but its text says 'not found'"
     SCRIPT_REDIRECT = "script_redirect", Outcome.REDIRECTED, "a script sent the browser elsewhere"
 
     REDIRECT_LOOP = "redirect_loop", Outcome.HTTP_ERROR, "its redirects form a loop"
@@ -93,6 +102,7 @@ class Reason(StrEnum):
 
     OUT_OF_SCOPE = "out_of_scope", Outcome.SKIPPED, "on another host (see --allow-host)"
     OUTSIDE_PATH = "outside_path", Outcome.SKIPPED, "outside the seed's folder (--same-path)"
+    WWW_TWIN = "www_twin", Outcome.SKIPPED, "the same page as one with, or without, www."
     EXCLUDED = "excluded", Outcome.SKIPPED, "matches an --exclude"
     NOT_INCLUDED = "not_included", Outcome.SKIPPED, "matches no --include"
     MAX_DEPTH = "max_depth", Outcome.SKIPPED, "deeper than --max-depth"
@@ -117,6 +127,11 @@ class Reason(StrEnum):
         "trap_repeats",
         Outcome.SKIPPED,
         "a trap: a part of its path or query repeats (see --max-repeats)",
+    )
+    TRAP_COPIES = (
+        "trap_copies",
+        Outcome.SKIPPED,
+        "a trap: one page answers at ever longer paths (see --max-repeats)",
     )
     TRAP_CALENDAR = (
         "trap_calendar",

@@ -7,11 +7,13 @@ from functools import cached_property
 
 from crawlctl.rules.access.credentials import Credentials
 from crawlctl.rules.globs import Globs, globs_of
-from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.options import CrawlOptions, Edition
 from crawlctl.rules.requests import Spider
 from crawlctl.rules.urls import host_of, path_of
 
 FEW_FOLDERS = 100  # so many are tried one by one
+
+_IP_ADDRESS = re.compile(r"[0-9.:]+|\[.*")  # with any port
 
 
 def site_of(url: str) -> str:
@@ -27,6 +29,20 @@ def folder_of(url: str) -> str:
 
 def www_twin(site: str) -> str:
     return site.removeprefix("www.") if site.startswith("www.") else f"www.{site}"
+
+
+def twin_url(url: str) -> str:
+    scheme, _, site, rest = url.split("/", 3)
+    return f"{scheme}//{www_twin(site)}/{rest}"
+
+
+def is_in_folder(url: str, folder: str) -> bool:
+    """`folder` is from `Scope.moved_folder`."""
+    return _place(site_of(url), path_of(url) + "/").startswith(folder)
+
+
+def _place(site: str, path: str) -> str:
+    return site.removeprefix("www.") + path
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,9 @@ class Scope:
         self._header_hosts = frozenset(options.header_host)
         self._named_origins = frozenset(seeds.named_origins)
         self._trusted_hosts = _hosts(options.allow_host) | set(map(host_of, seeds.named_origins))
+        self.is_whole_site = options.edition >= Edition.WHOLE_SITE
+        if self.is_whole_site:  # whoever could point one at a private address could the other
+            self._trusted_hosts |= {www_twin(host_of(origin)) for origin in seeds.named_origins}
         if options.login:
             self._trusted_hosts.add(host_of(options.login))
 
@@ -95,6 +114,30 @@ class Scope:
             site = www_twin(site)
         path = path_of(url) + "/"
         return site not in self._folders or self._seeds.has_folder_of(site, path)
+
+    def is_one_with_twin(self, site: str) -> bool:
+        """Whether it and its www twin are one site. They are two if the user has named both."""
+        if not self.is_whole_site or _IP_ADDRESS.fullmatch(site):
+            return False
+        twin = www_twin(site)
+        if site in self._folders:
+            return not self._is_listed(twin)
+        return twin in self._folders and site not in self._allowed
+
+    def moved_folder(self, landing: str) -> str | None:
+        """What --same-path takes in too, once a seed has led to this page.
+
+        None if that would take in the seed's own folder, as after a redirect to the home page.
+        """
+        if not (self.is_whole_site and self._options.same_path) or self.within_seed_folder(landing):
+            return None
+        site, path, folder = site_of(landing), path_of(landing) + "/", folder_of(landing)
+        given = (self._folders.get(site) or self._folders[www_twin(site)])[:FEW_FOLDERS]
+        for name in ("/" + each.rsplit("/", 2)[1] + "/" for each in given):
+            if name in path:  # from /docs/ to /en/docs/intro/, the folder is /en/docs/
+                folder = path[: path.index(name) + len(name)]
+                break
+        return None if any(each.startswith(folder) for each in given) else _place(site, folder)
 
     def may_be_private(self, url: str) -> bool:
         return self._options.allow_private or host_of(url) in self._trusted_hosts

@@ -13,6 +13,8 @@ from crawlctl.rules.urls import target_of
 FILLER_REPEAT_FACTOR = 2
 # Past events are content, so a calendar is followed this many times as far back as ahead.
 CALENDAR_PAST_FACTOR = 5
+# So far back, a page that is no calendar's may still link to one of a calendar's.
+ARCHIVE_YEARS = 50
 # Outside a calendar, a later "year" is an id or belongs to another era, such as the Thai one.
 LAST_PLAUSIBLE_YEAR = 2099
 
@@ -37,8 +39,13 @@ _VALUE_DATE = re.compile(
 _VALUE_COMPACT_DATE = re.compile(rf"{_YEAR}(?:0[1-9]|1[0-2])(?:[0-3][0-9])?|{_YEAR}-?w[0-9]{{2}}")
 
 
-def trap(url: str, *, max_repeats: int, calendar_years: int, this_year: int) -> Reason | None:
-    """The kind of trap that a resolved URL lies in, if any. A limit of 0 turns its rule off."""
+def trap(
+    url: str, *, max_repeats: int, calendar_years: int, this_year: int, found_on: str | None = None
+) -> Reason | None:
+    """The kind of trap that a resolved URL lies in, if any. A limit of 0 turns its rule off.
+
+    With `found_on`, the page that links to it, an archive's links to past dates are let through.
+    """
     target = target_of(url)
     path, _, query = target.partition("?")
     if max_repeats and (
@@ -51,11 +58,19 @@ def trap(url: str, *, max_repeats: int, calendar_years: int, this_year: int) -> 
         earliest = this_year - calendar_years * CALENDAR_PAST_FACTOR
         latest = this_year + calendar_years
         for year, in_calendar in _years(path.lower(), query.lower()):
-            if latest < year <= LAST_PLAUSIBLE_YEAR or (
-                in_calendar and not earliest <= year <= latest
-            ):
+            if year > latest and (in_calendar or year <= LAST_PLAUSIBLE_YEAR):
+                return Reason.TRAP_CALENDAR
+            is_old = in_calendar and year < earliest
+            if is_old and not (found_on and _is_from_archive(year, found_on, this_year)):
                 return Reason.TRAP_CALENDAR
     return None
+
+
+def _is_from_archive(year: int, found_on: str, this_year: int) -> bool:
+    """A calendar goes back without end from one of its pages to the next, so a year ends that."""
+    path, _, query = target_of(found_on).lower().partition("?")
+    shown = [shown for shown, in_calendar in _years(path, query) if in_calendar]
+    return year >= this_year - ARCHIVE_YEARS and (not shown or year in shown)
 
 
 def _repeats(parts: list[str], limit: int) -> bool:

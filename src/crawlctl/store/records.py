@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import IntEnum
 from typing import Any, NamedTuple, TypedDict
 
+from crawlctl.reading.audit.facts import PageAudit
 from crawlctl.reading.spiders.messages import Scraped
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.options import CrawlOptions
@@ -53,6 +54,8 @@ class Claim(NamedTuple):
     charged: bool  # whether it still counts against --max-pages if it is given back
     priority: int = 0
     request: SpiderRequest | None = None
+    folder: str | None = None  # see Scope.moved_folder
+    lineage: bytes | None = None  # see engine/visit/copies.py
 
 
 class GoodUrl(NamedTuple):
@@ -145,6 +148,9 @@ class DiscoveredUrl:
     query_path: str | None  # set when it counts against --max-query-variants
     priority: int = 0
     request: SpiderRequest | None = None
+    folder: str | None = None
+    lineage: bytes | None = None
+    twin: bytes | None = None  # the key of the same page on the www twin, which may stand for it
 
     @property
     def is_path(self) -> bool:
@@ -168,9 +174,21 @@ class DiscoveredUrl:
         return other.depth > 0 if other.kind is UrlKind.PAGE else bool(self.request)
 
 
+class StoredNotes(TypedDict, total=False):
+    """Each begins with a link's number on its page, or with OWN_PAGE."""
+
+    fragments: list[tuple[int, str, str]]  # the fragment, and the link's text
+    images: list[tuple[int, str]]  # the alt text
+    declared: list[tuple[int, str, bool]]  # its role, and whether no other link leads there
+
+
+OWN_PAGE = -1
+
+
 class StoredLinks(NamedTuple):
     packed: bytes = b""  # 17 bytes a link: its Step, then its target's key
     anchors: str = ""  # as JSON, the text and rel of each
+    notes: StoredNotes | None = None
 
 
 class StoredHeads(TypedDict):
@@ -201,6 +219,8 @@ class PageRecord:
     head: StoredHeads | None = None
     fields: dict[str, Any] | None = None
     scraped: Scraped | None = None
+    audit: PageAudit | None = None
+    signs: int = 0
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,8 @@ class Origin:
         return self.leases.next_slot_in(self.name)
 
     def pace(self, options: CrawlOptions) -> Pace:
-        return Pace(max(options.delay, min(self.crawl_delay, MAX_CRAWL_DELAY)), options.per_origin)
+        delay = 0.0 if self.name == options.folder_origin else options.delay
+        return Pace(max(delay, min(self.crawl_delay, MAX_CRAWL_DELAY)), options.per_origin)
 
 
 class OriginObserver:

@@ -66,6 +66,10 @@ class PageResolver:
         self.of_folder = cache.table(self._folder, encoding)
         self.of_page: dict[str, Resolved | None] = {}
 
+    def find(self, href: str, bare: str) -> Resolved | None:
+        """Like `resolve`, but it looks in the tables itself."""
+        return self.of_origin.get(bare) or self.of_folder.get(bare) or self.resolve(href, bare)
+
     def resolve(self, href: str, bare: str) -> Resolved | None:
         """`bare` is the link less its fragment."""
         if bare and bare[-1] <= " ":  # it is trimmed only if no fragment follows

@@ -3,13 +3,15 @@
 from crawlctl.engine.browser.renderer import Rendered
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.visit.fetch import Answer
+from crawlctl.reading.audit.soft_404 import is_named_for_it
 from crawlctl.reading.body import Reading
+from crawlctl.reading.document import Document
 from crawlctl.reading.media import media_type_of
 from crawlctl.reading.spiders.messages import Scraped
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.errors import AttemptsExhausted, TransientFailure, VisitError
 from crawlctl.rules.options import MASK, CrawlOptions
-from crawlctl.rules.outcomes import Outcome, Reason
+from crawlctl.rules.outcomes import Outcome, Reason, Sign
 from crawlctl.rules.pace import backoff
 from crawlctl.rules.requests import after_redirect, request_key
 from crawlctl.store.records import AttemptRecord, Claim, PageRecord, StoredHeads, UrlRecord
@@ -32,6 +34,7 @@ def fetched(
     if rendered:  # the size, hash, body and heads stay those of the response
         document = rendered.reading.document
         _describe(page, options, rendered.reading)
+        page.signs &= ~Sign.SCRIPT_SHELL
         if rendered.reading.zstd:
             page.rendered_sha256 = rendered.reading.sha256
             page.rendered_zstd = rendered.reading.zstd
@@ -40,6 +43,8 @@ def fetched(
         detail = f"Only its first {len(document.links):,} links were taken."
     elif rendered and rendered.lacks:
         reason, detail = Reason.PARTLY_RENDERED, rendered.lacks
+    elif _is_soft_404(claim, answer, document):
+        reason, detail = Reason.SOFT_404, "Its text says that the page was not found."
     elif answer.is_not_modified:
         reason = Reason.NOT_MODIFIED
     status, charged = answer.response.status, not document.is_sitemap
@@ -143,11 +148,17 @@ def _page(
 
 
 def _describe(page: PageRecord, options: CrawlOptions, reading: Reading) -> None:
-    page.fields = reading.fields
+    document = reading.document
+    page.fields, page.signs = reading.fields, document.audit.signs if document.audit else 0
     if options.keep != "status":
-        document = reading.document
         page.title, page.canonical = document.title, document.canonical
-        page.noindex = document.noindex
+        page.noindex, page.audit = document.noindex, document.audit
+
+
+def _is_soft_404(claim: Claim, answer: Answer, document: Document) -> bool:
+    if claim.kind is UrlKind.SITEMAP or not (document.audit and document.audit.says_not_found):
+        return False
+    return claim.hops > 0 or not is_named_for_it(answer.url)  # many a site redirects to its /404
 
 
 def _heads(response: Response, options: CrawlOptions) -> StoredHeads:

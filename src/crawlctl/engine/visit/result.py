@@ -26,6 +26,8 @@ class Visited(NamedTuple):
         size = self.links.size + len(page.zstd or b"") + len(page.rendered_zstd or b"")
         if page.head:
             size += sum(_HEADER_BYTES + len(value) for _, value in page.head["response"])
+        if page.audit:
+            size += len(page.audit.opening) + len(page.audit.ids or "")
         if page.scraped:
             size += page.scraped.size
         return size + (len(repr(page.fields)) if page.fields else 0)

@@ -268,6 +268,9 @@ class Visit:
             links=document.links,
             nofollow=nofollow,
             is_sitemap=document.is_sitemap,
+            refresh=document.refresh,
+            notes=document.notes if options.keep != "status" and not options.spider else None,
+            opening=document.audit.opening if document.audit and not options.spider else None,
         )
         record = records.fetched(claim, answer, options, reading, rendered)
         if claim.kind is not UrlKind.PAGE or not (options.spider or options.each):
@@ -318,10 +321,14 @@ class Visit:
         is_unserved = answer is None or answer.response.status == 503
         return Evidence.STRONG if is_unserved and not self._claim.tries else Evidence.WEAK
 
+    def _is_moving(self, found: FoundLinks) -> bool:
+        """If so, its sitemaps are left to the page that it leads to, which knows the new folder."""
+        return bool(found.redirect and self._crawl.scope.moved_folder(found.redirect))
+
     async def _admit(
         self, record: UrlRecord, found: FoundLinks, error: VisitError | None = None
     ) -> Visited:
-        if self._sitemaps:
+        if self._sitemaps and not self._is_moving(found):
             found = found._replace(sitemaps=self._sitemaps)
         links = await self._admission.admit(self._claim, found)
         if record.reason is Reason.SPIDER_ERROR:

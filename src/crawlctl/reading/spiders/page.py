@@ -101,6 +101,7 @@ class SpiderPage:
             assets=False,
             sitemap=not self._is_html,
             max_links=self._options.max_links + 1,  # so that the page is marked as truncated
+            edition=self._options.edition,
         )
         links = [link for link in document.links if link.kind != LinkKind.ASSET]
         if self._options.obey_rel_nofollow:

@@ -18,6 +18,7 @@ from crawlctl.rules.admission import UrlKind, identity_of
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.requests import post_of
+from crawlctl.rules.scope import twin_url
 from crawlctl.rules.units import plural
 from crawlctl.rules.urls import Identity, origin_of
 from crawlctl.store.queries import pages
@@ -73,9 +74,9 @@ async def _entries(export: Export) -> AsyncIterator[tuple[str, bytes]]:
         indexable = list(filter(_is_indexable, rows))
         heads = await pages.heads_of(export.connection, [row.id for row in indexable])
         for row in indexable:
-            if not _is_canonical(row, identity):
+            if (listed := await _url_to_list(export, row, identity)) is None:
                 elsewhere += 1
-            elif len(location := _as_uri(row.final_url or row.url)) <= MAX_URL_LENGTH:
+            elif len(location := _as_uri(listed)) <= MAX_URL_LENGTH:
                 entry = f"<url><loc>{escape(location)}</loc>{_lastmod(heads.get(row.id))}</url>\n"
                 yield location, entry.encode()
     if elsewhere:
@@ -88,12 +89,19 @@ def _is_indexable(row: PageRow) -> bool:
     is_page = row.kind == UrlKind.PAGE and row.content_type in (HTML, XHTML)
     was_fetched = row.outcome == Outcome.FETCHED or row.reason == Reason.SPIDER_ERROR
     is_found_by_get = was_fetched and row.status == 200 and not post_of(row.request)
-    return is_page and is_found_by_get and not row.noindex
+    return is_page and is_found_by_get and not row.noindex and row.reason != Reason.SOFT_404
 
 
-def _is_canonical(row: PageRow, identity: Identity) -> bool:
+async def _url_to_list(export: Export, row: PageRow, identity: Identity) -> str | None:
+    """None if it names another page as canonical."""
     canonical = identity.normalize(row.canonical) if row.canonical else row.url
-    return identity.key(canonical) == identity.key(row.url)
+    if identity.key(canonical) == identity.key(row.url):
+        return row.final_url or row.url
+    if canonical == twin_url(row.url):
+        twin = await pages.by_key(export.connection, export.crawl.id, identity.key(canonical))
+        if twin and twin.reason in (Reason.WWW_TWIN, Reason.LINK_CHECKED):  # this stood for it
+            return canonical
+    return None
 
 
 def _as_uri(url: str) -> str:

@@ -47,8 +47,11 @@ SELECT asked.origin, o.hold_reason, pace.*,
         FROM lease WHERE origin = asked.origin) AS leases
 FROM unnest(%(origins)s::text[]) asked(origin)
 LEFT JOIN origin o USING (origin), LATERAL (
-    SELECT max(greatest((c.options->'delay')::float8, least(l.crawl_delay, {MAX_CRAWL_DELAY})))
-               AS delay,
+    SELECT max(greatest(
+               CASE WHEN c.options->>'folder_origin' = l.origin THEN 0
+                    ELSE (c.options->'delay')::float8 END,
+               least(l.crawl_delay, {MAX_CRAWL_DELAY})
+           )) AS delay,
            min((c.options->'per_origin')::integer) AS per_origin, count(*) AS crawls
     FROM lane l JOIN crawl c ON c.id = l.crawl_id + 0
     WHERE l.origin = asked.origin AND l.pending > 0 AND c.state = 'running'

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from crawlctl.rules.admission import Candidate, UrlKind, identity_of, priority_of, refusal
 from crawlctl.rules.errors import UsageError
-from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.options import CrawlOptions, Edition, with_edition
 from crawlctl.rules.requests import Spider
 from crawlctl.rules.scope import Scope, Seeds
 from crawlctl.rules.states import ENDED_STATES, State
@@ -31,6 +31,7 @@ async def create(
     spider: Spider | None = None,
 ) -> int:
     """`named` and `listed` are resolved URLs. Without a name, the first seed's host gives one."""
+    options = with_edition(options, max(Edition))  # they may be an earlier crawl's
     given = _seeds(options, named, listed)
     if (first := next(given, None)) is None:
         raise UsageError("There is nothing to crawl; give a URL or --seeds FILE.")

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Boolean, Integer, Subquery, and_, cast, func, or_, select
+from sqlalchemy import Boolean, Integer, Subquery, and_, case, cast, func, or_, select
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.rules.robots import MAX_CRAWL_DELAY
 from crawlctl.rules.states import State
-from crawlctl.store.database import Database
+from crawlctl.store.database import Connection, Database
 from crawlctl.store.expressions import CRAWL, ENDED, LEFT_OUT, seconds, total
-from crawlctl.store.query import AnySelect, query
+from crawlctl.store.query import AnySelect, query, scalar
 from crawlctl.store.schema import tables
 from crawlctl.store.schema.tables import crawl, origin, origin_queue, url
 
@@ -44,8 +44,8 @@ def _counts() -> AnySelect:
     return select(*columns[Count._fields]).where(columns.crawl_id == CRAWL, columns.urls != 0)
 
 
-async def counts(database: Database, crawl_id: int) -> list[Count]:
-    return await _counts.all(database, crawl=crawl_id)
+async def counts(source: Database | Connection, crawl_id: int) -> list[Count]:
+    return await _counts.all(source, crawl=crawl_id)
 
 
 class QueueHealth(NamedTuple):
@@ -146,13 +146,14 @@ def _busiest() -> AnySelect:
         .limit(ORIGINS_SHOWN)
         .cte("busiest")
     )
+    is_folder = crawl.c.options["folder_origin"].as_string() == own.c.origin
     queue = origin_queue.c
     return (
         select(
             own.c.origin,
             own.c.pending,
             crawl.c.name.label("crawl"),
-            crawl.c.options["delay"].as_float().label("delay"),
+            case((is_folder, 0.0), else_=crawl.c.options["delay"].as_float()).label("delay"),
             crawl.c.options["per_origin"].as_integer().label("per_origin"),
             queue.crawl_delay,
             func.least(queue.crawl_delay, MAX_CRAWL_DELAY).label("capped_delay"),
@@ -169,7 +170,7 @@ async def busiest_origins(database: Database, crawl_id: int) -> list[AskedPace]:
     return await _busiest.all(database, crawl=crawl_id)
 
 
-def _first_ended() -> Subquery:
+def first_ended() -> Subquery:
     """Filters go outside its LIMIT, so a search that finds nothing reads only this sample."""
     return select(url).where(ENDED).order_by(url.c.seq).limit(SAMPLE).subquery()
 
@@ -184,7 +185,7 @@ class SeedProblem:
 
 @query(SeedProblem)
 def _seed_problems() -> AnySelect:
-    first = _first_ended().c
+    first = first_ended().c
     failed = first.outcome.not_in([Outcome.FETCHED, Outcome.REDIRECTED])
     return (
         select(first.url, first.outcome, first.reason, first.detail)
@@ -195,8 +196,8 @@ def _seed_problems() -> AnySelect:
     )
 
 
-async def seed_problems(database: Database, crawl_id: int) -> list[SeedProblem]:
-    return await _seed_problems.all(database, crawl=crawl_id)
+async def seed_problems(source: Database | Connection, crawl_id: int) -> list[SeedProblem]:
+    return await _seed_problems.all(source, crawl=crawl_id)
 
 
 class _Example(NamedTuple):
@@ -206,7 +207,7 @@ class _Example(NamedTuple):
 
 @query(_Example)
 def _left_out_examples() -> AnySelect:
-    first = _first_ended().c
+    first = first_ended().c
     return (
         select(first.reason, first.url)
         .ext(distinct_on(first.reason))
@@ -215,5 +216,15 @@ def _left_out_examples() -> AnySelect:
     )
 
 
-async def left_out_examples(database: Database, crawl_id: int) -> dict[str, str]:
-    return dict(await _left_out_examples.all(database, crawl=crawl_id))
+async def left_out_examples(source: Database | Connection, crawl_id: int) -> dict[str, str]:
+    return dict(await _left_out_examples.all(source, crawl=crawl_id))
+
+
+@scalar(str)
+def _moved_folders() -> AnySelect:
+    first = first_ended().c
+    return select(first.folder).where(first.folder.is_not(None)).distinct()
+
+
+async def moved_folders(database: Database, crawl_id: int) -> list[str]:
+    return await _moved_folders.all(database, crawl=crawl_id)

@@ -83,6 +83,7 @@ class Answered(NamedTuple):
     request: SpiderRequest | None
     status: int
     bytes: int
+    folder: str | None
     answered_url: str
     redirect_to: str | None
     head: StoredHeads
@@ -103,6 +104,7 @@ class Answered(NamedTuple):
             charged=True,
             priority=self.priority,
             request=self.request,
+            folder=self.folder,
         )
 
 
@@ -114,6 +116,7 @@ def _answered() -> AnySelect:
     return (
         select(
             *url.c["id", "key", "url", "depth", "hops", "priority", "request", "status", "bytes"],
+            url.c.folder,
             func.coalesce(answer.c.final_url, url.c.url).label("answered_url"),
             target.label("redirect_to"),
             answer.c.head,

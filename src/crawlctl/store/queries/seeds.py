@@ -147,7 +147,7 @@ def _first_seed() -> AnySelect:
     return select(seed.c.url).where(seed.c.crawl_id == CRAWL, seed.c.number == 1)
 
 
-async def first(database: Database, crawl_id: int) -> str:
-    if (url := await _first_seed.first(database, crawl=crawl_id)) is None:
+async def first(source: Database | Connection, crawl_id: int) -> str:
+    if (url := await _first_seed.first(source, crawl=crawl_id)) is None:
         raise CrawlNotFound("The crawl has been deleted.")
     return url

@@ -15,7 +15,8 @@ from crawlctl.store.records import Claim, GoodUrl, QueueRow, Token
 LEAD = 0.5  # seconds by which a queue is taken early, so that its first request is not late
 
 _CLAIMED = """
-u.id, u.lane_id, u.url, u.key, u.kind, u.depth, u.hops, u.tries, u.crashes, u.priority, u.request
+u.id, u.lane_id, u.url, u.key, u.kind, u.depth, u.hops, u.tries, u.crashes, u.priority, u.request,
+u.folder, u.lineage
 """
 _BATCHES_PER_QUEUE = "CASE WHEN crawl_delay > 0 THEN 1 ELSE %(batches_per_queue)s END"
 _TAKEN = """
@@ -200,6 +201,7 @@ def _as_claim(row: Any) -> Claim:
     return Claim(
         row.id, row.lane_id, row.url, row.key, UrlKind(row.kind),
         row.depth, row.hops, row.tries, row.crashes, row.charged, row.priority, row.request,
+        row.folder, row.lineage,
     )  # fmt: skip
 
 

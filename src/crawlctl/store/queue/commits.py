@@ -4,11 +4,21 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from crawlctl.rules.crashes import SUSPECT_AFTER
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.database import Database, Statement, as_json
-from crawlctl.store.queue import budgets, callbacks, claims, cookies, frontier, retries, takeovers
+from crawlctl.store.queue import (
+    budgets,
+    callbacks,
+    claims,
+    cookies,
+    fields,
+    frontier,
+    results,
+    retries,
+    takeovers,
+    twins,
+)
 from crawlctl.store.queue.batches import entering, numbering
 from crawlctl.store.queue.claims import ClaimRequest, RetryRequest
 from crawlctl.store.records import (
@@ -30,68 +40,6 @@ INSERT INTO body
 SELECT b.* FROM pg_advisory_xact_lock_shared({BODIES_LOCK}),
                 unnest(%(hashes)b::bytea[], %(bodies)b::bytea[]) b
 ON CONFLICT DO NOTHING
-"""
-
-# Only rows that the batch still has are written.
-# `+ 0` keeps batch_id from being an index condition: each row is to be found by its id, not among
-# all of the batch's. Links, anchors and items are bulky, and come as arrays to save escaping.
-# `age` dates the attempt on the database's clock, since a worker's may be wrong.
-_VISITS = f"""
-WITH result AS (
-    SELECT r.*, clock_timestamp() - make_interval(secs => age) AS started_at
-    FROM ROWS FROM (
-        json_to_recordset(%(records)s::json) AS (
-            id bigint, depth integer, outcome text, reason text, detail text, status smallint,
-            charged boolean, retry_in float8, dead_letter boolean, age float8, elapsed_ms integer,
-            has_page boolean, size integer, final_url text, redirect_to bytea, content_type text,
-            encoding text, title text, canonical text, noindex boolean, sha256 bytea,
-            has_body boolean, rendered_sha256 bytea, head json, fields json, answer smallint,
-            retry_in_batch boolean, item_count integer, traceback text, printed text
-        ),
-        unnest(%(links)b::bytea[]), unnest(%(anchors)b::text[]), unnest(%(items)b::text[])
-    ) r(
-        id, depth, outcome, reason, detail, status, charged, retry_in, dead_letter, age,
-        elapsed_ms, has_page, size, final_url, redirect_to, content_type, encoding, title,
-        canonical, noindex, sha256, has_body, rendered_sha256, head, fields, answer,
-        retry_in_batch, item_count, traceback, printed, links, anchors, items
-    )
-), mine AS (
-    UPDATE url u
-    SET state = CASE WHEN r.retry_in IS NULL THEN 'done' ELSE 'troubled' END,
-        outcome = CASE WHEN r.retry_in IS NULL THEN r.outcome ELSE 'pending' END,
-        seq = CASE WHEN r.retry_in IS NULL THEN nextval('url_seq') END,
-        due_at = clock_timestamp() + make_interval(secs => coalesce(r.retry_in, 0)),
-        reason = r.reason, detail = r.detail, status = r.status, bytes = r.size,
-        charged = r.charged, dead_letter = r.dead_letter, batch_id = NULL,
-        retry_in_batch = r.retry_in_batch, crashes = least(crashes, {SUSPECT_AFTER}),
-        attempts = attempts + (r.age IS NOT NULL)::int, tries = tries + (r.age IS NOT NULL)::int,
-        relink = r.has_page AND u.depth < r.depth, items = coalesce(r.item_count, 0)
-    FROM result r
-    WHERE u.id = r.id AND u.batch_id + 0 = %(batch)s
-    RETURNING r.*, u.attempts
-), attempted AS (
-    INSERT INTO attempt (url_id, number, started_at, elapsed_ms, status, outcome, reason, detail)
-    SELECT id, attempts, started_at, elapsed_ms, answer, outcome, reason, detail
-    FROM mine WHERE age IS NOT NULL
-)
-INSERT INTO page (
-    url_id, fetched_at, elapsed_ms, final_url, redirect_to, content_type, encoding, title,
-    canonical, noindex, sha256, has_body, rendered_sha256, head, fields, links, anchors, items,
-    traceback, printed
-)
-SELECT id, started_at, elapsed_ms, final_url, redirect_to, content_type, encoding, title,
-       canonical, noindex, sha256, has_body, rendered_sha256, head, fields, links,
-       nullif(anchors, '')::json, items::json, traceback, printed
-FROM mine WHERE has_page
-ON CONFLICT (url_id) DO UPDATE
-SET (fetched_at, elapsed_ms, final_url, redirect_to, content_type, encoding, title, canonical,
-     noindex, sha256, has_body, rendered_sha256, head, fields, links, anchors, items, traceback,
-     printed)
-  = (excluded.fetched_at, excluded.elapsed_ms, excluded.final_url, excluded.redirect_to,
-     excluded.content_type, excluded.encoding, excluded.title, excluded.canonical,
-     excluded.noindex, excluded.sha256, excluded.has_body, excluded.rendered_sha256,
-     excluded.head, excluded.fields, excluded.links, excluded.anchors, excluded.items,
-     excluded.traceback, excluded.printed)
 """
 
 # A redirect loop on a site that has set a cookie may end once the cookie is sent back, so its
@@ -193,14 +141,17 @@ async def commit(
     if group.reports:
         statements.append(_storing_reports(crawl_id, options, group.reports))
     if group.visits:
-        statements.append(_storing_visits(token, group.visits))
+        statements.append(results.storing(token, group.visits))
     if calls := _calls(records):
         statements.append(callbacks.counting(crawl_id, calls))
+    if options.extract:
+        statements += fields.noting(crawl_id, records)
     if options.spider and group.visits:
         unfollowed = [record.claim.id for record in records if record.claim.request is None]
         statements.append(takeovers.taking_over(crawl_id, group.discovered, unfollowed))
     if group.discovered:
         statements.append(frontier.adding(crawl_id, group.discovered, options.max_query_variants))
+        statements += twins.pairing(crawl_id, group.discovered)
     if redirects := [r.claim.id for r in records if r.outcome is Outcome.REDIRECTED]:
         statements.append((_CLOSE_LOOPS, {"ids": redirects}))
     if relink:
@@ -270,61 +221,5 @@ def _report_row(report: OriginReport, now: float) -> dict[str, Any]:
             "hold_reason": hold.reason,
             "hold_outcome": hold.outcome,
             "held_for": held_for,
-        }
-    return row
-
-
-def _storing_visits(token: Token, visits: Sequence[tuple[UrlRecord, StoredLinks]]) -> Statement:
-    now = time.monotonic()
-    return _VISITS, {
-        "batch": token.batch_id,
-        "records": as_json([_visit_row(record, now) for record, _ in visits]),
-        "links": [links.packed for _, links in visits],
-        "anchors": [links.anchors for _, links in visits],
-        "items": [record.scraped.items.json if record.scraped else None for record, _ in visits],
-    }
-
-
-def _visit_row(record: UrlRecord, now: float) -> dict[str, Any]:
-    row = {
-        "id": record.claim.id,
-        "depth": record.claim.depth,
-        "outcome": record.outcome,
-        "reason": record.reason,
-        "detail": record.detail,
-        "status": record.status,
-        "charged": record.charged,
-        "retry_in": record.retry_in,
-        "retry_in_batch": record.retry_in_batch,
-        "dead_letter": record.dead_letter,
-        "has_page": record.page is not None,
-    }
-    if attempt := record.attempt:
-        row |= {
-            "age": now - attempt.started,
-            "elapsed_ms": attempt.elapsed_ms,
-            "answer": attempt.status,
-        }
-    if page := record.page:
-        row |= {
-            "size": page.size,
-            "final_url": page.final_url,
-            "redirect_to": page.redirect_to,
-            "content_type": page.content_type,
-            "encoding": page.encoding,
-            "title": page.title,
-            "canonical": page.canonical,
-            "noindex": page.noindex,
-            "sha256": page.sha256,
-            "has_body": page.zstd is not None,
-            "rendered_sha256": page.rendered_sha256,
-            "head": page.head,
-            "fields": page.fields,
-        }
-    if scraped := record.scraped:
-        row |= {
-            "item_count": scraped.items.number,
-            "traceback": scraped.failure and scraped.failure.traceback,
-            "printed": scraped.printed,
         }
     return row

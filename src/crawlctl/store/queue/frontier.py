@@ -20,7 +20,8 @@ WITH discovered AS (
                AND (o.depth < known.depth OR known.outcome = 'skipped') AS may_improve
     FROM ROWS FROM (json_to_recordset(%(urls)s::json) AS (
         key bytea, url text, original_url text, kind text, depth integer, hops smallint,
-        found_on bigint, reason text, detail text, query_path text, priority integer, request json
+        found_on bigint, reason text, detail text, query_path text, priority integer, request json,
+        folder text, lineage bytea
     )) WITH ORDINALITY o
     LEFT JOIN LATERAL (
         SELECT id, depth, outcome FROM url WHERE crawl_id = %(crawl)s AND key = o.key LIMIT 1
@@ -29,6 +30,7 @@ WITH discovered AS (
     UPDATE url u
     SET depth = o.depth, hops = o.hops, found_on = o.found_on, kind = o.kind,
         reason = o.reason, detail = o.detail, priority = o.priority, request = o.request,
+        folder = o.folder, lineage = o.lineage,
         state = CASE WHEN o.reason IS NULL THEN 'queued' ELSE 'done' END,
         outcome = CASE WHEN o.reason IS NULL THEN 'pending' ELSE 'skipped' END,
         seq = CASE WHEN o.reason IS NOT NULL THEN u.seq END
@@ -57,10 +59,10 @@ WITH discovered AS (
 )
 INSERT INTO url (
     crawl_id, key, lane_id, url, original_url, kind, depth, hops, found_on, priority, request,
-    state, outcome, reason, detail, seq
+    folder, lineage, state, outcome, reason, detail, seq
 )
 SELECT %(crawl)s, key, hashtextextended(origin_of(url), %(crawl)s), url, original_url, kind,
-       depth, hops, found_on, priority, request,
+       depth, hops, found_on, priority, request, folder, lineage,
        CASE WHEN skipped THEN 'done' ELSE 'queued' END,
        CASE WHEN skipped THEN 'skipped' ELSE 'pending' END,
        CASE WHEN overflows THEN 'trap_query_space' ELSE reason END,

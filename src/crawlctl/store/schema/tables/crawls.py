@@ -82,6 +82,15 @@ callback = Table(
     required("has_paused", Boolean, "false"),  # it pauses the crawl only once
 )
 
+# A field of --extract that some page has filled. The name is empty once any page has been read.
+filled_field = Table(
+    "filled_field",
+    metadata,
+    key("crawl_id", Integer, ForeignKey("crawl.id", ondelete="CASCADE")),
+    key("name", Text),
+    required("first_url", Text),
+)
+
 cookie = Table(
     "cookie",
     metadata,

@@ -33,6 +33,12 @@ class UrlState(StrEnum):
     DONE = "done"
 
 
+# The site's own URLs that gave no whole page, but for those that are ordinary and very many.
+IS_LACKING = (
+    "kind IN ('page', 'sitemap') AND (outcome NOT IN ('pending', 'fetched', 'skipped', 'not_found')"
+    " OR reason IN ('truncated', 'max_depth', 'nofollow', 'trap_copies', 'trap_query_space'))"
+)
+
 url_seq = Sequence("url_seq", metadata=metadata)
 
 # The frontier: a row is both a URL's "seen" mark and its job.
@@ -69,6 +75,10 @@ url = Table(
     required("priority", Integer, "0"),  # higher goes first in its origin's queue
     Column("request", JSON),  # a rules.requests.SpiderRequest; null unless a spider followed it
     required("items", Integer, "0", key="item_count"),  # how many its page has
+    Column("folder", Text),  # to which the seed that it came from has moved
+    Column("lineage", LargeBinary),  # fingerprints of the pages that led deeper, down to it
+    Column("twin", LargeBinary),  # the key of the URL that stands for it, on the www twin
+    required("signs", SmallInteger, "0"),  # a rules.outcomes.Sign
     UniqueConstraint("crawl_id", "key", name="url_is_seen_once"),
     CheckConstraint("state IN ('queued', 'active', 'troubled', 'done')", name="url_state_is_known"),
     CheckConstraint("(state = 'done') = (outcome <> 'pending')", name="done_url_has_an_outcome"),
@@ -84,6 +94,8 @@ url = Table(
     partial("url_pending", "crawl_id", "id", where="outcome = 'pending'"),
     partial("url_done", "crawl_id", "seq", where="seq IS NOT NULL"),
     partial("url_to_relink", "crawl_id", where="relink"),
+    partial("url_lacking", "crawl_id", "reason", "id", where=IS_LACKING),
+    partial("url_signs", "crawl_id", "signs", "id", where="signs <> 0"),
 )
 
 # How many of a crawl's URLs are in each condition. Kept by a trigger on url.

@@ -40,6 +40,13 @@ page = Table(
     Column("items", JSON, key="item_list"),  # an array of objects; null for none
     Column("traceback", Text),  # of the spider, if it failed on this page
     Column("printed", Text),  # by the spider, for this page
+    # See reading.audit.facts.PageAudit. All are null where none was made.
+    Column("description", Text),
+    Column("heading", Text),
+    Column("ids", Text),
+    Column("sketch", LargeBinary),
+    Column("faults", JSON),
+    Column("link_notes", JSON),  # see store.records.StoredNotes
     partial("page_body", "sha256", where="has_body"),
     partial("page_rendered", "rendered_sha256", where="rendered_sha256 IS NOT NULL"),
 )

@@ -1,0 +1,139 @@
+"""What an audit needs of one page. This runs for every page, so it builds no tree."""
+
+import re
+from itertools import islice
+from typing import NamedTuple, TypedDict
+
+from crawlctl.reading.audit.sketch import sample_of, sketch_of
+from crawlctl.reading.audit.soft_404 import says_not_found
+from crawlctl.reading.html import MAX_LINK_MARKUP, MAX_LINK_TEXT, HtmlPage, one_line
+from crawlctl.reading.links import LinkNotes
+from crawlctl.reading.login_pages import is_bare_login_form
+from crawlctl.reading.markup import TagFinder, attributes, visible_text
+from crawlctl.reading.shells import looks_like_shell
+from crawlctl.rules.fragments import HASH_ROUTE
+from crawlctl.rules.outcomes import Sign
+from crawlctl.rules.scope import site_of
+from crawlctl.rules.urls import resolve
+
+MAX_ID_CHARACTERS = 1_000_000  # of all of a page's ids together
+MAX_EXAMPLES = 5
+MAX_ROUTES_TRIED = 20
+OPENING = 4000  # characters of markup
+# Only a page within these limits is parsed to see whether it is an empty shell.
+MAX_SHELL_LINKS = 50
+MAX_SHELL_SAMPLE = 600
+MAX_SHELL_CHARACTERS = 500_000
+
+_NO_SIGN = Sign(0)
+_HEADING_END = re.compile(r"</?h[1-6][\s>]", re.IGNORECASE)
+_IMAGES = TagFinder("img")
+
+
+class Fault(TypedDict):
+    count: int
+    examples: list[str]  # URLs as they are written
+
+
+class Faults(TypedDict, total=False):
+    without_alt: Fault
+    mixed_content: Fault
+    hash_route: str  # the first that it links to
+
+
+class PageAudit(NamedTuple):
+    description: str  # empty if it has none
+    heading: str  # its first <h1>; likewise
+    ids: str | None  # each between line breaks; None if a browser may well find others
+    sketch: bytes | None
+    faults: Faults | None
+    opening: str  # its title, and the markup with which its own content begins
+    signs: Sign
+    says_not_found: bool
+
+
+def audit_page(page: HtmlPage, text: str, url: str, base: str) -> PageAudit:
+    start, end = _own_content(page, text)
+    heading = _heading(text, page.starts["h1"]) if "h1" in page.starts else ""
+    sample = sample_of(text, start, end)
+    is_shell = page.has_script and _is_shell(page, text, sample)
+    route = _hash_route(page, url, base) if page.fragments else None
+    signs = Sign.SCRIPT_SHELL if is_shell else _NO_SIGN
+    if route:
+        signs |= Sign.HASH_ROUTES
+    if page.asks_for_password and is_bare_login_form(url, text.encode(errors="replace")):
+        signs |= Sign.LOGIN_FORM
+    return PageAudit(
+        description=page.description or "",
+        heading=heading,
+        # A page that only sends the browser on may pass the fragment along.
+        ids=None if is_shell or page.refresh else _ids(page),
+        sketch=sketch_of(sample, end - start),
+        faults=_faults(page, url, route),
+        opening=f"{page.title} {text[start : start + OPENING]}",
+        signs=signs,
+        says_not_found=says_not_found(page.title or "", heading, text, start, end),
+    )
+
+
+def link_notes(page: HtmlPage, url: str, base: str | None) -> LinkNotes:
+    """Without the links to a place that the page itself has, which most fragments are."""
+    fragments = page.fragments
+    if fragments and page.ids and base == url:
+        ids = set(page.ids)
+        fragments = {h: text for h, text in fragments.items() if h[0] != "#" or h[1:] not in ids}
+    return LinkNotes(fragments, page.images, [])
+
+
+def _own_content(page: HtmlPage, text: str) -> tuple[int, int]:
+    """Roughly where it starts and ends. A menu may come first in <main>, or after an <h1>."""
+    starts = page.starts
+    start = max(starts.get("body", 0), starts.get("main", 0), starts.get("h1", 0))
+    end = text.rfind("</main>", start) if "main" in starts else -1
+    if end < 0 and starts.get("footer", 0) > start:
+        end = text.rfind("<footer", start)
+    return start, end if end >= 0 else len(text)
+
+
+def _heading(text: str, start: int) -> str:
+    end = _HEADING_END.search(text, start, start + MAX_LINK_MARKUP)
+    markup = text[start : end.start() if end else start + MAX_LINK_MARKUP]
+    if heading := one_line(visible_text(markup), MAX_LINK_TEXT):
+        return heading.rstrip("¶ ") or heading  # the sign of a link to the heading
+    alts = (attributes(source).get("alt", "") for _, source, _, _ in _IMAGES.find(markup))
+    return one_line(" ".join(alts), MAX_LINK_TEXT)
+
+
+def _ids(page: HtmlPage) -> str | None:
+    ids = "\n".join(["", *page.ids, ""])
+    return ids if len(ids) <= MAX_ID_CHARACTERS else None
+
+
+def _is_shell(page: HtmlPage, text: str, sample: str) -> bool:
+    if len(page.links) > MAX_SHELL_LINKS or len(text) > MAX_SHELL_CHARACTERS:
+        return False
+    # A sample may have fallen within a script, and a shell is mostly script.
+    has_little_text = len(" ".join(sample.split())) <= MAX_SHELL_SAMPLE or "h1" not in page.starts
+    return has_little_text and looks_like_shell(text.encode(errors="replace"), "utf-8")
+
+
+def _hash_route(page: HtmlPage, url: str, base: str) -> str | None:
+    if not HASH_ROUTE.search("\n".join(page.fragments)):
+        return None
+    hrefs = (href for href in page.fragments if HASH_ROUTE.search(href))
+    routes = (resolve(href[:MAX_LINK_MARKUP], base) for href in islice(hrefs, MAX_ROUTES_TRIED))
+    return next((route for route in routes if route and site_of(route) == site_of(url)), None)
+
+
+def _faults(page: HtmlPage, url: str, route: str | None) -> Faults | None:
+    faults: Faults = {"hash_route": route} if route else {}
+    if page.without_alt:
+        faults["without_alt"] = _fault(page.without_alt)
+    if page.over_http and url.startswith("https:"):
+        faults["mixed_content"] = _fault(list(dict.fromkeys(page.over_http)))
+    return faults or None
+
+
+def _fault(urls: list[str]) -> Fault:
+    examples = [one_line(url, MAX_LINK_TEXT) for url in urls[:MAX_EXAMPLES]]
+    return Fault(count=len(urls), examples=examples)

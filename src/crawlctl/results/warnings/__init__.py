@@ -1,0 +1,1 @@
+"""Why a crawl probably lacks what its user wanted, and what would fix that."""

@@ -1,0 +1,214 @@
+"""When a crawl earns each warning. An ordinary whole crawl earns none.
+
+Most sites have a members' page, a retired section or a denied folder. Those count only where they
+stop a seed, or make up much of the site.
+"""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from crawlctl.results.warnings.evidence import NOTHING, Evidence, Found, read_evidence
+from crawlctl.results.warnings.warning import Code, CrawlWarning
+from crawlctl.rules.access.credentials import looks_like_login
+from crawlctl.rules.options import NO_DEPTH_LIMIT, flag_of
+from crawlctl.rules.outcomes import Reason, Sign
+from crawlctl.rules.scope import site_of
+from crawlctl.rules.states import State, StopReason
+from crawlctl.rules.urls import path_of, target_of
+from crawlctl.store.queries.lacking import Redirect, Source
+from crawlctl.store.queue.fields import ANY_PAGE
+from crawlctl.store.records import CrawlRow
+
+MANY = ((3, 0.2), (20, 0.05))  # at least so many URLs, and this share of them and the pages
+MANY_REDIRECTS = 5
+MANY_SHELLS, SHARE_OF_SHELLS = 20, 0.05  # either is enough
+DOOR_PAGES = 10  # a crawl that ends with no more has hardly got in
+DOOR_FACTOR = 10  # nor has one that was kept from so many times its pages
+PAGES_TO_JUDGE_SELECTORS = 100  # while the crawl runs
+
+Warnings = Iterator[CrawlWarning]
+
+
+async def read_warnings(
+    source: Source, crawl: CrawlRow, *, is_kept: bool = True
+) -> list[CrawlWarning]:
+    """Unless the crawl `is_kept`, no fix speaks of going on with it."""
+    judge = _Judge(await read_evidence(source, crawl), is_kept)
+    kinds = judge.stops, judge.limits, judge.door, judge.refusals, judge.scripts, judge.selectors
+    return [warning for kind in kinds for warning in kind() if warning.count]
+
+
+def _warning(code: Code, found: Found, fix: str) -> CrawlWarning:
+    return CrawlWarning(code, found.urls, found.example, fix)
+
+
+class _Judge:
+    def __init__(self, evidence: Evidence, is_kept: bool) -> None:
+        self._evidence = evidence
+        self._crawl = evidence.crawl
+        self._options = evidence.crawl.options
+        self._pages = evidence.pages
+        self._has_ended = evidence.crawl.state is not State.RUNNING
+        self._is_kept = is_kept
+
+    def stops(self) -> Warnings:
+        crawl, pending = self._crawl, self._evidence.pending
+        if crawl.state is State.FINISHED and crawl.stop_reason is not StopReason.EXHAUSTED:
+            code = Code(str(crawl.stop_reason))
+            yield _warning(code, pending, f"{self._with(f'{flag_of(code)} none')} lifts it.")
+        elif self._has_ended:
+            yield _warning(Code.STOPPED, pending, f"{self._again('resume')} goes on.")
+
+    def limits(self) -> Warnings:
+        evidence, options = self._evidence, self._options
+        deeper = self._with(f"--max-depth {min(max(100, 10 * options.max_depth), NO_DEPTH_LIMIT)}")
+        yield _warning(
+            Code.MAX_DEPTH, evidence.with_reason(Reason.MAX_DEPTH), f"{deeper} goes deeper."
+        )
+        fix = "Crawl again with a higher --max-links."
+        yield _warning(Code.MAX_LINKS, evidence.with_reason(Reason.TRUNCATED), fix)
+        large = evidence.lacking(lambda u: u.reason == Reason.BODY_TOO_LARGE and not u.is_download)
+        fix = f"{self._with('--max-page-size 200MB')} takes more."
+        yield _warning(Code.MAX_PAGE_SIZE, large, fix)
+        fix = f"{self._with('--max-query-variants 0')} lifts it, and --exclude ends a trap."
+        yield _warning(Code.TRAP_QUERY_SPACE, evidence.with_reason(Reason.TRAP_QUERY_SPACE), fix)
+        fix = "Keep out of the trap with --exclude, or crawl again with a higher --max-repeats."
+        yield _warning(Code.TRAP_COPIES, evidence.with_reason(Reason.TRAP_COPIES), fix)
+
+    def door(self) -> Warnings:
+        evidence, options = self._evidence, self._options
+        moved = [r for r in evidence.redirects if r.is_seed and _has_left_scope(r)]
+        if moved:
+            fix = f"Start at {moved[0].target}, or add --allow-host {site_of(moved[0].target)}."
+            yield _warning(Code.OUT_OF_SCOPE, evidence.redirecting(moved), fix)
+        denied = evidence.lacking(lambda lack: lack.reason == Reason.ROBOTS and lack.is_page)
+        if denied.has_seed or self._is_at_door(denied):
+            fix = "If the site is yours, crawl again with --ignore-robots."
+            yield _warning(Code.ROBOTS, denied, fix)
+        unfollowed = evidence.with_reason(Reason.NOFOLLOW)
+        if self._is_at_door(unfollowed) and not (options.obey_rel_nofollow and self._pages > 1):
+            also = ", or without --obey-rel-nofollow" if options.obey_rel_nofollow else ""
+            yield _warning(Code.NOFOLLOW, unfollowed, f"Crawl again with --ignore-nofollow{also}.")
+        if evidence.pending.urls or self._pages > evidence.seeds.urls:
+            return
+        for code, fix in (
+            (Code.OUTSIDE_PATH, "Start from a folder higher up, or without --same-path."),
+            (Code.NOT_INCLUDED, "Add an --include for the pages that lead there, or --sitemaps."),
+        ):
+            yield _warning(code, Found(evidence.reasons[code], evidence.examples.get(code)), fix)
+        if not self._pages and not moved and not denied.has_seed:
+            details = (problem.detail for problem in evidence.seed_problems if problem.detail)
+            fix = f"{next(details, 'Nothing there leads to a page.')} Check the address."
+            yield _warning(Code.NO_PAGES, evidence.seeds, fix)
+
+    def refusals(self) -> Warnings:
+        evidence = self._evidence
+        to_login = [r for r in evidence.redirects if _leads_to_login(r)]
+        logins = evidence.redirecting(to_login).plus(evidence.with_sign(Sign.LOGIN_FORM))
+        logins = logins.plus(evidence.lacking(lambda lack: lack.status == 401))
+        shut_out = evidence.with_reason(Reason.LOGIN_REQUIRED)
+        if shut_out.urls or logins.has_seed or self._is_many(logins):
+            fix = "Crawl again with --login, --cookies or --auth, or --exclude what is closed."
+            yield _warning(Code.LOGIN_PAGE, shut_out.plus(logins), fix)
+        fix = "Have the site's owner let your --user-agent in, or pass a browser's --cookies."
+        yield _warning(Code.BOT_CHALLENGE, evidence.with_reason(Reason.BOT_CHALLENGE), fix)
+        forbidden = evidence.lacking(lambda u: (u.reason, u.status) == (Reason.CLIENT_ERROR, 403))
+        if forbidden.has_seed or self._is_many(forbidden):
+            fix = "It may want --login or --cookies, another --user-agent or a longer --delay."
+            yield _warning(Code.FORBIDDEN, forbidden, fix)
+        gathered = self._redirects_to_one_place()
+        if gathered.urls >= MANY_REDIRECTS and self._is_many(gathered):
+            fix = (
+                "If that is a consent or login page, pass --cookies or --login; or else --exclude."
+            )
+            yield _warning(Code.REDIRECTS, gathered, fix)
+        retry = f"{self._again('retry')} tries again"
+        fix = f"{retry}, and a higher --origin-patience waits longer."
+        yield _warning(Code.ORIGIN_GIVEN_UP, evidence.with_reason(Reason.ORIGIN_GIVEN_UP), fix)
+        elsewhere = Reason.ORIGIN_GIVEN_UP, Reason.LOGIN_REQUIRED, Reason.SPIDER_ERROR
+        dead = evidence.lacking(lambda lack: lack.is_dead_letter and lack.reason not in elsewhere)
+        if self._is_many(dead):
+            fix = f"{retry}; a longer --delay or --timeout may help."
+            yield _warning(Code.DEAD_LETTERS, dead, fix)
+
+    def scripts(self) -> Warnings:
+        evidence, door = self._evidence, self._evidence.door
+        shells = evidence.with_sign(Sign.SCRIPT_SHELL)
+        are_many = shells.urls >= min(MANY_SHELLS, SHARE_OF_SHELLS * self._pages)
+        if shells.has_seed or (are_many and (self._has_ended or shells.urls >= MANY_SHELLS)):
+            yield _warning(Code.SCRIPT_SHELLS, shells, "Crawl again with --render auto.")
+        linking = evidence.signs[Sign.HASH_ROUTES]
+        routes = Found(
+            linking.pages or door.hash_seeds,
+            linking.hash_route or door.hash_seed or linking.example,
+        )
+        fix = "Even with --render, such an app is one page; crawl the URLs that it loads instead."
+        yield _warning(Code.HASH_ROUTES, routes, fix)
+
+    def selectors(self) -> Warnings:
+        evidence, options = self._evidence, self._options
+        if not self._has_ended and self._pages < PAGES_TO_JUDGE_SELECTORS:
+            return
+        read = Found(self._pages, evidence.filled_fields.get(ANY_PAGE, evidence.seeds.example))
+        name = self._crawl.name
+        if (options.spider or options.each) and not evidence.items:
+            if evidence.reasons[Reason.SPIDER_ERROR]:
+                return  # the diagnosis says so
+            if options.spider:
+                fix = f"Try the spider with `crawlctl parse {name} URL --spider FILE`."
+                yield _warning(Code.NO_ITEMS, read, fix)
+            else:
+                fix = f"Mend --each {shlex.quote(options.each or '')}; {_try(name, '--each')}"
+                yield _warning(Code.SELECTOR, read, fix)
+        elif ANY_PAGE in evidence.filled_fields:
+            for spec in options.extract:
+                if spec.partition("=")[0].strip(" []") not in evidence.filled_fields:
+                    fix = f"Mend --extract {shlex.quote(spec)}; {_try(name, '--extract')}"
+                    yield _warning(Code.SELECTOR, read, fix)
+
+    def _redirects_to_one_place(self) -> Found:
+        by_place: defaultdict[str, list[Redirect]] = defaultdict(list)
+        for redirect in self._evidence.redirects:
+            if not _leads_to_login(redirect):
+                by_place[_place(redirect)].append(redirect)
+        if not by_place:
+            return NOTHING
+        place = max(by_place, key=lambda place: len(by_place[place]))
+        return self._evidence.redirecting(by_place[place], place)
+
+    def _is_many(self, found: Found) -> bool:
+        share = found.urls / max(1, found.urls + self._pages)
+        return any(found.urls >= urls and share >= least for urls, least in MANY)
+
+    def _is_at_door(self, found: Found) -> bool:
+        factor = 1 if self._pages <= DOOR_PAGES else DOOR_FACTOR
+        return not self._evidence.pending.urls and found.urls >= factor * self._pages
+
+    def _with(self, flag: str) -> str:
+        return f"`crawlctl resume {self._crawl.name} {flag}`" if self._is_kept else f"`{flag}`"
+
+    def _again(self, command: str) -> str:
+        return f"`crawlctl {command} {self._crawl.name}`" if self._is_kept else "Another run"
+
+
+def _try(name: str, flag: str) -> str:
+    return f"`crawlctl export {name} {flag} ...` tries another. For JSON, begin with json:."
+
+
+def _has_left_scope(redirect: Redirect) -> bool:
+    is_out = redirect.target_reason in (Reason.OUT_OF_SCOPE, Reason.LINK_CHECKED)
+    return is_out and not _leads_to_login(redirect)
+
+
+def _leads_to_login(redirect: Redirect) -> bool:
+    return looks_like_login(redirect.target) and not looks_like_login(redirect.url)
+
+
+def _place(redirect: Redirect) -> str:
+    """Its target, less a query that only tells the way back."""
+    place, _, query = redirect.target.partition("?")
+    way_back = unquote(target_of(redirect.url))
+    is_way_back = path_of(redirect.url) != "/" and way_back in unquote(unquote(query))
+    return place if is_way_back else redirect.target
