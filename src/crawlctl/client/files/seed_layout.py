@@ -3,20 +3,29 @@
 import csv
 import re
 from dataclasses import dataclass
+from itertools import pairwise, takewhile
 
+from crawlctl.client.files.seed_text import (
+    WITH_SCHEME,
+    bare,
+    is_decoration,
+    is_filler,
+    is_item,
+    is_placeholder,
+    is_string,
+    looks_like_url,
+    mentions_url,
+    opens_list,
+    unwrap,
+    urls_in,
+)
 from crawlctl.rules.errors import UsageError
 
 MAX_TITLE_LINES = 10
+SAMPLE_LINES = 200
 
 _DELIMITERS = "\t,;|"
-_WRAPPING = " \t\xa0\u200b\u200e\u200f\u202f\u3000"
-_QUOTE_PAIRS = ('""', "''", "<>", "\u201c\u201d", "\u2018\u2019")
-_WITH_SCHEME = re.compile(r"https?://", re.IGNORECASE)
-_WITHOUT_SCHEME = re.compile(
-    r"(?://)?(?:(?:[\w-]+\.)+[^\W\d_][\w-]+\.?|localhost|\d+(?:\.\d+){3}|\[[0-9a-f:.]+\]"
-    r"|[^\W\d][\w-]*(?=:\d))(?::\d+)?(?:[/?#]|\Z)",
-    re.IGNORECASE,
-)
+_TABLE_RULE = re.compile(r"\|?(?:\s*+:?-++:?\s*+\|?)++")
 _MEANT_AS_URL = re.compile(r"[\w+.-]*(?::\S|//)|\.*/|www\.|[\w-]+\.\S*/", re.IGNORECASE)
 # From the surest name for the column down.
 _COLUMN_NAMES = (
@@ -32,24 +41,17 @@ class Layout:
     delimiter: str | None = None  # None for one URL on each line
     column: int = 0
     header: tuple[str, ...] = ()
+    is_sure: bool = True  # False for a table that may be a list whose notes hold commas
 
 
-def unwrap(cell: str) -> str:
-    """Without the spaces and quotes around it."""
-    cell = cell.strip(_WRAPPING)
-    if len(cell) > 1 and cell[0] + cell[-1] in _QUOTE_PAIRS:
-        return cell[1:-1].strip(_WRAPPING)
-    return cell
+def is_table_rule(line: str) -> bool:
+    """The `|---|---|` under the header of a Markdown table."""
+    return "|" in line and _TABLE_RULE.fullmatch(line.strip()) is not None
 
 
-def looks_like_url(text: str) -> bool:
-    """Stricter than a URL parser, to which any word or number is a host."""
-    return bool(_WITH_SCHEME.match(text) or _WITHOUT_SCHEME.match(text))
-
-
-def is_filler(line: str) -> bool:
-    """A comment, a blank line or a spreadsheet's empty row."""
-    return line.lstrip(_WRAPPING + '",;|')[:1] == "" or line.lstrip(_WRAPPING + '"')[:1] == "#"
+def is_words(line: str) -> bool:
+    """Whether nothing in it is meant as a URL."""
+    return not mentions_url(line) and "](" not in line and _is_title(line)
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -62,12 +64,20 @@ def split(line: str, delimiter: str) -> list[str]:
 
 def find_layout(lines: list[str], name: str, named_as_table: bool) -> Layout:
     """`named_as_table` says that the file's name ends in .csv or the like."""
-    content = [(index, line) for index, line in enumerate(lines) if not is_filler(line)]
-    titles = 0
-    while titles < min(len(content), MAX_TITLE_LINES) and _is_title(content[titles][1]):
-        titles += 1
+    content = [
+        (index, line)
+        for index, line in enumerate(lines)
+        if not is_filler(line) and not is_decoration(line)
+    ]
+    titles = _count_titles([line for _, line in content])
     above, below = content[:titles], [line for _, line in content[titles:]]
-    start = above[-1][0] + 1 if above else 0
+    for (index, header_line), (_, line) in pairwise(content):
+        if "|" in header_line and is_table_rule(line):
+            return Layout(_start([title for title in above if title[0] < index]))
+        if header_line.count('"') % 2:  # what follows may be the text of one cell
+            break
+    if below and any(map(opens_list, lines[: content[titles][0] + 1])):
+        return Layout(_start(above))
 
     # The delimiter is the one that frees the most URLs, then the one in the most lines.
     def merit(delimiter: str) -> tuple[bool, int, int]:
@@ -80,26 +90,71 @@ def find_layout(lines: list[str], name: str, named_as_table: bool) -> Layout:
     tops = [(index, split(line, delimiter)) for index, line in reversed(above)]
     for index, cells in tops:
         if _names_a_column(cells):
-            return Layout(index + 1, delimiter, _url_column(rows, cells, name), tuple(cells))
+            return Layout(index + 1, delimiter, url_column(rows, cells, name), tuple(cells))
 
+    if all(map(is_string, below)):
+        return Layout(_start(above))
+
+    # A first row without a URL is no header.
+    while len(tops) > 1 and len(tops[0][1]) == len(tops[1][1]) > 1:
+        if not any(map(is_placeholder, tops[0][1])):
+            break
+        del tops[0]
     header = tops[0][1] if tops else []
     if len(header) < 2 or not any(len(row) == len(header) for row in rows):
         header = []
     # URLs hold commas and semicolons too, so a table needs a header or another sign.
-    split_lines = [line for line, row in zip(below, rows, strict=True) if len(row) > 1]
+    split_lines = [
+        line
+        for line, row in zip(below, rows, strict=True)
+        if len(row) > 1 and (any(map(looks_like_url, row)) or not is_item(line))
+    ]
+    is_sure = bool(header) or (named_as_table and len(split_lines) == len(below))
     if 2 * len(split_lines) > len(below) and (
-        header
-        or (named_as_table and len(split_lines) == len(below))
-        or any(_cannot_be_one_url(line, delimiter) for line in split_lines)
+        is_sure or any(_cannot_be_one_url(line, delimiter) for line in split_lines)
     ):
-        return Layout(start, delimiter, _url_column(rows, header, name), tuple(header))
-    return Layout(start)
+        column = url_column(rows, header, name)
+        start = tops[0][0] + 1 if tops else 0
+        if header[column:] and is_placeholder(header[column]):
+            start, header = start - 1, []
+        return Layout(start, delimiter, column, tuple(header), is_sure or delimiter != ",")
+    return Layout(_start(above))
+
+
+def _start(titles: list[tuple[int, str]]) -> int:
+    """Where a list starts. An `n/a` at its top is an entry like any later one."""
+    return max((index + 1 for index, line in titles if not is_placeholder(bare(line))), default=0)
+
+
+def _count_titles(lines: list[str]) -> int:
+    titles = list(takewhile(_is_title, lines[:MAX_TITLE_LINES]))
+    # `Exported from https://...` is a title. Where all URLs stand so, they are the list.
+    if all(map(_is_title, lines)):
+        return len(list(takewhile(is_words, titles)))
+    return len(titles)
 
 
 def _is_title(line: str) -> bool:
     """Words only. A mistyped URL is no title: it must be reported."""
     cells = [unwrap(cell) for cell in re.split(f"[{_DELIMITERS}]", line)]
-    return not (_MEANT_AS_URL.match(cells[0]) or any(map(looks_like_url, cells)))
+    if _MEANT_AS_URL.match(bare(cells[0])) or any(map(looks_like_url, cells)):
+        return False
+    for item in filter(is_item, [line, *cells]):
+        try:
+            if any(looks_like_url(url) or "://" in url for url in urls_in(item)):
+                return False
+        except UsageError:
+            # A quotation or a quoted title may cite a URL. An item of a list may not.
+            return line.lstrip().startswith((">", '"'))
+    return True
+
+
+def _holds_url(cell: str) -> bool:
+    """Plainly, or in the marks of a list, a link or code."""
+    try:
+        return looks_like_url(cell) or any(map(looks_like_url, urls_in(cell, enclosed=True)))
+    except UsageError:
+        return False
 
 
 def _names_a_column(cells: list[str]) -> bool:
@@ -107,7 +162,8 @@ def _names_a_column(cells: list[str]) -> bool:
 
 
 def _name_rank(cell: str) -> int:
-    ranks = (rank for rank, names in enumerate(_COLUMN_NAMES) if names.fullmatch(cell.lower()))
+    name = cell.strip("*").lower()
+    ranks = (rank for rank, names in enumerate(_COLUMN_NAMES) if names.fullmatch(name))
     return next(ranks, len(_COLUMN_NAMES))
 
 
@@ -123,15 +179,18 @@ def _cannot_be_one_url(line: str, delimiter: str) -> bool:
     )
 
 
-def _url_column(rows: list[list[str]], header: list[str], name: str) -> int:
+def url_column(rows: list[list[str]], header: list[str], name: str) -> int:
     """Of the columns that hold URLs, the best named, and then one whose URLs have a scheme."""
     ranks = {}
+    # Beside a column of plain URLs, links are more likely part of a description.
+    has_plain_urls = 2 * sum(any(map(looks_like_url, row)) for row in rows) > len(rows)
     for column in range(max(map(len, rows), default=0)):
         cells = [row[column] for row in rows if column < len(row) and row[column]]
-        urls = sum(map(looks_like_url, cells))
         name_rank = _name_rank(header[column] if column < len(header) else "")
+        takes_links = not has_plain_urls or name_rank < len(_COLUMN_NAMES)
+        urls = sum(map(_holds_url if takes_links else looks_like_url, cells))
         if urls or name_rank == 0:
-            has_schemes = 2 * sum(bool(_WITH_SCHEME.match(cell)) for cell in cells) > len(cells)
+            has_schemes = 2 * sum(bool(WITH_SCHEME.match(cell)) for cell in cells) > len(cells)
             ranks[column] = (name_rank, 2 * urls <= len(rows), not has_schemes)
     best = sorted(ranks, key=ranks.__getitem__)
     if len(best) > 1 and ranks[best[0]] == ranks[best[1]]:
@@ -139,4 +198,5 @@ def _url_column(rows: list[list[str]], header: list[str], name: str) -> int:
             f"{name} has URLs in columns {best[0] + 1} and {best[1] + 1}. Put one URL on each "
             "line, or add a header row that names only the column to crawl 'url'."
         )
-    return best[0] if best else 0
+    named = [column for column, cell in enumerate(header) if _name_rank(cell) < len(_COLUMN_NAMES)]
+    return [*best, *named, 0][0]
