@@ -21,6 +21,11 @@ def with_config(
     keywords = (_read(path) if path else {}) | given(flags | {"name": name, "seeds": seeds})
     keywords |= _from_files(flags)
     listed = keywords.pop("urls", [])
+    if path and not urls:
+        from crawlctl.client.local_paths import refuse_path
+
+        for url in listed:
+            refuse_path(url, beside=Path(path).parent)
     return urls or listed, keywords
 
 

@@ -104,7 +104,9 @@ async def add(
     """Give a crawl more seeds. One that has ended runs again, and is followed to its end."""
     from crawlctl.cli.following import see_through
     from crawlctl.cli.output import show_json
+    from crawlctl.client.starting import named_seeds
 
+    named_seeds(urls or ())  # before the look-up of the crawl starts a database
     crawl = await client.crawl(name)
     had_ended = (await crawl._row()).state in ENDED_STATES
     count = await crawl.add(*urls or (), seeds=seeds)

@@ -9,7 +9,7 @@ from crawlctl.client import credentials, starting
 from crawlctl.client.crawl import Crawl
 from crawlctl.client.servers import Servers
 from crawlctl.rules.access.credentials import Credentials
-from crawlctl.rules.arguments import check_name, check_url
+from crawlctl.rules.arguments import check_name
 from crawlctl.rules.errors import CrawlctlError, ServerUnreachable, UsageError
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.store.database import Database, Statement
@@ -47,11 +47,12 @@ class Client:
 
         With a login, cookies or a password, it waits to see that they work.
         """
+        named = starting.named_seeds(urls)
         checked = await starting.prepare(self._servers, options or CrawlOptions(), changes)
-        named = [check_url(url) for url in urls]
         if not named and seeds is None:
             raise UsageError("There is nothing to crawl; give a URL or --seeds FILE.")
-        return await self._launch(name, checked, named, starting.listed_seeds(seeds))
+        listed = starting.listed_seeds(seeds, self._servers.say)
+        return await self._launch(name, checked, named, listed)
 
     async def recrawl(
         self,
@@ -66,6 +67,7 @@ class Client:
 
         `urls` and `seeds` replace its seeds, and other keywords its options.
         """
+        named = starting.named_seeds(urls)
         database = await self._servers.database()
         row = await crawls.by_name(database, earlier)
         spider = await spiders.of_crawl(database, row.id)
@@ -74,10 +76,10 @@ class Client:
             changes["login_field"] = credentials.fields_after(row.options, new, changes)
         checked = await starting.prepare(self._servers, row.options, changes, spider)
         if urls or seeds is not None:
-            named = [check_url(url) for url in urls]
             fix = "give {} again, or use `crawlctl start`"
             credentials.check_they_stay_home(row, named, changes, fix)
-            return await self._launch(name, checked, named, starting.listed_seeds(seeds), row.id)
+            given = starting.listed_seeds(seeds, self._servers.say)
+            return await self._launch(name, checked, named, given, row.id)
         named, listed = await creation.seeds_to_reuse(database, row)
         return await self._launch(name, checked, named, listed, row.id)
 
@@ -161,6 +163,6 @@ def connect(
     """A client of your own servers, or else of the local stack, which is started when needed.
 
     The defaults are CRAWLCTL_DATABASE_URL and CRAWLCTL_HOME. `on_message` is told what the local
-    stack installs and starts.
+    stack installs and starts, and which lines of a seed file are passed over.
     """
     return Client(Servers(database_url, home, on_message or (lambda sentence: None)))

@@ -13,7 +13,6 @@ from crawlctl.reading.selector_checks import check_selectors
 from crawlctl.results.items import Item, ItemReader
 from crawlctl.results.pages import Page, chosen_outcomes
 from crawlctl.rules.admission import identity_of
-from crawlctl.rules.arguments import check_url
 from crawlctl.rules.errors import ServerUnreachable, UsageError
 from crawlctl.rules.options import SPECS, CrawlOptions, flag_of
 from crawlctl.rules.requests import request_key
@@ -89,14 +88,14 @@ class Crawl:
 
         If there are any, a crawl that has ended runs again. One that is paused stays so.
         """
-        named, row = [check_url(url) for url in urls], await self._row()
+        named, row = starting.named_seeds(urls), await self._row()
         if not named and seeds is None:
             raise UsageError("There is nothing to add; give a URL or --seeds FILE.")
         credentials.check_they_stay_home(row, named, {}, "add it with --seeds, which sends none")
         passwords = credentials.SeedPasswords()
         named = list(passwords.strip(named))
         # Whole, so that a bad line adds nothing.
-        listed = list(passwords.strip(starting.listed_seeds(seeds)))
+        listed = list(passwords.strip(starting.listed_seeds(seeds, self._servers.say)))
         if row.state is not State.PAUSED:
             await self._servers.start(browser=bool(row.options.render))
             await self._servers.temporal()

@@ -39,6 +39,7 @@ class Servers:
     ) -> None:
         self._url = database_url or (None if home else os.environ.get("CRAWLCTL_DATABASE_URL"))
         self.stack = None if self._url else LocalStack(Path(home) if home else None, say)
+        self.say = say
         self.database_id = ""
         self.info: StackInfo | None = None
         self._database: Database | None = None

@@ -1,11 +1,12 @@
 """Checking what a new crawl is given."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from crawlctl.client.files.certificates import with_certificates
+from crawlctl.client.local_paths import refuse_path
 from crawlctl.client.proxies import resolved
 from crawlctl.client.servers import Servers
 from crawlctl.reading.selector_checks import check_selectors
@@ -83,10 +84,19 @@ async def check_workers(database: Database, feature: Feature | None) -> None:
         )
 
 
-def listed_seeds(seeds: str | Path | Iterable[str] | None) -> Iterable[str]:
+def named_seeds(urls: Sequence[str]) -> list[str]:
+    """URL arguments, resolved. It needs no server, so ask before any is started."""
+    for url in urls:
+        refuse_path(url)
+    return [check_url(url) for url in urls]
+
+
+def listed_seeds(
+    seeds: str | Path | Iterable[str] | None, on_message: Callable[[str], None]
+) -> Iterable[str]:
     """A seed file's URLs, or these."""
     if isinstance(seeds, str | Path):
         from crawlctl.client.files.seeds import read_seeds
 
-        return read_seeds(seeds)
+        return read_seeds(seeds, on_message)
     return map(check_url, seeds or ())
