@@ -4,14 +4,12 @@ import os
 import shutil
 import sys
 import time
-from collections import deque
 
 from crawlctl.cli.output import inert, say
+from crawlctl.cli.pace import RateMeter, format_rate, time_left
 from crawlctl.client.watching import Progress
-from crawlctl.rules.states import Budget
-from crawlctl.rules.units import format_duration, format_size, plural
+from crawlctl.rules.units import format_size, plural
 
-RATE_WINDOW = 10.0
 REDRAW_EVERY = 0.2
 PLAIN_LINE_EVERY = 5.0
 
@@ -19,7 +17,7 @@ PLAIN_LINE_EVERY = 5.0
 class ProgressLine:
     def __init__(self) -> None:
         self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        self._samples: deque[tuple[float, int]] = deque()
+        self._meter = RateMeter()
         self._next_at = time.monotonic() + (0 if self._is_live else 1)
         self._condition = "working"
 
@@ -31,20 +29,14 @@ class ProgressLine:
             say(progress.diagnosis)
         if progress.condition == "unreachable":
             return
-        self._samples.append((now, progress.budget.done))
-        while now - self._samples[0][0] > RATE_WINDOW:
-            self._samples.popleft()
+        self._meter.add(now, progress.budget.done)
         if now >= self._next_at:
             self._next_at = now + (REDRAW_EVERY if self._is_live else PLAIN_LINE_EVERY)
-            self._draw(_line(progress, self._rate()))
+            self._draw(_line(progress, self._meter.rate()))
 
     def clear(self) -> None:
         if self._is_live:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-
-    def _rate(self) -> float:
-        (began, first), (ended, last) = self._samples[0], self._samples[-1]
-        return max(0, last - first) / (ended - began) if ended > began else 0.0
 
     def _draw(self, line: str) -> None:
         if self._is_live:
@@ -60,21 +52,8 @@ def _line(progress: Progress, rate: float) -> str:
         f"{budget.done:,} done",
         f"{budget.pending:,} pending",
         None if progress.items is None else plural(progress.items, "item"),
-        f"{rate:,.{0 if rate >= 100 else 1}f} pages/s",
+        format_rate(rate),
         plural(progress.errors, "error"),
         format_size(budget.bytes),
     ]
-    return ", ".join(filter(None, [*parts, _time_left(budget, rate)]))
-
-
-def _time_left(budget: Budget, rate: float) -> str | None:
-    """Pending URLs may lead to more, so without a budget only the least is known."""
-    limits = [] if budget.seconds_left is None else [budget.seconds_left]
-    if rate and budget.pages_left is not None:
-        limits.append((budget.pages_left + budget.owed) / rate)
-    known_work = budget.pending / rate if rate else None
-    if limits and (known_work is None or min(limits) <= known_work):
-        return f"about {format_duration(round(min(limits)))} left"
-    if known_work and known_work >= 2 and not budget.max_bytes:
-        return f"at least {format_duration(round(known_work))} left"
-    return None
+    return ", ".join(filter(None, [*parts, time_left(budget, rate)]))
