@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 from crawlctl.client import credentials, explaining, starting
 from crawlctl.client.servers import Servers
 from crawlctl.client.status import Status, read_status
-from crawlctl.client.watching import Progress, current_row, nudge, watch
+from crawlctl.client.watching import Latest, Progress, current_row, nudge, read_latest, watch
 from crawlctl.reading.selector_checks import check_selectors
 from crawlctl.results.items import Item, ItemReader
 from crawlctl.results.pages import Page, chosen_outcomes
@@ -213,6 +213,9 @@ class Crawl:
             await self._servers.start(browser=bool(row.options.render))
         async for progress in watch(self._servers, self._id, self.name):
             yield progress
+
+    async def _latest(self, most: int) -> Latest:
+        return await read_latest(self._servers, self._id, most)
 
     async def _explain(self, url: str) -> explaining.Explanation:
         return await explaining.explain(await self._servers.database(), await self._row(), url)

@@ -12,6 +12,7 @@ from crawlctl.rules.errors import CrawlctlError, CrawlNotFound, ServerUnreachabl
 from crawlctl.rules.outcomes import FAILURES
 from crawlctl.rules.states import Budget, State
 from crawlctl.store.queries import crawls, progress
+from crawlctl.store.queries.progress import RequestedUrl
 from crawlctl.store.queue import budgets
 from crawlctl.store.records import CrawlRow
 from crawlctl.workflows.messages import CrawlRef
@@ -30,6 +31,18 @@ class Progress:
     condition: str
     diagnosis: str
     items: int | None = None  # unless the crawl has none to give
+
+
+@dataclass(frozen=True)
+class Latest:
+    budget: Budget
+    urls: list[RequestedUrl]  # the latest first
+
+
+async def read_latest(servers: Servers, crawl_id: int, most: int) -> Latest:
+    database = await servers.database()
+    urls = await progress.last_requested(database, crawl_id, most)
+    return Latest(await budgets.read(database, crawl_id), urls)
 
 
 async def current_row(servers: Servers, crawl_id: int, name: str) -> CrawlRow:

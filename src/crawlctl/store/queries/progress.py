@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Boolean, Integer, Subquery, and_, cast, func, or_, select
+from sqlalchemy import Boolean, Integer, Subquery, and_, cast, func, or_, select, true
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from crawlctl.rules.admission import UrlKind
@@ -12,10 +12,10 @@ from crawlctl.rules.outcomes import Outcome
 from crawlctl.rules.robots import MAX_CRAWL_DELAY
 from crawlctl.rules.states import State
 from crawlctl.store.database import Database
-from crawlctl.store.expressions import CRAWL, ENDED, LEFT_OUT, seconds, total
-from crawlctl.store.query import AnySelect, query
+from crawlctl.store.expressions import CRAWL, ENDED, LEFT_OUT, row_of, seconds, total
+from crawlctl.store.query import AnySelect, param, query
 from crawlctl.store.schema import tables
-from crawlctl.store.schema.tables import crawl, origin, origin_queue, url
+from crawlctl.store.schema.tables import attempt, crawl, origin, origin_queue, url
 
 ORIGINS_SHOWN = 5
 SEED_PROBLEMS_SHOWN = 3
@@ -217,3 +217,31 @@ def _left_out_examples() -> AnySelect:
 
 async def left_out_examples(database: Database, crawl_id: int) -> dict[str, str]:
     return dict(await _left_out_examples.all(database, crawl=crawl_id))
+
+
+class RequestedUrl(NamedTuple):
+    url: str
+    outcome: str
+    status: int | None
+    seconds_ago: float  # since its last attempt ended
+
+
+@query(RequestedUrl)
+def _last_requested() -> AnySelect:
+    # As in _first_ended, the filter is outside the LIMIT: skipped URLs may be millions in a row.
+    last = select(url).where(ENDED).order_by(url.c.seq.desc()).limit(SAMPLE).subquery()
+    # The join leaves out what ended with no request, as on an origin that was given up.
+    tried = row_of(attempt, url_id=last.c.id, number=last.c.attempts)
+    ago = seconds(func.now() - tried.c.started_at) - tried.c.elapsed_ms * 0.001
+    return (
+        select(*last.c["url", "outcome", "status"], ago.label("seconds_ago"))
+        .join_from(last, tried, true())
+        .where(last.c.outcome.not_in(LEFT_OUT))
+        .order_by(last.c.seq.desc())
+        .limit(param("most", Integer))
+    )
+
+
+async def last_requested(database: Database, crawl_id: int, most: int) -> list[RequestedUrl]:
+    """The latest first, from among the last `SAMPLE` URLs that have ended."""
+    return await _last_requested.all(database, crawl=crawl_id, most=most)
