@@ -1,7 +1,6 @@
 """The commands that explain a crawl: status, why and failed."""
 
 import json
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from textwrap import indent
@@ -36,18 +35,23 @@ async def status(
 
     from crawlctl.cli.summary import describe, overview
 
+    if watch and not as_json:
+        from crawlctl.cli.watch.loops import watch_all, watch_crawl
+
+        if name is None:
+            await watch_all(client, WATCH_EVERY)
+        else:
+            await watch_crawl(await client.crawl(name), WATCH_EVERY)
+        return
     while True:
         crawls = await client.crawls() if name is None else [await client.crawl(name)]
         statuses = await asyncio.gather(*(crawl.status() for crawl in crawls))
         if as_json:
             show_json(statuses if name is None else statuses[0])
         else:
-            if watch:
-                print("\x1b[H\x1b[J" if sys.stdout.isatty() else "\n", end="")
             show(overview(statuses) if name is None else describe(statuses[0]))
         if not watch or (name is not None and statuses[0].state is not State.RUNNING):
             return
-        sys.stdout.flush()
         await asyncio.sleep(WATCH_EVERY)
 
 

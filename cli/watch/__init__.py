@@ -1,0 +1,1 @@
+"""`status --watch`: frames that fit the terminal, drawn until the crawl ends."""
