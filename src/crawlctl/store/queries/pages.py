@@ -192,8 +192,8 @@ def _by_key() -> AnySelect:
     return _pages().where(url.c.key == param("key", LargeBinary))
 
 
-async def by_key(database: Database, crawl_id: int, key: bytes) -> PageRow | None:
-    return await _by_key.first(database, crawl=crawl_id, key=key)
+async def by_key(source: Database | Connection, crawl_id: int, key: bytes) -> PageRow | None:
+    return await _by_key.first(source, crawl=crawl_id, key=key)
 
 
 @query(PageRow)
