@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from crawlctl.cli import (
+    checking,
     control,
     crawling,
     diffing,
@@ -35,6 +36,7 @@ app = typer.Typer(
 for command in (
     crawling.start,
     crawling.demo,
+    checking.check,
     inspecting.status,
     crawling.wait,
     control.pause,

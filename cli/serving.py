@@ -54,9 +54,12 @@ async def up(
 def down() -> None:
     """Stop the local stack. Running crawls go on when it is next up."""
     from crawlctl.local.stack import LocalStack
+    from crawlctl.local.temporary import remove_abandoned
 
     _refuse_with_own_servers("down")
-    say("Stopped the local stack." if LocalStack(say=say).down() else "It was not running.")
+    stack = LocalStack(say=say)
+    has_stopped = [stack.down(), remove_abandoned(stack.home)]
+    say("Stopped the local stack." if any(has_stopped) else "It was not running.")
 
 
 def worker(

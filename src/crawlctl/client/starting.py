@@ -20,7 +20,7 @@ from crawlctl.store.queue import workers
 
 _PREFIXED = re.compile(r"=\s*(?:xpath|json):")
 
-SPIDERS, LOGINS = "0007", "0008"  # the migrations that came with them
+SPIDERS, LOGINS, AUDITS = "0007", "0008", "0009"  # the migrations that came with them
 _NEW_OPTIONS = {
     LOGINS: (
         "login", "cookies", "auth", "client_cert", "logged_out_when", "insecure",

@@ -14,10 +14,12 @@ from crawlctl.reading.markup import visible_text
 WINDOW = 400  # characters of text; a longer page gives three of these
 MIN_PIECES = 12  # with fewer, it has too little text to be compared
 SLOTS = 32  # of two bytes, which are followed by four for the page's length
+BANDS = 8
 MIN_ALIKE = 0.75  # the share of equal slots; one changed word in twenty leaves about so many
 MAX_LENGTH_RATIO = 1.15
 
 _MARKUP_READ = (500, 2000)  # characters for a window: at first, and if that gives little text
+_BAND_BYTES = 2 * SLOTS // BANDS
 _PACKED = struct.Struct(f"<{SLOTS}HI")
 _HASHES = struct.Struct(f"<{SLOTS}I")
 _EDGES = [(slot + 1) * 2**32 // SLOTS for slot in range(SLOTS)]
@@ -56,6 +58,11 @@ def sketch_of(sample: str, length: int) -> bytes | None:
     shifted = [hashes[-1], *hashes]
     highest = map(shifted.__getitem__, map(bisect, repeat(hashes), _EDGES))
     return _HASHES.pack(*highest)[::2] + length.to_bytes(4, "little")
+
+
+def band_of(sketch: bytes, number: int) -> bytes:
+    """Sketches that are alike very likely have one of their BANDS in common."""
+    return sketch[number * _BAND_BYTES : (number + 1) * _BAND_BYTES]
 
 
 def are_alike(one: bytes, other: bytes) -> bool:

@@ -1,31 +1,47 @@
 """All that the report says, read from one snapshot."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-from crawlctl.results.report.links import Link, Verdict, read_links
+from crawlctl.results.report.fragments import BrokenFragment, Fragments, ids_in_parts
+from crawlctl.results.report.links import FailingLinks, Link, Verdict
 from crawlctl.results.report.listing import MAX_EXAMPLES, MAX_ROWS, Listing, listing
+from crawlctl.results.report.near_duplicates import read_near_duplicates
+from crawlctl.results.report.orphans import Orphans
+from crawlctl.results.warnings.rules import read_warnings
+from crawlctl.results.warnings.warning import CrawlWarning
 from crawlctl.rules.errors import CrawlNotFound
+from crawlctl.rules.options import CrawlOptions, Edition
 from crawlctl.rules.outcomes import Outcome, Reason
-from crawlctl.store.database import Database
+from crawlctl.rules.states import State
+from crawlctl.store.database import Connection, Database
 from crawlctl.store.expressions import LEFT_OUT
-from crawlctl.store.queries import audit
+from crawlctl.store.queries import audit, links, page_audit
+from crawlctl.store.queries.links import KnownUrl
+from crawlctl.store.queries.page_audit import Duplicates, FaultyPage, UnlabelledPage
 from crawlctl.store.queries.pages import snapshot
 from crawlctl.store.records import CrawlRow
 
 MAX_SLOWEST = 100
 PROGRESS_STEPS = 200
 
-Counted = TypeVar("Counted", audit.Duplicates, audit.UntitledPage)
+Counted = TypeVar("Counted", Duplicates, UnlabelledPage, FaultyPage)
+IsIgnored = Callable[[str], bool]
 
 
 @dataclass(frozen=True)
 class Findings:
-    """A page is a URL of the site itself that was fetched: no asset, sitemap or checked link."""
+    """A page is a URL of the site itself that was fetched: no asset, sitemap or checked link.
+
+    A listing is None if the crawl did not record what it takes.
+    """
 
     name: str
+    is_kept: bool  # the crawl outlasts the report
+    folder_origin: str | None
     state: str
     stop_reason: str | None
     first_seed: str
@@ -37,22 +53,38 @@ class Findings:
     checked_assets: bool
     bytes: int
     counts: dict[str, int]
+    warnings: list[CrawlWarning]
     left_out_reasons: dict[Reason, int]
     pages_by_depth: dict[int, int]
     pages_by_response_ms: dict[int, int]
     pages_by_second: dict[float, int]
+    slowest: Listing[audit.SlowPage]
+    left_out: Listing[audit.LeftOutUrl]
     broken: Listing[Link]
     unchecked: Listing[Link]
     redirects: Listing[Link]
-    same_body: Listing[audit.Duplicates]
-    untitled: Listing[audit.UntitledPage] | None  # None when the crawl kept no titles
-    same_title: Listing[audit.Duplicates] | None
-    slowest: Listing[audit.SlowPage]
-    left_out: Listing[audit.LeftOutUrl]
+    same_body: Listing[Duplicates]
+    soft_404s: Listing[Link] | None = None
+    fragments: Listing[BrokenFragment] | None = None
+    declared: Listing[Link] | None = None
+    orphans: Listing[KnownUrl] | None = None
+    alike: Listing[Duplicates] | None = None
+    untitled: Listing[UnlabelledPage] | None = None
+    same_title: Listing[Duplicates] | None = None
+    no_description: Listing[UnlabelledPage] | None = None
+    same_description: Listing[Duplicates] | None = None
+    no_heading: Listing[UnlabelledPage] | None = None
+    same_heading: Listing[Duplicates] | None = None
+    without_alt: Listing[FaultyPage] | None = None
+    mixed_content: Listing[FaultyPage] | None = None
 
     @property
     def pages(self) -> int:
         return sum(self.pages_by_depth.values())
+
+    @property
+    def is_incomplete(self) -> bool:
+        return bool(self.warnings) or self.state == State.RUNNING
 
     def response_ms(self, percentile: int) -> int | None:
         left = self.pages * percentile / 100
@@ -61,26 +93,15 @@ class Findings:
                 return ms
         return None
 
-    def summary(self) -> dict[str, Any]:
-        """The fields of `crawlctl report NAME --json`."""
-        return {
-            "name": self.name,
-            "state": self.state,
-            "stop_reason": self.stop_reason,
-            "pages": self.pages,
-            "counts": self.counts,
-            "broken_links": self.broken.total,
-            "unchecked_links": self.unchecked.total,
-            "redirects": self.redirects.total,
-            "duplicate_pages": self.same_body.total,
-            "missing_titles": self.untitled.total if self.untitled else None,
-            "duplicate_titles": self.same_title.total if self.same_title else None,
-            "median_ms": self.response_ms(50),
-            "p95_ms": self.response_ms(95),
-        }
 
-
-async def read_findings(database: Database, crawl: CrawlRow) -> Findings:
+async def read_findings(
+    database: Database,
+    crawl: CrawlRow,
+    *,
+    is_kept: bool = True,
+    is_ignored: IsIgnored = lambda url: False,
+) -> Findings:
+    options = crawl.options
     async with snapshot(database) as connection:
         at = connection, crawl.id
         if (now := await audit.overview(*at)) is None:
@@ -92,32 +113,91 @@ async def read_findings(database: Database, crawl: CrawlRow) -> Findings:
             counts[row.outcome] += row.urls
             if row.outcome in LEFT_OUT:
                 reasons[Reason(row.reason)] += row.urls
-        links = await read_links(*at)
         slowest = await audit.slowest(*at, MAX_SLOWEST)
-        untitled = same_title = None
-        if crawl.options.keep != "status":
-            untitled = _counted(await audit.untitled(*at, MAX_ROWS))
-            same_title = _counted(await audit.same_title(*at, MAX_ROWS, MAX_EXAMPLES))
         return Findings(
             name=crawl.name,
+            is_kept=is_kept,
+            folder_origin=options.folder_origin,
             **now._asdict(),
-            checked_links=crawl.options.check_links or crawl.options.any_host,
-            checked_assets=crawl.options.assets,
+            checked_links=options.check_links or options.any_host,
+            checked_assets=options.assets,
             bytes=sum(row.bytes for row in groups),
             counts=counts,
+            warnings=await read_warnings(connection, crawl, is_kept=is_kept),
             left_out_reasons=dict(reasons.most_common()),
             pages_by_depth=await audit.pages_by_depth(*at),
             pages_by_response_ms=await audit.pages_by_response_ms(*at),
             pages_by_second=await audit.pages_by_second(*at, PROGRESS_STEPS),
-            broken=links[Verdict.BROKEN],
-            unchecked=links[Verdict.UNCHECKED],
-            redirects=links[Verdict.REDIRECTED],
-            same_body=_counted(await audit.same_body(*at, MAX_ROWS, MAX_EXAMPLES)),
-            untitled=untitled,
-            same_title=same_title,
             slowest=listing(slowest, len(slowest)),
             left_out=listing(await audit.left_out(*at, MAX_ROWS), reasons.total()),
+            **await _of_links(connection, crawl, is_ignored),
+            **await _of_pages(connection, crawl),
         )
+
+
+def _is_audited(options: CrawlOptions) -> bool:
+    return options.edition >= Edition.WHOLE_SITE and options.keep != "status"
+
+
+async def _of_links(
+    connection: Connection, crawl: CrawlRow, is_ignored: IsIgnored
+) -> dict[str, Any]:
+    """The pages' links are the bulk of what is read, so all who need them share one reading."""
+    at = connection, crawl.id
+    aliases = await links.aliases(*at)
+    failing, orphans, fragments = FailingLinks(), Orphans(aliases), Fragments(aliases)
+    await failing.load(*at, is_ignored)
+    if not crawl.options.spider:  # whose Follows stand in place of the pages' links
+        await orphans.load(*at)
+    is_first_reading = True
+    async for ids in ids_in_parts(*at):
+        async with links.linking_pages(*at) as pages:
+            async for page in pages:
+                keys = page.link_keys()
+                if page.notes:
+                    fragments.see(page, keys, ids)
+                if is_first_reading:
+                    failing.see(page, keys)
+                    orphans.see(page, keys)
+        is_first_reading = False
+    found: dict[str, Any] = {
+        "broken": await failing.with_verdict(connection, Verdict.BROKEN),
+        "unchecked": await failing.with_verdict(connection, Verdict.UNCHECKED),
+        "redirects": await failing.with_verdict(connection, Verdict.REDIRECTED),
+        "orphans": await orphans.found(*at),
+    }
+    if crawl.options.edition >= Edition.WHOLE_SITE:
+        found["soft_404s"] = await failing.with_verdict(connection, Verdict.SOFT_404)
+    if _is_audited(crawl.options) and not crawl.options.spider:
+        found["fragments"] = await fragments.broken(*at, is_ignored)
+        found["declared"] = await failing.declared(connection)
+    return found
+
+
+async def _of_pages(connection: Connection, crawl: CrawlRow) -> dict[str, Any]:
+    at = connection, crawl.id
+
+    async def without(label: page_audit.Label) -> Listing[UnlabelledPage]:
+        return _counted(await page_audit.without(*at, label, MAX_ROWS))
+
+    async def same(label: page_audit.Label) -> Listing[Duplicates]:
+        return _counted(await page_audit.same(*at, label, MAX_ROWS, MAX_EXAMPLES))
+
+    same_body = await page_audit.same_body(*at, MAX_ROWS, MAX_EXAMPLES)
+    found: dict[str, Any] = {"same_body": _counted(same_body)}
+    if crawl.options.keep != "status":
+        found |= {"untitled": await without("title"), "same_title": await same("title")}
+    if _is_audited(crawl.options):
+        found |= {
+            "no_description": await without("description"),
+            "same_description": await same("description"),
+            "no_heading": await without("heading"),
+            "same_heading": await same("heading"),
+            "without_alt": _counted(await page_audit.faulty(*at, "without_alt", MAX_ROWS)),
+            "mixed_content": _counted(await page_audit.faulty(*at, "mixed_content", MAX_ROWS)),
+            "alike": await read_near_duplicates(*at),
+        }
+    return found
 
 
 def _counted(rows: list[Counted]) -> Listing[Counted]:

@@ -16,7 +16,8 @@ from crawlctl.rules.units import format_duration, format_size, plural
 from crawlctl.rules.urls import origin_of
 
 
-def render(findings: Findings) -> str:
+def render(findings: Findings, folder: str | None = None) -> str:
+    """`folder` is the one that `check` served."""
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_file),
         autoescape=True,
@@ -33,12 +34,14 @@ def render(findings: Findings) -> str:
         "problem": wording.problem,
         "explanation": wording.explanation,
         "shown": wording.shown,
+        "without_folder": partial(wording.without_folder, findings=findings),
         "shown_url": partial(wording.shown_url, home=origin_of(findings.first_seed)),
     }
+    environment.globals["served"] = findings.folder_origin and f"{findings.folder_origin}/"
     style, script = _file("report.css"), _file("report.js")
     return environment.get_template("report.html").render(
         report=findings,
-        site=site_of(findings.first_seed),
+        site=folder or site_of(findings.first_seed),
         caveat=wording.caveat(findings),
         charts=charts,
         version=version("crawlctl"),

@@ -24,6 +24,7 @@ _PROBLEMS: dict[str | None, str] = {
     Reason.TLS: "TLS failure",
     Reason.PROXY: "Proxy failure",
     Reason.ORIGIN_GIVEN_UP: "Server unavailable",
+    Reason.SOFT_404: "Soft 404",
 }
 _TOLD_BY_STATUS = (
     Reason.MISSING,
@@ -77,6 +78,12 @@ def caveat(findings: Findings) -> str | None:
 def shown(text: str) -> str:
     text = _UNSAFE.sub("\ufffd", text)
     return text if len(text) <= MAX_SHOWN else f"{text[:MAX_SHOWN]}…"
+
+
+def without_folder(text: str, findings: Findings) -> str:
+    """A folder's port differs at each run, and is closed afterwards. Its paths stay true."""
+    origin = findings.folder_origin
+    return text.replace(f"{origin}/", "/") if origin else text
 
 
 def shown_url(url: str, home: str) -> str:

@@ -7,20 +7,16 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
-    ARRAY,
     ColumnElement,
     Double,
     FromClause,
     Integer,
-    Text,
     cast,
     func,
     select,
     true,
 )
-from sqlalchemy.dialects.postgresql import aggregate_order_by
 
-from crawlctl.reading.media import HTML, XHTML
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.states import State
 from crawlctl.store.database import Connection
@@ -38,7 +34,7 @@ from crawlctl.store.queries.links import WAS_FETCHED, is_post
 from crawlctl.store.query import AnySelect, param, query
 from crawlctl.store.schema.tables import counts, crawl, page, seed, url
 
-_MOST = param("most", Integer)
+MOST = param("most", Integer)
 
 
 class Overview(NamedTuple):
@@ -94,8 +90,8 @@ async def outcomes(connection: Connection, crawl_id: int) -> list[OutcomeCount]:
     return await _outcomes.all(connection, crawl=crawl_id)
 
 
-def _own_pages(answer: FromClause, *columns: ColumnElement[Any]) -> AnySelect:
-    """The site's fetched pages. `answer` is each one's row of `page`, from `_answer`."""
+def own_pages(answer: FromClause, *columns: ColumnElement[Any]) -> AnySelect:
+    """The site's fetched pages. `answer` is each one's row of `page`, from `answer_row`."""
     return (
         select(*columns)
         .select_from(url.join(answer, true()))
@@ -104,17 +100,8 @@ def _own_pages(answer: FromClause, *columns: ColumnElement[Any]) -> AnySelect:
     )
 
 
-def _answer() -> FromClause:
+def answer_row() -> FromClause:
     return row_of(page, url_id=url.c.id)
-
-
-def _is_html(answer: FromClause) -> ColumnElement[bool]:
-    return answer.c.content_type.in_([HTML, XHTML])
-
-
-def _is_indexable(answer: FromClause) -> ColumnElement[bool]:
-    """A search engine sends no POST."""
-    return ~answer.c.noindex & ~is_post(url)
 
 
 class _Bar(NamedTuple):
@@ -128,7 +115,7 @@ def _bar(value: ColumnElement[Any]) -> tuple[ColumnElement[Any], ColumnElement[i
 
 @query(_Bar)
 def _depths() -> AnySelect:
-    return _own_pages(_answer(), *_bar(url.c.depth)).group_by(url.c.depth)
+    return own_pages(answer_row(), *_bar(url.c.depth)).group_by(url.c.depth)
 
 
 async def pages_by_depth(connection: Connection, crawl_id: int) -> dict[int, int]:
@@ -137,8 +124,8 @@ async def pages_by_depth(connection: Connection, crawl_id: int) -> dict[int, int
 
 @query(_Bar)
 def _response_times() -> AnySelect:
-    answer = _answer()
-    return _own_pages(answer, *_bar(answer.c.elapsed_ms)).group_by(answer.c.elapsed_ms)
+    answer = answer_row()
+    return own_pages(answer, *_bar(answer.c.elapsed_ms)).group_by(answer.c.elapsed_ms)
 
 
 async def pages_by_response_ms(connection: Connection, crawl_id: int) -> dict[int, int]:
@@ -147,11 +134,11 @@ async def pages_by_response_ms(connection: Connection, crawl_id: int) -> dict[in
 
 @query(_Bar)
 def _arrivals() -> AnySelect:
-    answer, steps = _answer(), param("steps", Integer)
+    answer, steps = answer_row(), param("steps", Integer)
     asked = seconds(answer.c.fetched_at)
     arrived = asked + cast(answer.c.elapsed_ms, Double) / 1000.0
     # Materialized, since it is read twice: for the span of time, and then for the steps.
-    times = _own_pages(answer, asked.label("asked"), arrived.label("arrived"))
+    times = own_pages(answer, asked.label("asked"), arrived.label("arrived"))
     time = times.cte("times").prefix_with("MATERIALIZED")
     start = func.min(time.c.asked)
     length = func.greatest(func.max(time.c.arrived) - start, 0.001, type_=Double)
@@ -174,97 +161,17 @@ class SlowPage(NamedTuple):
 
 @query(SlowPage)
 def _slowest() -> AnySelect:
-    answer = _answer()
+    answer = answer_row()
     return (
-        _own_pages(answer, url.c.url, answer.c.elapsed_ms, url.c.bytes)
+        own_pages(answer, url.c.url, answer.c.elapsed_ms, url.c.bytes)
         .where(~is_post(url))  # its time would be taken for that of the page at its URL
         .order_by(answer.c.elapsed_ms.desc(), url.c.id)
-        .limit(_MOST)
+        .limit(MOST)
     )
 
 
 async def slowest(connection: Connection, crawl_id: int, most: int) -> list[SlowPage]:
     return await _slowest.all(connection, crawl=crawl_id, most=most)
-
-
-class UntitledPage(NamedTuple):
-    url: str
-    depth: int
-    bytes: int | None
-    total: int  # of such pages, with those that are not listed
-
-
-@query(UntitledPage)
-def _untitled() -> AnySelect:
-    answer = _answer()
-    return (
-        _own_pages(answer, url.c.url, url.c.depth, url.c.bytes, func.count().over().label("total"))
-        .where(_is_html(answer), answer.c.title.is_(None), _is_indexable(answer))
-        .order_by(url.c.depth, url.c.id)
-        .limit(_MOST)
-    )
-
-
-async def untitled(connection: Connection, crawl_id: int, most: int) -> list[UntitledPage]:
-    return await _untitled.all(connection, crawl=crawl_id, most=most)
-
-
-class Duplicates(NamedTuple):
-    title: str | None
-    bytes: int | None
-    pages: int
-    urls: list[str]  # the first few
-    total: int  # of such groups, with those that are not listed
-
-
-def _duplicates(answer: FromClause, alike: ColumnElement[Any]) -> AnySelect:
-    """Pages that agree on a canonical URL, or ask not to be indexed, have been dealt with."""
-    # Comparing bytes is far quicker than comparing by the database's locale.
-    name = func.coalesce(answer.c.canonical, answer.c.final_url, url.c.url).collate("C")
-    urls = func.array_agg(aggregate_order_by(url.c.url, url.c.depth, url.c.id), type_=ARRAY(Text))
-    return (
-        _own_pages(
-            answer,
-            func.min(answer.c.title.collate("C")).label("title"),
-            func.max(url.c.bytes).label("bytes"),
-            func.count().label("pages"),
-            urls[1 : param("examples", Integer)].label("urls"),
-            func.count().over().label("total"),
-        )
-        .where(_is_indexable(answer))
-        .group_by(alike)
-        .having(func.min(name) != func.max(name))
-        .order_by(func.count().desc(), func.min(url.c.id))
-        .limit(_MOST)
-    )
-
-
-@query(Duplicates)
-def _same_body() -> AnySelect:
-    answer = _answer()
-    return _duplicates(answer, answer.c.sha256).where(url.c.bytes > 0)
-
-
-async def same_body(
-    connection: Connection, crawl_id: int, most: int, examples: int
-) -> list[Duplicates]:
-    return await _same_body.all(connection, crawl=crawl_id, most=most, examples=examples)
-
-
-@query(Duplicates)
-def _same_title() -> AnySelect:
-    answer = _answer()
-    return (
-        _duplicates(answer, answer.c.title.collate("C"))
-        .where(_is_html(answer), answer.c.title.is_not(None))
-        .having(func.count(answer.c.sha256.distinct()) > 1)
-    )
-
-
-async def same_title(
-    connection: Connection, crawl_id: int, most: int, examples: int
-) -> list[Duplicates]:
-    return await _same_title.all(connection, crawl=crawl_id, most=most, examples=examples)
 
 
 class LeftOutUrl(NamedTuple):
@@ -286,7 +193,7 @@ def _left_out() -> AnySelect:
     return (
         select(kept.c.url, kept.c.reason, kept.c.detail, found_on.label("found_on"))
         .select_from(ranked.join(kept, true()))
-        .where(ranked.c.place <= _MOST)
+        .where(ranked.c.place <= MOST)
         .order_by(ranked.c.place, kept.c.reason)
     )
 

@@ -2,17 +2,21 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Collection, Sequence
 from contextlib import AbstractAsyncContextManager
+from itertools import islice
 from typing import Any, NamedTuple
 
+import orjson
 from sqlalchemy import (
     ARRAY,
     JSON,
+    Boolean,
     ColumnElement,
     FromClause,
     FunctionElement,
     Integer,
+    LargeBinary,
     Text,
     and_,
     case,
@@ -29,11 +33,13 @@ from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
+from crawlctl.reading.media import HTML, XHTML
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.store.database import Connection
-from crawlctl.store.expressions import ENDED, URL_IDS, redirect_chain, row_of, value_of
+from crawlctl.store.expressions import CRAWL, ENDED, URL_IDS, redirect_chain, row_of, value_of
 from crawlctl.store.query import AnySelect, param, query
+from crawlctl.store.records import StoredNotes
 from crawlctl.store.schema.tables import page, url
 
 ROWS_AT_ONCE = 500
@@ -103,30 +109,50 @@ def on_pages(
     return _links.stream(connection, at_once=LINKS_AT_ONCE, ids=list(url_ids))
 
 
-class _PackedLinks(NamedTuple):
+class LinkingPage(NamedTuple):
     id: int
-    links: bytes
+    key: bytes
+    is_sitemap: bool
+    packed: bytes
+    notes: str | None  # StoredNotes as JSON, which few pages need to have parsed
+
+    @property
+    def has_roles(self) -> bool:
+        """False if its notes are sure to be only on fragments."""
+        return bool(self.notes and ('"images":' in self.notes or '"declared":' in self.notes))
+
+    def link_keys(self) -> tuple[bytes, ...]:
+        """In order. Far quicker than `unpack_links`."""
+        return struct.unpack("x16s" * (len(self.packed) // 17), self.packed)
+
+    def parsed_notes(self) -> StoredNotes:
+        notes: StoredNotes = orjson.loads(self.notes or "{}")
+        return notes
 
 
-@query(_PackedLinks)
-def _packed() -> AnySelect:
+@query(LinkingPage)
+def _linking_pages() -> AnySelect:
     answer = row_of(page, url_id=url.c.id)
     return (
-        select(url.c.id, answer.c.links)
+        select(
+            url.c.id,
+            url.c.key,
+            (~url.c.charged).label("is_sitemap"),
+            answer.c.links.label("packed"),
+            cast(answer.c.link_notes, Text).label("notes"),
+        )
         .join_from(url, answer, true())
-        .where(ENDED, WAS_FETCHED)
+        .where(ENDED, WAS_FETCHED, or_(~url.c.charged, ~param("only_sitemaps", Boolean)))
         .order_by(url.c.seq)
     )
 
 
-async def keys_by_page(
-    connection: Connection, crawl_id: int
-) -> AsyncIterator[tuple[int, tuple[bytes, ...]]]:
-    """Each page's id, and the keys of its links in order. Far quicker than `unpack_links`."""
-    stream = _packed.stream(connection, at_once=ROWS_AT_ONCE, binary=True, crawl=crawl_id)
-    async with stream as pages:
-        async for url_id, packed in pages:
-            yield url_id, struct.unpack("x16s" * (len(packed) // 17), packed)
+def linking_pages(
+    connection: Connection, crawl_id: int, *, only_sitemaps: bool = False
+) -> AbstractAsyncContextManager[AsyncIterable[LinkingPage]]:
+    return _linking_pages.stream(
+        connection, at_once=ROWS_AT_ONCE, binary=True, crawl=crawl_id, only_sitemaps=only_sitemaps
+    )
 
 
 class Detour(NamedTuple):
@@ -134,6 +160,7 @@ class Detour(NamedTuple):
 
     id: int
     key: bytes
+    url: str
     hops: int
     kind: str
     outcome: str
@@ -163,12 +190,14 @@ def _detours() -> AnySelect:
         select(
             url.c.id,
             url.c.key,
+            url.c.url,
             func.coalesce(last.c.hop, 0).label("hops"),
             *end.c["kind", "outcome", "reason", "status"],
             named_by.label("named_by"),
         )
         .select_from(url.outerjoin(last, true()).join(end, true()))
-        .where(ENDED, ~WAS_FETCHED, url.c.outcome != Outcome.SKIPPED)
+        .where(ENDED, or_(~WAS_FETCHED, url.c.reason == Reason.SOFT_404))
+        .where(url.c.outcome != Outcome.SKIPPED)
     )
 
 
@@ -250,3 +279,81 @@ async def anchors(connection: Connection, places: Sequence[Place]) -> dict[Place
     ids, numbers = [url_id for url_id, _ in places], [number for _, number in places]
     rows = await _anchors.all(connection, ids=ids, numbers=numbers)
     return {(row.id, row.number): row for row in rows}
+
+
+class Alias(NamedTuple):
+    key: bytes
+    stands_for: bytes
+    keeps_fragment: bool
+
+
+@query(Alias)
+def _aliases() -> AnySelect:
+    # Only a redirect's row of `page` is looked up.
+    is_redirect = and_(url.c.outcome == Outcome.REDIRECTED, url.c.twin.is_(None))
+    target = case((is_redirect, value_of(page.c.redirect_to, url_id=url.c.id)), else_=url.c.twin)
+    head = cast(value_of(page.c.head, url_id=url.c.id), Text)
+    has_own = or_(url.c.reason.is_not(None), head.regexp_match(r'"location", ?"[^"]*#'))
+    keeps_fragment = case((is_redirect, has_own.is_not(True)), else_=true())
+    return select(
+        url.c.key, target.label("stands_for"), keeps_fragment.label("keeps_fragment")
+    ).where(ENDED, or_(is_redirect, url.c.twin.is_not(None)))
+
+
+async def aliases(connection: Connection, crawl_id: int) -> list[Alias]:
+    """URLs whose page is stored under another: redirects, and spellings on the www twin."""
+    return await _aliases.all(connection, binary=True, crawl=crawl_id)
+
+
+class PageIds(NamedTuple):
+    key: bytes
+    ids: str
+
+
+@query(PageIds)
+def _page_ids() -> AnySelect:
+    answer = row_of(page, url_id=url.c.id)
+    is_real = url.c.reason.is_distinct_from(Reason.SOFT_404.value)
+    return (
+        select(url.c.key, answer.c.ids)
+        .join_from(url, answer, true())
+        .where(ENDED, WAS_FETCHED, is_real, answer.c.ids.is_not(None))
+    )
+
+
+def page_ids(
+    connection: Connection, crawl_id: int
+) -> AbstractAsyncContextManager[AsyncIterable[PageIds]]:
+    return _page_ids.stream(connection, at_once=ROWS_AT_ONCE, binary=True, crawl=crawl_id)
+
+
+class KnownUrl(NamedTuple):
+    key: bytes
+    url: str
+    title: str | None
+    is_page: bool  # fetched as HTML, and no seed
+
+
+@query(KnownUrl)
+def _by_keys() -> AnySelect:
+    given = func.unnest(param("keys", ARRAY(LargeBinary))).table_valued("key").render_derived()
+    known = row_of(url, crawl_id=CRAWL, key=given.c.key)
+    answer = row_of(page, url_id=known.c.id)
+    is_page = and_(
+        known.c.outcome == Outcome.FETCHED,
+        known.c.kind == UrlKind.PAGE,
+        known.c.depth > 0,
+        answer.c.content_type.in_([HTML, XHTML]),
+    )
+    return select(
+        known.c.key, known.c.url, answer.c.title, is_page.is_(True).label("is_page")
+    ).select_from(given.join(known, true()).outerjoin(answer, true()))
+
+
+async def by_keys(
+    connection: Connection, crawl_id: int, keys: Collection[bytes]
+) -> AsyncIterator[KnownUrl]:
+    rest = iter(keys)
+    while piece := list(islice(rest, LINKS_AT_ONCE)):
+        for row in await _by_keys.all(connection, crawl=crawl_id, keys=piece):
+            yield row

@@ -1,0 +1,1 @@
+"""`check`: a crawl and its report in one step, which leaves nothing behind."""
