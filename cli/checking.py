@@ -150,7 +150,7 @@ def _conclude(
     from crawlctl.results.report import junit as junit_format
     from crawlctl.results.report import page, summary
 
-    failed, name = failures(findings), folder and folder.as_posix()
+    failed, name = failures(findings), folder.as_posix() if folder else None
     with suppress(BrokenPipeError):  # a reader that leaves early must not undo the exit status
         if junit:
             with destinations.text_file(None if junit == "-" else Path(junit)) as file:

@@ -14,6 +14,11 @@ EXAMPLES = {
         "Scrape items with your own Python.": "shop.example --spider shop.py",
         "Crawl a list of sites in the background.": "--seeds sites.txt --name sites --detach",
     },
+    "check": {
+        "Check a site's build, with a file for CI to show.": "site/ --junit check.xml",
+        "Check a preview, but not its links to other sites.": "preview.example.com --offline",
+        "Pass over known failures.": "site/ --ignore '/old/*' --ignore 'https://x.example/*'",
+    },
     "resume": {
         "Go on after a pause.": "docs",
         "Lift the page budget.": "docs --max-pages none",

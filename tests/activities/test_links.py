@@ -136,7 +136,7 @@ def marked_pages(site):
     site.route("/rel", Reply(body="<link rel=canonical href=/real><a rel=nofollow href=/c>"))
     site.page("/later", ["/latest"])
     site.page("/latest", ["/both"])
-    return ["/", "/meta", "/header", "/rel", "/later", "/latest", "/both", "/c"]
+    return ["/", "/meta", "/header", "/rel", "/later", "/latest", "/both", "/c", "/real"]
 
 
 def test_nofollow_pages_are_not_followed_and_noindex_and_canonical_are_recorded(stack, site):
@@ -179,15 +179,6 @@ def test_check_links_requests_each_off_site_link_once_and_goes_no_further(stack,
         *("link_checked", None, "missing", "link_checked", "robots")
     ]
     assert run["/ok"].sha256 is None
-
-
-def test_a_checked_link_that_redirects_within_the_www_twin_opens_no_crawl_there(stack, make_site):
-    site = make_site("h.localhost")
-    site.page("/", [site.url("/old", "www.h.localhost")])
-    site.route("/old", redirect("/new"))
-    site.page("/new", ["/beyond"])
-    stack.crawl(site.url("/"), check_links=True, allow_private=True)
-    assert_requested(site, "/", "/old", "/new")
 
 
 def test_links_under_a_long_base_are_cut_off_and_the_page_says_so(stack, site):

@@ -37,4 +37,4 @@ def test_a_manual_is_crawled_as_wget_finds_it_and_each_page_once(
     status = stack.json("start", ours.url("/index.html"), "--delay", 0)
     assert sorted(ours.targets()) == sorted(set(theirs.targets()))
     assert len(ours.targets()) > 500
-    assert status["stop_reason"] == "exhausted"
+    assert (status["stop_reason"], status["warnings"]) == ("exhausted", [])

@@ -7,12 +7,13 @@ import typer.main
 
 from crawlctl.cli.app import app
 from crawlctl.cli.help import EXAMPLES
+from crawlctl.results.warnings.warning import Code
 from crawlctl.rules.options import DEFAULTS, SPECS, flag_of
 from crawlctl.rules.outcomes import Outcome, Reason
 
 ROOT = Path(__file__).parents[2]
-GENERATED = [ROOT / "docs" / "commands.md", ROOT / "docs" / "outcomes.md"]
-TAKE_CRAWL_OPTIONS = ("start", "recrawl", "resume")
+GENERATED = [ROOT / "docs" / name for name in ("commands.md", "outcomes.md", "warnings.md")]
+TAKE_CRAWL_OPTIONS = ("start", "check", "recrawl", "resume")
 
 
 def table(header, rows):
@@ -74,8 +75,13 @@ def reasons():
     return table(["outcome", "reason", "case"], rows)
 
 
+def warnings():
+    rows = [[f"`{code}`", f"{code.unit}s {code.meaning}"] for code in Code]
+    return table(["code", "what is counted"], rows)
+
+
 def regenerated(text):
-    makers = {"options": options, "commands": commands, "reasons": reasons}
+    makers = {"options": options, "commands": commands, "reasons": reasons, "warnings": warnings}
     return re.sub(
         r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)",
         lambda found: f"{found[1]}{makers[found[2]]()}\n{found[3]}",

@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from crawlctl.engine.context import CrawlContext
-from crawlctl.engine.visit import link_cache, links
+from crawlctl.engine.visit import link_cache, page_links
 from crawlctl.engine.visit.links import FoundLinks, LinkAdmission
 from crawlctl.reading.links import Link, LinkKind
 from crawlctl.rules.admission import UrlKind, identity_of
@@ -110,11 +110,11 @@ def test_a_huge_link_is_refused_unread_and_a_huge_fragment_is_not_kept(monkeypat
     hrefs = ["/q?" + "a&" * 10**6, "/p#" + "é" * 10**6, "/" + "./" * 10**6 + "padded"]
     too_long, plain = admit(found(hrefs)).discovered
     assert (too_long.reason, plain.url) == ("url_too_long", f"{HOME}p")
-    assert len(plain.original_url) == len(f"{HOME}p#") + links.MAX_FRAGMENT
+    assert len(plain.original_url) == len(f"{HOME}p#") + page_links.MAX_FRAGMENT
     assert [url for _, url in normalized] == [f"{HOME}p"]
 
 
-@pytest.mark.parametrize(("owner", "name"), [(links, "refusal"), (link_cache, "resolve")])
+@pytest.mark.parametrize(("owner", "name"), [(page_links, "refusal"), (link_cache, "resolve")])
 def test_other_tasks_run_however_slow_each_link_is(monkeypatch, owner, name):
     clock = Clock()
     calls = clock.charge(monkeypatch, owner, name, 0.002)

@@ -13,7 +13,7 @@ from crawlctl.reading.body import read
 from crawlctl.reading.reader import Reader
 from crawlctl.rules.crashes import DEAD_AFTER, SUSPECT_AFTER
 from crawlctl.store.politeness import robots
-from crawlctl.store.queue import commits
+from crawlctl.store.queue import commits, results
 from crawlctl.store.queue.workers import TIME_TO_LIVE
 from tests.engine.clock import until
 from tests.engine.world import Answer, numbered
@@ -52,7 +52,7 @@ def test_a_bug_in_the_commit_counts_no_crash_against_its_urls(world, monkeypatch
     async def test():
         await world.create("/")
         with monkeypatch.context() as patch:
-            patch.setattr(commits, "_VISITS", commits._VISITS.replace("due_at", "due_ta"))
+            patch.setattr(results, "_VISITS", results._VISITS.replace("due_at", "due_ta"))
             for _ in range(DEAD_AFTER + 1):
                 with pytest.raises(psycopg.errors.UndefinedColumn):
                     await world.run_batch()

@@ -146,7 +146,7 @@ async def test_links_have_their_text_and_rel(write, shop):
         f"{shop.url()},{shop.url('/hidden')},'@me,",
     ]
     lines = (await write(shop.name, "links.jsonl", "links")).read_text().splitlines()
-    assert len(lines) == 8  # the redirect is none
+    assert len(lines) == 9  # a canonical URL is one, and the redirect is none
     away = {"source": shop.url(), "target": "http://127.0.0.2:1/", "anchor_text": "Away", "rel": ""}
     assert away in map(json.loads, lines)
 

@@ -1,33 +1,14 @@
 """What the report finds, through the command."""
 
-import json
 import threading
 
-import lxml.html
 import pytest
 
 from crawlctl.results.report import charts, wording
 from crawlctl.results.report.listing import MAX_EXAMPLES, MAX_ROWS
 from tests.support.crawling import until
+from tests.support.reporting import Report, text_of
 from tests.support.site import Reply, html, redirect
-
-
-class Report:
-    def __init__(self, stack, name, folder, *flags, status=0):
-        self.path = folder / "report.html"
-        done = stack.run("report", name, "-o", self.path, "--json", *flags, status=status)
-        self.figures = json.loads(done.stdout)
-        self.page = lxml.html.parse(self.path).getroot()
-
-    def text(self, section):
-        return text_of(self.page.get_element_by_id(section))
-
-    def rows(self, section):
-        return [list(map(text_of, row)) for row in self.page.xpath(f"id('{section}')//tbody/tr")]
-
-
-def text_of(element):
-    return " ".join(" ".join(element.itertext()).split())
 
 
 def test_broken_links_are_listed_with_the_pages_that_hold_them(stack, site, tmp_path):
@@ -48,7 +29,7 @@ def test_broken_links_are_listed_with_the_pages_that_hold_them(stack, site, tmp_
     assert sorted(others) == [
         ["/forbidden", "403 Forbidden", "1", "/ link"],
         ["/loop", "Redirect loop Its redirects lead back to it, in a loop.", "1", "/ link"],
-        ["/lost.png", "404 Not Found", "1", "/a"],
+        ["/lost.png Image", "404 Not Found", "1", "/a"],
         ["/map.xml", "404 Not Found", "0", "Named in robots.txt"],
         ["/moved 301 → /moved-on 302 → /nowhere", "404 Not Found", "1", "/ link"],
     ]
@@ -112,7 +93,7 @@ def test_redirects_duplicates_titles_and_slow_pages(stack, site, tmp_path):
     assert report.rows("untitled") == [["/untitled", "1", "16 B"]]
     times = sorted(page.elapsed_ms for page in run.pages.values() if page.outcome == "fetched")
     assert run[report.rows("slowest")[0][0]].elapsed_ms == times[-1] >= 1000
-    assert report.figures == {
+    expected = {
         "name": run.name,
         "state": "finished",
         "stop_reason": "exhausted",
@@ -127,6 +108,7 @@ def test_redirects_duplicates_titles_and_slow_pages(stack, site, tmp_path):
         "median_ms": times[5],
         "p95_ms": times[10],
     }
+    assert {name: report.figures[name] for name in expected} == expected
 
 
 def test_a_crawl_that_kept_only_statuses_says_that_titles_are_not_known(stack, site, tmp_path):

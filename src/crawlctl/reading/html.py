@@ -118,7 +118,7 @@ def read_html(
             )
         elif href := _read_tag(page, name, found, token):
             links.append(Link(href, "", "", LinkKind.PAGE))
-        if "ttp:" in source and len(page.over_http) < MAX_NOTED:
+        if found and "http:" in source.lower() and len(page.over_http) < MAX_NOTED:
             _note_plain_http(page, name, found)
         if assets and (name != "a" or "style" in found):
             style = text[start:end] if name == "style" else found.get("style", "")

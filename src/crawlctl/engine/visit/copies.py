@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from zlib import crc32
 
+from crawlctl.reading.audit.facts import OPENING
 from crawlctl.reading.links import FollowedLink, Link
 from crawlctl.reading.markup import visible_text
 
@@ -61,6 +62,8 @@ def _leads_deeper(href: str) -> bool:
 
 
 def _fingerprint(opening: str, hrefs: list[str]) -> bytes:
-    text = visible_text(" <".join(opening.split("<", TAGS_COMPARED)[:TAGS_COMPARED]))
-    words = [word for word in text.split() if not _VARYING.search(word)][:WORDS_COMPARED]
-    return crc32(" ".join([*words, *hrefs]).encode(errors="replace")).to_bytes(FINGERPRINT_BYTES)
+    # Where a page was cut depends on what varies, so it is cut again by tags and by words.
+    tags, words = (TAGS_COMPARED, WORDS_COMPARED) if len(opening) >= OPENING else (None, None)
+    text = visible_text(" <".join(opening.split("<")[:tags]))
+    constant = [word for word in text.split() if not _VARYING.search(word)][:words]
+    return crc32(" ".join([*constant, *hrefs]).encode(errors="replace")).to_bytes(FINGERPRINT_BYTES)

@@ -19,10 +19,10 @@ from crawlctl.rules.urls import resolve
 MAX_ID_CHARACTERS = 1_000_000  # of all of a page's ids together
 MAX_EXAMPLES = 5
 MAX_ROUTES_TRIED = 20
-OPENING = 4000  # characters of markup
+OPENING = 8000  # characters of markup
 # Only a page within these limits is parsed to see whether it is an empty shell.
 MAX_SHELL_LINKS = 50
-MAX_SHELL_SAMPLE = 600
+MAX_SHELL_TEXT = 600
 MAX_SHELL_CHARACTERS = 500_000
 
 _NO_SIGN = Sign(0)
@@ -47,7 +47,7 @@ class PageAudit(NamedTuple):
     ids: str | None  # each between line breaks; None if a browser may well find others
     sketch: bytes | None
     faults: Faults | None
-    opening: str  # its title, and the markup with which its own content begins
+    opening: str  # a small page whole; or else its title, and the start of its own content
     signs: Sign
     says_not_found: bool
 
@@ -56,7 +56,7 @@ def audit_page(page: HtmlPage, text: str, url: str, base: str) -> PageAudit:
     start, end = _own_content(page, text)
     heading = _heading(text, page.starts["h1"]) if "h1" in page.starts else ""
     sample = sample_of(text, start, end)
-    is_shell = page.has_script and _is_shell(page, text, sample)
+    is_shell = page.has_script and _is_shell(page, text, start, end, sample)
     route = _hash_route(page, url, base) if page.fragments else None
     signs = Sign.SCRIPT_SHELL if is_shell else _NO_SIGN
     if route:
@@ -70,7 +70,7 @@ def audit_page(page: HtmlPage, text: str, url: str, base: str) -> PageAudit:
         ids=None if is_shell or page.refresh else _ids(page),
         sketch=sketch_of(sample, end - start),
         faults=_faults(page, url, route),
-        opening=f"{page.title} {text[start : start + OPENING]}",
+        opening=text if len(text) < OPENING else _opening(page, text, start),
         signs=signs,
         says_not_found=says_not_found(page.title or "", heading, text, start, end),
     )
@@ -95,6 +95,10 @@ def _own_content(page: HtmlPage, text: str) -> tuple[int, int]:
     return start, end if end >= 0 else len(text)
 
 
+def _opening(page: HtmlPage, text: str, start: int) -> str:
+    return f"{page.title or ''} {text[start : start + OPENING]}"
+
+
 def _heading(text: str, start: int) -> str:
     end = _HEADING_END.search(text, start, start + MAX_LINK_MARKUP)
     markup = text[start : end.start() if end else start + MAX_LINK_MARKUP]
@@ -109,12 +113,19 @@ def _ids(page: HtmlPage) -> str | None:
     return ids if len(ids) <= MAX_ID_CHARACTERS else None
 
 
-def _is_shell(page: HtmlPage, text: str, sample: str) -> bool:
+def _is_shell(page: HtmlPage, text: str, start: int, end: int, sample: str) -> bool:
     if len(page.links) > MAX_SHELL_LINKS or len(text) > MAX_SHELL_CHARACTERS:
         return False
-    # A sample may have fallen within a script, and a shell is mostly script.
-    has_little_text = len(" ".join(sample.split())) <= MAX_SHELL_SAMPLE or "h1" not in page.starts
-    return has_little_text and looks_like_shell(text.encode(errors="replace"), "utf-8")
+    # A long sample alone proves nothing, as it may have fallen within a script.
+    if ("h1" in page.starts and not _is_short(sample)) or not _is_short(
+        visible_text(text[start:end])
+    ):
+        return False
+    return looks_like_shell(text.encode(errors="replace"), "utf-8")
+
+
+def _is_short(text: str) -> bool:
+    return len(" ".join(text.split())) <= MAX_SHELL_TEXT
 
 
 def _hash_route(page: HtmlPage, url: str, base: str) -> str | None:

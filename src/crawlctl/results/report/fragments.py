@@ -56,7 +56,8 @@ class Fragments:
         self._missing: dict[tuple[bytes, str], _Missing] = {}
 
     def see(self, page: LinkingPage, keys: tuple[bytes, ...], ids_of: dict[bytes, str]) -> None:
-        final, missed = self._final, {}
+        final = self._final
+        missed: dict[tuple[bytes, str], str] = {}
         for number, name, text in page.parsed_notes().get("fragments", ()):
             key = page.key if number == OWN_PAGE else keys[number]
             ids = ids_of.get(final.get(key, key))

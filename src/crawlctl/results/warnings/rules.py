@@ -7,7 +7,7 @@ stop a seed, or make up much of the site.
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from crawlctl.results.warnings.evidence import NOTHING, Evidence, Found, read_evidence
 from crawlctl.results.warnings.warning import Code, CrawlWarning
@@ -16,7 +16,7 @@ from crawlctl.rules.options import NO_DEPTH_LIMIT, flag_of
 from crawlctl.rules.outcomes import Reason, Sign
 from crawlctl.rules.scope import site_of
 from crawlctl.rules.states import State, StopReason
-from crawlctl.rules.urls import path_of, target_of
+from crawlctl.rules.urls import path_of
 from crawlctl.store.queries.lacking import Redirect, Source
 from crawlctl.store.queue.fields import ANY_PAGE
 from crawlctl.store.records import CrawlRow
@@ -27,6 +27,9 @@ MANY_SHELLS, SHARE_OF_SHELLS = 20, 0.05  # either is enough
 DOOR_PAGES = 10  # a crawl that ends with no more has hardly got in
 DOOR_FACTOR = 10  # nor has one that was kept from so many times its pages
 PAGES_TO_JUDGE_SELECTORS = 100  # while the crawl runs
+
+# Under these, a path in a query chooses the page, and is no way back from it.
+_NAMES_OF_PAGES = ("id", "p", "page", "path", "q", "route", "title")
 
 Warnings = Iterator[CrawlWarning]
 
@@ -209,6 +212,6 @@ def _leads_to_login(redirect: Redirect) -> bool:
 def _place(redirect: Redirect) -> str:
     """Its target, less a query that only tells the way back."""
     place, _, query = redirect.target.partition("?")
-    way_back = unquote(target_of(redirect.url))
-    is_way_back = path_of(redirect.url) != "/" and way_back in unquote(unquote(query))
-    return place if is_way_back else redirect.target
+    own = unquote(path_of(redirect.url))
+    values = (value for name, value in parse_qsl(query) if name.lower() not in _NAMES_OF_PAGES)
+    return place if own != "/" and any(own in unquote(v) for v in values) else redirect.target
