@@ -6,9 +6,10 @@ import tracemalloc
 import pytest
 
 from crawlctl.engine.context import CrawlContext
-from crawlctl.engine.visit import link_cache, page_links
+from crawlctl.engine.visit import page_links
 from crawlctl.engine.visit.links import FoundLinks, LinkAdmission
 from crawlctl.reading.links import Link, LinkKind
+from crawlctl.rules import link_cache
 from crawlctl.rules.admission import UrlKind, identity_of
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.scope import Scope, Seeds

@@ -7,11 +7,11 @@ import pytest
 
 from crawlctl.engine.batch.loop import Batch
 from crawlctl.engine.visit import records
-from crawlctl.engine.visit.link_cache import PageResolver
 from crawlctl.engine.waiting import in_background
 from crawlctl.reading.body import read
 from crawlctl.reading.reader import Reader
 from crawlctl.rules.crashes import DEAD_AFTER, SUSPECT_AFTER
+from crawlctl.rules.link_cache import PageResolver
 from crawlctl.store.politeness import robots
 from crawlctl.store.queue import commits, results
 from crawlctl.store.queue.workers import TIME_TO_LIVE

@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress, repeat
+from operator import contains
 
 from crawlctl.reading.css import css_urls, needs_request
 from crawlctl.reading.links import Link, LinkKind
 from crawlctl.reading.markup import (
-    PLAIN_ID,
+    MANY_PLAIN,
+    PLAIN_AT_ONCE,
     PLAIN_LINK,
+    Plain,
     TagFinder,
     attributes,
     decode_references,
@@ -20,6 +24,7 @@ from crawlctl.reading.relations import MAX_DECLARED, Declared, declared_page
 MAX_TITLE = 1000
 MAX_LINK_TEXT = 200
 MAX_REL = 100
+MAX_NOTED_HREF = 4096  # characters of a link whose fragment is checked
 MAX_NOTED = 1000  # of a page's images without alt text, and of what it loads over plain HTTP
 # A link's `rel` goes on after this with its mark, if it has one: "confirm", or a method such as
 # "delete". `Link` cannot gain a field, as the workers of past releases are sent it too.
@@ -86,19 +91,18 @@ def read_html(
     """Read a page. Links stop soon after `max_links`, so that the caller can tell an excess."""
     text = text.replace("\0", "\ufffd")
     page = HtmlPage()
-    links, fragments, page_kind = page.links, page.fragments, LinkKind.PAGE
+    links, plain = page.links, Plain([], [], page.ids)
     labelled: set[str] = set()
-    for name, source, start, end in (_ASSET_TAGS if assets else _PAGE_TAGS).find(text, xml=xml):
-        if name is PLAIN_LINK:
-            if len(links) <= max_links:
-                label = text[start:end] if end >= 0 else _text_once(text, start, source, labelled)
-                label = one_line(label, MAX_LINK_TEXT)
-                links.append(_new_link((source, label, "", page_kind)))
-                if "#" in source and not fragments.get(source):
-                    fragments[source] = label
+    tags = (_ASSET_TAGS if assets else _PAGE_TAGS).find(text, xml=xml, plain=plain)
+    for name, source, start, end in tags:
+        if name is PLAIN_LINK and len(links) <= max_links:
+            plain.hrefs.append(source)
+            plain.texts.append(_text_once(text, start, source, labelled))
+        if name is PLAIN_LINK and len(plain.hrefs) < PLAIN_AT_ONCE:
             continue
-        if name is PLAIN_ID:
-            page.ids.append(source)
+        if plain.hrefs:
+            _take_plain_links(page, plain, max_links)
+        if name is PLAIN_LINK or name is MANY_PLAIN:
             continue
         found = attributes(source) if assets or _may_tell(name, source) else {}
         if "id" in found:
@@ -123,7 +127,29 @@ def read_html(
         if assets and (name != "a" or "style" in found):
             style = text[start:end] if name == "style" else found.get("style", "")
             _add_assets(page, name, found, style, max_links)
+    _take_plain_links(page, plain, max_links)
     return page
+
+
+def _take_plain_links(page: HtmlPage, plain: Plain, max_links: int) -> None:
+    """Most of a page's links pass here, so there is next to no loop in Python."""
+    hrefs, texts = plain.hrefs[: max(0, max_links + 1 - len(page.links))], plain.texts
+    joined = "".join(texts)
+    is_clean = joined.isprintable() and "  " not in joined
+    if is_clean and max(map(len, texts), default=0) <= MAX_LINK_TEXT:
+        texts = list(map(str.strip, texts))
+    else:
+        texts = list(map(one_line, texts, repeat(MAX_LINK_TEXT)))
+    page.links += map(_new_link, zip(hrefs, texts, repeat(""), repeat(LinkKind.PAGE)))
+    for href, label in compress(zip(hrefs, texts, strict=False), map(contains, hrefs, repeat("#"))):
+        _note_fragment(page, href, label)
+    plain.hrefs.clear()
+    plain.texts.clear()
+
+
+def _note_fragment(page: HtmlPage, href: str, label: str) -> None:
+    if not page.fragments.get(href) and len(href) <= MAX_NOTED_HREF:
+        page.fragments[href] = label
 
 
 def _may_tell(name: str, source: str) -> bool:
@@ -141,8 +167,8 @@ def _read_link(page: HtmlPage, found: dict[str, str], label: str) -> None:
         rel += MARK + mark
     label = one_line(label, MAX_LINK_TEXT)
     page.links.append(Link(href, label, rel, LinkKind.PAGE))
-    if "#" in href and not page.fragments.get(href):
-        page.fragments[href] = label
+    if "#" in href:
+        _note_fragment(page, href, label)
 
 
 def _mark(found: dict[str, str]) -> str | None:

@@ -18,6 +18,7 @@ import re
 from collections.abc import Iterator, Sequence
 from html import unescape
 from html.entities import html5
+from typing import NamedTuple
 
 _FLAGS = re.ASCII | re.IGNORECASE | re.DOTALL
 _SPACE = r"\t\n\f\r "  # HTML's white space, for use inside [...]
@@ -42,10 +43,12 @@ def _attributes(before_name: str = "") -> str:
 
 _ATTRIBUTES = _attributes()
 _TIDY_ATTRIBUTES = r'(?> [a-z-]++="[^"]*+")*+'
-# The commonest tags, which only a search for all tags wants: a few start tags, and end tags.
+# The commonest tags, which only a search for all tags wants: end tags, and a few start tags.
 # Of end tags in s and t only </span>, </td> and </tr> are here, as </svg> and </template> matter.
-_DULL_NAMES = "(?:span|div|p|li|code|em|td|tr)"
-_DULL_END_TAGS = "/(?:[a-ru-z][a-z0-9]*+|span|t[dr])"
+_DULL_TAGS = (
+    r'/[a-ru-z][a-z0-9]*+>|/span>|span>|span class="[^"]*+">|p>|em>|code>|/t[dr]>'
+    r'|(?:div|p|li|code|td|tr)(?:>| class="[^"]*+">)'
+)
 _ANY_NAME = rf"[a-z][^{_SPACE}/>]*+"
 
 # These three match what follows a `<`. First, any start or end tag.
@@ -86,16 +89,24 @@ _CONTEXT = frozenset((*_RAW_TEXT, "plaintext", "svg", "/svg", "template", "/temp
 Tag = tuple[str, str, int, int]
 
 # Most links are plain: tidy, with no character reference in the href and no other attribute that
-# matters. One comes with this name and its href as the source. Its content is its text, within any
-# plain inline tags; or, if there is other markup in it, it ends at -1.
+# matters. One with more than inline tags round its text comes with this name, and its href as the
+# source. The others are collected.
 PLAIN_LINK = "plain link"
+MANY_PLAIN = "many plain"  # comes in place of a tag, when so many links have been collected
+PLAIN_AT_ONCE = 1000
 _TELLING_ATTRIBUTES = "href|rel|style|id|name|onclick|data-(?:turbo-)?(?:method|confirm)"
 _DULL_ATTRIBUTES = rf'(?> (?!{_TELLING_ATTRIBUTES})[a-z-]++="[^"]*+")*+'
 _INLINE = "(?:span|code|em|strong)"
 _PLAIN_TEXT = rf"(?><{_INLINE}{_DULL_ATTRIBUTES}>)*+([^<&]*+)(?></{_INLINE}>)*+</a>"
 _PLAIN_LINK = rf'(?-i:a{_DULL_ATTRIBUTES} href="([^"&]*+)"{_DULL_ATTRIBUTES}>(?:{_PLAIN_TEXT})?)'
-# A tidy tag of which only the id is wanted comes with this name, and the id as the source.
-PLAIN_ID = "plain id"
+
+
+class Plain(NamedTuple):
+    """Where the commonest finds are collected, which takes half the time of yielding each."""
+
+    hrefs: list[str]
+    texts: list[str]  # one for each href
+    ids: list[str]  # of tidy tags of which nothing else is wanted
 
 
 class TagFinder:
@@ -108,8 +119,11 @@ class TagFinder:
         self._names = frozenset(() if having else names)
         self._next = _next_tag([*(names or [_ANY_NAME]), *sorted(_CONTEXT)], having, plain_links)
 
-    def find(self, text: str, *, xml: bool = False, raw_text: bool = True) -> Iterator[Tag]:
+    def find(
+        self, text: str, *, xml: bool = False, raw_text: bool = True, plain: Plain | None = None
+    ) -> Iterator[Tag]:
         """With `raw_text` off, tags count in scripts too, as they do in the encoding prescan."""
+        hrefs, texts, ids = plain or ([], [], [])
         position = svg_depth = 0
         templates: list[bool] = []  # For each open template, whether its content is inert.
         inert = False
@@ -121,14 +135,16 @@ class TagFinder:
                 if inert:
                     pass
                 elif label is None:
-                    yield PLAIN_LINK, href, start, -1
+                    yield PLAIN_LINK, href, start, start
                 else:
-                    start, end = match.span(2)
-                    yield PLAIN_LINK, href, start, end
+                    hrefs.append(href)
+                    texts.append(label)
+                    if len(hrefs) == PLAIN_AT_ONCE:
+                        yield MANY_PLAIN, "", start, start
                 continue
             if plain_id is not None:
                 if not inert:
-                    yield PLAIN_ID, plain_id, start, start
+                    ids.append(plain_id)
                 continue
             if name is None:  # CDATA, which in HTML proper is a comment up to the first `>`
                 position = _after(text, "]]>" if xml or svg_depth else ">", position)
@@ -166,14 +182,13 @@ def _next_tag(names: list[str], having: Sequence[str], plain_links: bool) -> re.
     whole_tag = rf"{_ANY_NAME}{_attributes(unwanted)}[{_SPACE}/]*+(?:>|\Z)"
 
     # Three ways to pass over what follows a `<`, quickest first. `(?!)` never matches.
-    dull = rf"(?-i:(?:{_DULL_END_TAGS}|{_DULL_NAMES}{tidy_rest})>)"
+    dull = rf"(?-i:{_DULL_TAGS})" if names[0] != _ANY_NAME else "(?!)"
     tidy = rf"(?-i:(?!{wanted})/?[a-z][a-z0-9]*+(?:>|{tidy_rest}>))"
     # The last choice is for a `<` that is only text, as in `a < b`.
     other = (
         rf"(?!{wanted}|(?-i:!\[CDATA\[))"
         rf"(?:{whole_tag}|(?=/){_TAG}|{_COMMENT}|{_BOGUS_COMMENT}|(?![a-z]))"
     )
-    dull = "(?!)" if names[0] == _ANY_NAME else dull
     not_link = "(?!(?-i:a ))" if plain_links else ""  # the quickest way to stop at one
     passed_over = rf"[^<]*+(?><(?:{dull}|{not_link}(?:{tidy}|{other}))[^<]*+)*+"
 

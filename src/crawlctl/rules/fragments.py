@@ -3,19 +3,23 @@
 import re
 from urllib.parse import unquote
 
+MAX_FRAGMENT = 1000  # characters; a longer one is data for a script
+
 # A page of an app that its script draws. A bare `#/` or `#!` only stands for "do nothing".
 HASH_ROUTE = re.compile(r"#(?:!/?|/)[^\s/]")
 
 
-def named_place(fragment: str) -> str | None:
-    """The id that it names. None for the page's top, a passage of text, or a script's concern."""
+def missing_id(ids: str, fragment: str) -> str | None:
+    """The id that a fragment names, unless it is among `ids`, which has each between line breaks.
+
+    The page's top, a passage of text, and what is meant for a script name none.
+    """
+    if f"\n{fragment}\n" in ids or len(fragment) > MAX_FRAGMENT:
+        return None
     name = fragment.rstrip().partition(":~:")[0]
     if not name or name.lower() == "top" or name[0] in "/!?" or "=" in name:
         return None
-    return name
-
-
-def has_id(ids: str, name: str) -> bool:
-    """`ids` has each between line breaks. GitHub's scripts, and their like, try a prefix too."""
     decoded = unquote(name)
-    return any(f"\n{each}\n" in ids for each in (name, decoded, f"user-content-{decoded}"))
+    # GitHub's scripts, and their like, try a prefix too.
+    spellings = name, decoded, f"user-content-{decoded}"
+    return None if any(f"\n{spelling}\n" in ids for spelling in spellings) else name

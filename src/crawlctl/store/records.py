@@ -175,14 +175,10 @@ class DiscoveredUrl:
 
 
 class StoredNotes(TypedDict, total=False):
-    """Each begins with a link's number on its page, or with OWN_PAGE."""
-
-    fragments: list[tuple[int, str, str]]  # the fragment, and the link's text
-    images: list[tuple[int, str]]  # the alt text
-    declared: list[tuple[int, str, bool]]  # its role, and whether no other link leads there
-
-
-OWN_PAGE = -1
+    fragments: dict[str, str]  # by each href that has one, the link's text
+    base: str  # of those hrefs, unless that is the page's URL
+    images: list[tuple[int, str]]  # a link's number on its page, and the alt text
+    declared: list[tuple[int, str, bool]]  # its number, its role, and whether it is only declared
 
 
 class StoredLinks(NamedTuple):

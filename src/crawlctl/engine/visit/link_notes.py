@@ -3,31 +3,26 @@
 from collections.abc import Mapping
 from itertools import count
 
-from crawlctl.engine.visit.link_cache import PageResolver
 from crawlctl.reading.links import FollowedLink, Link, LinkNotes
-from crawlctl.rules.fragments import named_place
+from crawlctl.rules.link_cache import PageResolver
 from crawlctl.rules.steps import Steps
-from crawlctl.store.records import OWN_PAGE, StoredNotes
-
-MAX_FRAGMENT = 1000  # characters; a longer one is data for a script
-NOTES_IN_STEP = 1000
+from crawlctl.store.records import StoredNotes
 
 
 def numbering_notes(
-    notes: LinkNotes, own_key: bytes, links: Mapping[bytes, Link | FollowedLink], page: PageResolver
+    notes: LinkNotes,
+    base: str | None,
+    links: Mapping[bytes, Link | FollowedLink],
+    page: PageResolver,
 ) -> Steps[StoredNotes | None]:
-    """`links` are by key, in their stored order. `page` has resolved each of them already."""
-    numbers = dict(zip(links, count()))
-    numbers[own_key] = OWN_PAGE
-    stored: StoredNotes = {}
-    for passed, (href, text) in enumerate(notes.fragments.items(), 1):
-        bare, _, fragment = href.partition("#")
-        name = named_place(fragment)
-        is_checked = name and len(name) <= MAX_FRAGMENT and name.isprintable()
-        if name and is_checked and (target := page.find(href, bare)) and target.key in numbers:
-            stored.setdefault("fragments", []).append((numbers[target.key], name, text))
-        if not passed % NOTES_IN_STEP:
-            yield
+    """`links` are by key, in their stored order. `page` has resolved each of them already.
+
+    Most pages have fragments, so resolving those is left to the report.
+    """
+    stored: StoredNotes = {"fragments": notes.fragments} if notes.fragments else {}
+    if notes.fragments and base:
+        stored["base"] = base
+    numbers = dict(zip(links, count())) if notes.images or notes.declared else {}
     for href, alt in notes.images.items():
         if (target := page.find(href, href.partition("#")[0])) and target.key in links:
             stored.setdefault("images", []).append((numbers[target.key], alt))

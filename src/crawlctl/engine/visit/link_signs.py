@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable
 from operator import attrgetter
 
-from crawlctl.engine.visit.link_cache import PageResolver
 from crawlctl.reading.html import MARK
 from crawlctl.reading.links import FollowedLink, Link
 from crawlctl.rules.access.actions import is_opaque, verb_of_label
+from crawlctl.rules.link_cache import PageResolver
 from crawlctl.rules.steps import Steps
 from crawlctl.store.database import as_json
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.time_share import TimeShare
-from crawlctl.engine.visit.link_cache import LinkCache
 from crawlctl.engine.visit.page_links import AnyLink, FoundLinks, PageLinks, Seen
 from crawlctl.reading.links import Link, LinkKind
+from crawlctl.rules.link_cache import LinkCache
 from crawlctl.store.records import Claim, DiscoveredUrl, StoredLinks
 
 __all__ = ["AdmittedLinks", "FoundLinks", "LinkAdmission"]
@@ -17,6 +17,7 @@ MAX_SEEN = 200_000  # having seen a URL only saves work, so all are forgotten wh
 # What Python takes for one of each, besides the characters.
 _LINK_BYTES = 180
 _DISCOVERED_BYTES = 280
+_NOTE_BYTES = 50
 
 _TRIVIAL_HREFS = ("a", "a", "/b?c=d#e", "http://localhost/")
 _time_share = TimeShare(slice_seconds=0.005, share=1 / 2)
@@ -83,7 +84,7 @@ def _size(
     size = len(stored.packed) + 2 * len(stored.anchors)
     size += _LINK_BYTES * len(links) + len("".join([link.href for link in links]))
     if stored.notes:
-        size += _LINK_BYTES * len(stored.notes.get("fragments", ()))
+        size += _NOTE_BYTES * len(stored.notes.get("fragments", ()))
     for url in discovered:
         size += _DISCOVERED_BYTES + len(url.url) + len(url.original_url or "")
         size += len(url.detail or "") + len(url.query_path or "")

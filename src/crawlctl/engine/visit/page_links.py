@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.visit.copies import Lineage
-from crawlctl.engine.visit.link_cache import LinkCache, PageResolver
 from crawlctl.engine.visit.link_notes import numbering_notes
 from crawlctl.engine.visit.link_signs import LinkSigns, anchors_of
 from crawlctl.reading.links import FollowedLink, Link, LinkKind, LinkNotes
@@ -20,6 +19,7 @@ from crawlctl.rules.admission import (
     priority_of,
     refusal,
 )
+from crawlctl.rules.link_cache import LinkCache, PageResolver
 from crawlctl.rules.options import DEFAULTS
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.requests import MAX_PRIORITY, SpiderRequest, post_of, request_key
@@ -115,7 +115,8 @@ class PageLinks:
         yield from self._adding_links(resolver)
         stored = self._pack()
         if found.notes and any(found.notes) and not self.truncation:
-            notes = yield from numbering_notes(found.notes, claim.key, self._links, resolver)
+            base = None if found.base == claim.url else found.base
+            notes = yield from numbering_notes(found.notes, base, self._links, resolver)
             stored = stored._replace(notes=notes)
         return stored
 

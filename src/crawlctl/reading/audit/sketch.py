@@ -1,28 +1,28 @@
-"""A MinHash of a sample of a page's text, by which pages that are nearly alike are found.
+"""The hashes of the pieces of a sample of a page's text, by which near-duplicates are found.
 
-Sketches are stored, so a change here must leave old ones comparable with each other.
+Every page is sketched as it is crawled, so all that can wait is left to the report. Sketches are
+stored: a change here must leave old ones comparable with each other.
 """
 
 import struct
 from bisect import bisect
 from itertools import repeat
-from operator import eq
 from zlib import crc32
 
 from crawlctl.reading.markup import visible_text
 
-WINDOW = 400  # characters of text; a longer page gives three of these
+WINDOW = 300  # characters of text; a longer page gives three of these
 MIN_PIECES = 12  # with fewer, it has too little text to be compared
-SLOTS = 32  # of two bytes, which are followed by four for the page's length
-BANDS = 8
-MIN_ALIKE = 0.75  # the share of equal slots; one changed word in twenty leaves about so many
+MIN_SHARED = 0.7  # of two samples' pieces; one changed word in twenty leaves about so many
 MAX_LENGTH_RATIO = 1.15
+BANDS = 6
 
-_MARKUP_READ = (500, 2000)  # characters for a window: at first, and if that gives little text
-_BAND_BYTES = 2 * SLOTS // BANDS
-_PACKED = struct.Struct(f"<{SLOTS}HI")
-_HASHES = struct.Struct(f"<{SLOTS}I")
-_EDGES = [(slot + 1) * 2**32 // SLOTS for slot in range(SLOTS)]
+_MARKUP_READ = (400, 1500)  # characters for a window: at first, and if that gives little text
+_LENGTH_BYTES = 4  # a sketch is the page's length, and then two bytes for each piece
+_BAND_SLOTS = 3
+_SLOTS = BANDS * _BAND_SLOTS
+_EDGES = [(slot + 1) * 2**16 // _SLOTS for slot in range(_SLOTS)]
+_SIGNATURE = struct.Struct(f"{_SLOTS}H")
 # Text is cut at these bytes, about one in fifteen in any script. Unlike runs of words, such pieces
 # are found without a loop in Python, and they too stay the same where the text round them changes.
 _CUTS = b"\n.gpy7" + bytes(range(0x85, 0xC0, 8))
@@ -50,23 +50,32 @@ def _text_within(markup: str) -> str:
 
 
 def sketch_of(sample: str, length: int) -> bytes | None:
-    pieces = sample.encode(errors="replace").translate(_TO_CUTS).split(b"\0")
-    hashes = sorted(set(map(crc32, pieces)))
-    if len(hashes) < MIN_PIECES:
+    pieces = set(sample.encode(errors="replace").translate(_TO_CUTS).split(b"\0"))
+    if len(pieces) < MIN_PIECES:
         return None
-    # Each slot has the highest hash below its edge, so one sort serves for all of them.
+    hashes = struct.pack(f"<{len(pieces)}I", *map(crc32, pieces))
+    return length.to_bytes(_LENGTH_BYTES) + hashes[::2]
+
+
+def signature_of(sketch: bytes) -> bytes:
+    """A MinHash. Each slot has the highest hash below its edge, so one sort serves them all."""
+    hashes = sorted(_hashes(sketch))
     shifted = [hashes[-1], *hashes]
-    highest = map(shifted.__getitem__, map(bisect, repeat(hashes), _EDGES))
-    return _HASHES.pack(*highest)[::2] + length.to_bytes(4, "little")
+    return _SIGNATURE.pack(*map(shifted.__getitem__, map(bisect, repeat(hashes), _EDGES)))
 
 
-def band_of(sketch: bytes, number: int) -> bytes:
-    """Sketches that are alike very likely have one of their BANDS in common."""
-    return sketch[number * _BAND_BYTES : (number + 1) * _BAND_BYTES]
+def band_of(number: int) -> slice:
+    """The signatures of sketches that are alike very likely agree in one of their BANDS."""
+    return slice(2 * _BAND_SLOTS * number, 2 * _BAND_SLOTS * (number + 1))
 
 
 def are_alike(one: bytes, other: bytes) -> bool:
-    (*slots, length), (*other_slots, other_length) = _PACKED.unpack(one), _PACKED.unpack(other)
-    if max(length, other_length) > MAX_LENGTH_RATIO * min(length, other_length):
+    shorter, longer = sorted(int.from_bytes(each[:_LENGTH_BYTES]) for each in (one, other))
+    if longer > MAX_LENGTH_RATIO * shorter:
         return False
-    return sum(map(eq, slots, other_slots)) >= MIN_ALIKE * SLOTS
+    first, second = set(_hashes(one)), set(_hashes(other))
+    return len(first & second) >= MIN_SHARED * len(first | second)
+
+
+def _hashes(sketch: bytes) -> memoryview:
+    return memoryview(sketch)[_LENGTH_BYTES:].cast("H")

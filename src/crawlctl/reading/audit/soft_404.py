@@ -32,6 +32,7 @@ _LABEL = re.compile(
     rf"(?:(?:oops|whoops|sorry|error),? )?(?:{_CODE}|(?:{_CODE} )?(?:not found|{_STATEMENT}))"
     r"(?: \(?404\)?)?"
 )
+_HINT = re.compile(r"404|n[oi']|intr|inte|[^ -~]")  # every label has one, and is slower to try
 _ANY_STATEMENT = re.compile(rf"{_STATEMENT}|404 not found")
 _PARTS = re.compile(r"\s[-\u2013\u2014/]\s|[|:·•»!.。]")
 _NAMES_IT = re.compile(r"(?<![0-9])404(?![0-9])|not.?found", re.IGNORECASE)
@@ -39,8 +40,7 @@ _NAMES_IT = re.compile(r"(?<![0-9])404(?![0-9])|not.?found", re.IGNORECASE)
 
 def says_not_found(title: str, heading: str, text: str, start: int, end: int) -> bool:
     """From `start` to `end` is the page's own content."""
-    parts = _PARTS.split(_plain(f"{title}|{heading}"))
-    if any(_LABEL.fullmatch(part.strip()) for part in parts):
+    if _is_label(_plain(f"{title}|{heading}")):
         return end - start <= MAX_MARKUP and len(_words(text[start:end])) <= MAX_TEXT
     if end - start > MAX_UNTITLED_MARKUP:
         return False
@@ -49,12 +49,18 @@ def says_not_found(title: str, heading: str, text: str, start: int, end: int) ->
         return False
     # As a sentence of its own, and not as a link's text or a quotation.
     prose = re.sub(r"(?is)<(a|code|pre|q)\b.*?</\1>", "", text[start:end]).replace("<", ".<")
-    return any(_LABEL.fullmatch(part.strip()) for part in _PARTS.split(_words(prose)))
+    return _is_label(_words(prose))
 
 
 def is_named_for_it(url: str) -> bool:
     """Such as /404.html, or /docs/errors/not-found, which a link may well mean."""
     return _NAMES_IT.search(unquote(target_of(url))) is not None
+
+
+def _is_label(text: str) -> bool:
+    """Whether one of its sentences, or of the parts of a title, says only that."""
+    parts = _PARTS.split(text) if _HINT.search(text) else ()
+    return any(_LABEL.fullmatch(part.strip()) for part in parts)
 
 
 def _words(markup: str) -> str:

@@ -13,6 +13,7 @@ from crawlctl.results.report.near_duplicates import read_near_duplicates
 from crawlctl.results.report.orphans import Orphans
 from crawlctl.results.warnings.rules import read_warnings
 from crawlctl.results.warnings.warning import CrawlWarning
+from crawlctl.rules.admission import identity_of
 from crawlctl.rules.errors import CrawlNotFound
 from crawlctl.rules.options import CrawlOptions, Edition
 from crawlctl.rules.outcomes import Outcome, Reason
@@ -145,7 +146,8 @@ async def _of_links(
     """The pages' links are the bulk of what is read, so all who need them share one reading."""
     at = connection, crawl.id
     aliases = await links.aliases(*at)
-    failing, orphans, fragments = FailingLinks(), Orphans(aliases), Fragments(aliases)
+    failing, orphans = FailingLinks(), Orphans(aliases)
+    fragments = Fragments(aliases, identity_of(crawl.options))
     await failing.load(*at, is_ignored)
     if not crawl.options.spider:  # whose Follows stand in place of the pages' links
         await orphans.load(*at)
@@ -153,10 +155,10 @@ async def _of_links(
     async for ids in ids_in_parts(*at):
         async with links.linking_pages(*at) as pages:
             async for page in pages:
-                keys = page.link_keys()
                 if page.notes:
-                    fragments.see(page, keys, ids)
+                    fragments.see(page, ids)
                 if is_first_reading:
+                    keys = page.link_keys()
                     failing.see(page, keys)
                     orphans.see(page, keys)
         is_first_reading = False

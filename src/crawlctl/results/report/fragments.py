@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from crawlctl.results.report.aliases import final_keys
 from crawlctl.results.report.listing import MAX_EXAMPLES, MAX_ROWS, Listing, listing
-from crawlctl.rules.fragments import has_id
+from crawlctl.rules.fragments import missing_id
+from crawlctl.rules.link_cache import LinkCache, PageResolver
+from crawlctl.rules.urls import Identity
 from crawlctl.store.database import Connection
 from crawlctl.store.queries import links, page_audit
 from crawlctl.store.queries.links import Alias, LinkingPage
-from crawlctl.store.records import OWN_PAGE
 
 IDS_AT_ONCE = 100_000_000  # bytes, roughly; a site with more has its links read again for the rest
 _PAGE_BYTES = 200
@@ -51,18 +52,22 @@ async def ids_in_parts(connection: Connection, crawl_id: int) -> AsyncIterator[d
 class Fragments:
     """Show it each page with each part of the ids, and then ask it."""
 
-    def __init__(self, aliases: Sequence[Alias]) -> None:
+    def __init__(self, aliases: Sequence[Alias], identity: Identity) -> None:
+        self._cache = LinkCache(identity)
         self._final = final_keys(alias for alias in aliases if alias.keeps_fragment)
         self._missing: dict[tuple[bytes, str], _Missing] = {}
 
-    def see(self, page: LinkingPage, keys: tuple[bytes, ...], ids_of: dict[bytes, str]) -> None:
-        final = self._final
+    def see(self, page: LinkingPage, ids_of: dict[bytes, str]) -> None:
+        notes = page.parsed_notes()
+        resolver = PageResolver(self._cache, notes.get("base", page.url), "utf-8")
         missed: dict[tuple[bytes, str], str] = {}
-        for number, name, text in page.parsed_notes().get("fragments", ()):
-            key = page.key if number == OWN_PAGE else keys[number]
-            ids = ids_of.get(final.get(key, key))
-            if ids is not None and not has_id(ids, name) and not missed.get((key, name)):
-                missed[key, name] = text
+        for href, text in notes.get("fragments", {}).items():
+            bare, _, fragment = href.partition("#")
+            if (target := resolver.find(href, bare)) is None:
+                continue
+            ids = ids_of.get(self._final.get(target.key, target.key))
+            if ids is not None and (name := missing_id(ids, fragment)):
+                missed[target.key, name] = missed.get((target.key, name)) or text
         for place, text in missed.items():
             missing = self._missing.setdefault(place, _Missing())
             missing.pages += 1

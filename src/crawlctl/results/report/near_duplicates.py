@@ -4,7 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Sequence
 
-from crawlctl.reading.audit.sketch import BANDS, are_alike, band_of
+from crawlctl.reading.audit.sketch import BANDS, are_alike, band_of, signature_of
 from crawlctl.results.report.listing import MAX_EXAMPLES, MAX_ROWS, Listing, listing
 from crawlctl.store.database import Connection
 from crawlctl.store.queries import page_audit
@@ -34,13 +34,14 @@ async def read_near_duplicates(connection: Connection, crawl_id: int) -> Listing
 def groups_of(pages: Sequence[Sketched]) -> list[list[Sketched]]:
     """Each page joins the first that it is like, of those with which it has a band in common."""
     leaders: dict[int, int] = {}
-    for band in range(BANDS):
+    signatures = [signature_of(page.sketch) for page in pages]
+    for band in map(band_of, range(BANDS)):
         first_with: dict[bytes, int] = {}
-        for number, page in enumerate(pages):
-            first = first_with.setdefault(band_of(page.sketch, band), number)
-            if first != number and number not in leaders:  # noqa: SIM102
-                if are_alike(pages[first].sketch, page.sketch):
-                    leaders[number] = first
+        for number, signature in enumerate(signatures):
+            first = first_with.setdefault(signature[band], number)
+            is_candidate = first != number and number not in leaders
+            if is_candidate and are_alike(pages[first].sketch, pages[number].sketch):
+                leaders[number] = first
     followers: defaultdict[int, list[Sketched]] = defaultdict(list)
     for number in sorted(leaders):  # a leader comes before its followers, so its own is final
         leaders[number] = leaders.get(leaders[number], leaders[number])

@@ -111,7 +111,7 @@ def on_pages(
 
 class LinkingPage(NamedTuple):
     id: int
-    key: bytes
+    url: str
     is_sitemap: bool
     packed: bytes
     notes: str | None  # StoredNotes as JSON, which few pages need to have parsed
@@ -136,7 +136,7 @@ def _linking_pages() -> AnySelect:
     return (
         select(
             url.c.id,
-            url.c.key,
+            url.c.url,
             (~url.c.charged).label("is_sitemap"),
             answer.c.links.label("packed"),
             cast(answer.c.link_notes, Text).label("notes"),

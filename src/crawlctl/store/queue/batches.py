@@ -43,7 +43,7 @@ _TAKE_OVER = _END.format(
     change=f"crashes = crashes + (crashes < {SUSPECT_AFTER})::int",
 )
 _COUNT_CRASH = (
-    "UPDATE url SET crashes = %(crashes)s WHERE id = %(url)s AND batch_id + 0 = %(batch)s"
+    "UPDATE url SET crashes = %(crashes)s WHERE id = %(url)s AND coalesce(batch_id, 0) = %(batch)s"
 )
 _ANY_EXPIRED = """
 SELECT EXISTS (SELECT FROM batch WHERE crawl_id = %(crawl)s AND expires_at < clock_timestamp())

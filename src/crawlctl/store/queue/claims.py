@@ -102,7 +102,7 @@ WHERE u.id = %(url)s AND u.state || '' = 'troubled' AND lane.id = u.lane_id AND 
 RETURNING {_TAKEN}, 0::float8 AS doubt, {_CLAIMED}, u.charged
 """
 
-# `+ 0` hides batch_id from the planner, so that each row is found by its id. Its own index would
+# coalesce hides batch_id from the planner, so that each row is found by its id. Its own index would
 # be walked whole for each row, dead entries included.
 _GIVE_BACK = """
 UPDATE url u
@@ -110,7 +110,7 @@ SET state = CASE WHEN tries > 0 THEN 'troubled' ELSE 'queued' END, batch_id = NU
     charged = back.charged, crashes = back.crashes
 FROM unnest(%(ids)s::bigint[], %(charged)s::boolean[], %(crashes)s::integer[])
     back(id, charged, crashes)
-WHERE u.id = back.id AND u.batch_id + 0 = %(batch)s
+WHERE u.id = back.id AND coalesce(u.batch_id, 0) = %(batch)s
 """
 
 _RELEASE_QUEUES = """

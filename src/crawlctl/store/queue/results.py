@@ -9,8 +9,9 @@ from crawlctl.store.database import Statement, as_json
 from crawlctl.store.records import StoredLinks, Token, UrlRecord
 
 # Only rows that the batch still has are written.
-# `+ 0` keeps batch_id from being an index condition: each row is to be found by its id, not among
-# all of the batch's. Links, anchors and items are bulky, and come as arrays to save escaping.
+# coalesce hides from the planner that batch_id is not null, so each row is found by its id. It
+# would otherwise walk the partial index of claimed URLs for each.
+# Links, anchors and items are bulky, and come as arrays to save escaping.
 # `age` dates the attempt on the database's clock, since a worker's may be wrong.
 _VISITS = f"""
 WITH result AS (
@@ -47,7 +48,7 @@ WITH result AS (
         relink = r.has_page AND u.depth < r.depth, items = coalesce(r.item_count, 0),
         signs = coalesce(r.signs, 0)
     FROM result r
-    WHERE u.id = r.id AND u.batch_id + 0 = %(batch)s
+    WHERE u.id = r.id AND coalesce(u.batch_id, 0) = %(batch)s
     RETURNING r.*, u.attempts
 ), attempted AS (
     INSERT INTO attempt (url_id, number, started_at, elapsed_ms, status, outcome, reason, detail)

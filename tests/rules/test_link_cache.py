@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlctl.engine.visit import link_cache
-from crawlctl.engine.visit.link_cache import LinkCache, PageResolver
+from crawlctl.rules import link_cache
+from crawlctl.rules.link_cache import LinkCache, PageResolver
 from crawlctl.rules.urls import Identity, resolve
 
 BASES = ["http://h/a/b?x", "http://h/a/c", "http://h/d/", "https://h/a/b", "http://g/a/b?y=/z"]
