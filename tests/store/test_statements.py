@@ -9,7 +9,7 @@ import pytest
 from crawlctl import store
 from crawlctl.store.database import Database
 from crawlctl.store.query import Query
-from crawlctl.store.queue import batches, claims, results
+from crawlctl.store.queue import batches, claims, frontier, results, twins
 
 STATEMENTS = {
     f"{module.name.removeprefix('crawlctl.store.')}.{name}": value
@@ -45,11 +45,27 @@ async def test_a_workers_plan_reads_no_large_table_whole(database, name):
             assert "Index Cond" in node, node
 
 
-@pytest.mark.parametrize(
-    "sql",
-    [results._VISITS, claims._GIVE_BACK, batches._COUNT_CRASH],
-    ids=["store", "give", "count"],
-)
-async def test_a_batchs_urls_are_found_by_id_and_not_among_all_that_are_claimed(database, sql):
-    plan = await generic_plan(database, sql.replace(")b::", ")s::"))
-    assert {node["Index Name"] for node in nodes(plan) if "Index Name" in node} == {"url_pkey"}
+WRITES = {
+    "store": results._VISITS,
+    "give back": claims._GIVE_BACK,
+    "count a crash": batches._COUNT_CRASH,
+    "add": frontier._ADD,
+    "relink": frontier._RELINK,
+    "pair": twins._PAIR,
+}
+TWO_URLS = """
+INSERT INTO url (crawl_id, key, lane_id, url, kind, depth, state, outcome)
+SELECT 1, int4send(n), 1, 'http://h.test/', 'page', 0, 'queued', 'pending'
+FROM generate_series(1, 2) n ON CONFLICT DO NOTHING
+"""
+
+
+@pytest.mark.parametrize("name", WRITES)
+@pytest.mark.parametrize("is_analyzed", [False, True])
+async def test_a_plan_made_for_a_tiny_frontier_finds_urls_by_key(database, name, is_analyzed):
+    await database.rows(TWO_URLS)
+    if is_analyzed:
+        await database.rows("VACUUM ANALYZE url")
+    for node in nodes(await generic_plan(database, WRITES[name].replace(")b::", ")s::"))):
+        if node["Node Type"].endswith("Scan") and node.get("Relation Name") == "url":
+            assert "Index Cond" in node, (node["Index Name"], node["Alias"], node.get("Filter"))

@@ -110,7 +110,7 @@ SET state = CASE WHEN tries > 0 THEN 'troubled' ELSE 'queued' END, batch_id = NU
     charged = back.charged, crashes = back.crashes
 FROM unnest(%(ids)s::bigint[], %(charged)s::boolean[], %(crashes)s::integer[])
     back(id, charged, crashes)
-WHERE u.id = back.id AND coalesce(u.batch_id, 0) = %(batch)s
+WHERE u.id = back.id AND u.id = ANY (%(ids)s::bigint[]) AND coalesce(u.batch_id, 0) = %(batch)s
 """
 
 _RELEASE_QUEUES = """

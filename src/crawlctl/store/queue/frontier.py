@@ -11,7 +11,7 @@ RELINKED_AT_ONCE = 100
 # path lowers its depth, and revives it if it was left out, unless for a full query space.
 #
 # Here and below, `LATERAL (... LIMIT 1)` forces one index look-up for each row. The planner could
-# turn a plain join around, and walk all of the crawl's URLs.
+# turn a plain join around, and walk all of the crawl's URLs. An UPDATE names its ids for that.
 _ADD = """
 WITH discovered AS (
     SELECT o.*, hashtextextended(o.query_path, %(crawl)s) AS space_id,
@@ -36,6 +36,7 @@ WITH discovered AS (
         seq = CASE WHEN o.reason IS NOT NULL THEN u.seq END
     FROM discovered o
     WHERE u.id = o.known_id AND o.may_improve
+      AND u.id = ANY (ARRAY(SELECT known_id FROM discovered WHERE may_improve))
       AND u.outcome = 'skipped' AND u.reason <> 'trap_query_space'
       AND (u.reason <> 'max_depth' OR o.depth < u.depth OR o.reason IS NULL)
 ), lowered AS (
@@ -43,6 +44,7 @@ WITH discovered AS (
     SET depth = o.depth, found_on = o.found_on, relink = u.attempts > 0 AND u.state = 'done'
     FROM discovered o
     WHERE u.id = o.known_id AND o.may_improve
+      AND u.id = ANY (ARRAY(SELECT known_id FROM discovered WHERE may_improve))
       AND (u.outcome <> 'skipped' OR u.reason = 'trap_query_space') AND o.depth < u.depth
 ), fresh AS (
     -- A query space is all the queries of one path, which --max-query-variants bounds.
@@ -99,7 +101,7 @@ SET depth = s.depth, found_on = s.found_on,
     reason = CASE WHEN NOT revived THEN u.reason END,
     detail = CASE WHEN NOT revived THEN u.detail END,
     seq = CASE WHEN NOT revived THEN u.seq END
-FROM shorter s WHERE u.id = s.id
+FROM shorter s WHERE u.id = s.id AND u.id = ANY (ARRAY(SELECT id FROM shorter))
 """
 
 

@@ -9,8 +9,8 @@ from crawlctl.store.database import Statement, as_json
 from crawlctl.store.records import StoredLinks, Token, UrlRecord
 
 # Only rows that the batch still has are written.
-# coalesce hides from the planner that batch_id is not null, so each row is found by its id. It
-# would otherwise walk the partial index of claimed URLs for each.
+# `ids` repeats their ids: a plan that is made while the table is small may begin with `url`, and
+# would walk all of it at each commit. coalesce keeps it from walking the index of claimed URLs.
 # Links, anchors and items are bulky, and come as arrays to save escaping.
 # `age` dates the attempt on the database's clock, since a worker's may be wrong.
 _VISITS = f"""
@@ -48,7 +48,7 @@ WITH result AS (
         relink = r.has_page AND u.depth < r.depth, items = coalesce(r.item_count, 0),
         signs = coalesce(r.signs, 0)
     FROM result r
-    WHERE u.id = r.id AND coalesce(u.batch_id, 0) = %(batch)s
+    WHERE u.id = r.id AND u.id = ANY (%(ids)s::bigint[]) AND coalesce(u.batch_id, 0) = %(batch)s
     RETURNING r.*, u.attempts
 ), attempted AS (
     INSERT INTO attempt (url_id, number, started_at, elapsed_ms, status, outcome, reason, detail)
@@ -82,6 +82,7 @@ def storing(token: Token, visits: Sequence[tuple[UrlRecord, StoredLinks]]) -> St
     now = time.monotonic()
     return _VISITS, {
         "batch": token.batch_id,
+        "ids": [record.claim.id for record, _ in visits],
         "records": as_json([_visit_row(record, links, now) for record, links in visits]),
         "links": [links.packed for _, links in visits],
         "anchors": [links.anchors for _, links in visits],

@@ -29,12 +29,13 @@ WITH pair AS (
     UPDATE url u
     SET depth = pair.depth, found_on = pair.found_on, relink = u.attempts > 0 AND u.state = 'done'
     FROM pair WHERE u.id = pair.first_id AND pair.depth < u.depth
+      AND u.id = ANY (ARRAY(SELECT first_id FROM pair))
 )
 UPDATE url u
 SET state = 'done', outcome = 'skipped', reason = 'www_twin', twin = pair.twin,
     seq = coalesce(u.seq, nextval('url_seq')),
     detail = 'The same page is crawled on the www twin of its host; --allow-host keeps both.'
-FROM pair WHERE u.id = pair.id
+FROM pair WHERE u.id = pair.id AND u.id = ANY (ARRAY(SELECT id FROM pair))
 """
 
 _RELEASE = """
