@@ -9,8 +9,9 @@ from crawlctl.store.database import Statement, as_json
 from crawlctl.store.records import StoredLinks, Token, UrlRecord
 
 # Only rows that the batch still has are written.
-# `ids` repeats their ids: a plan that is made while the table is small may begin with `url`, and
-# would walk all of it at each commit. coalesce keeps it from walking the index of claimed URLs.
+# A plan that is made while `url` is small may begin with that table, and is kept. So `ids` bounds
+# what it reads there, and `brief` what it reads again for each of those rows. coalesce hides the
+# test of batch_id from the planner, which would take it for a reason to begin there.
 # Links, anchors and items are bulky, and come as arrays to save escaping.
 # `age` dates the attempt on the database's clock, since a worker's may be wrong.
 _VISITS = f"""
@@ -35,6 +36,10 @@ WITH result AS (
         retry_in_batch, item_count, traceback, printed, signs, description, heading, ids, sketch,
         faults, link_notes, links, anchors, items
     )
+), brief AS MATERIALIZED (
+    SELECT id, depth, outcome, reason, detail, status, charged, retry_in, dead_letter, age,
+           started_at, elapsed_ms, has_page, size, answer, retry_in_batch, item_count, signs
+    FROM result
 ), mine AS (
     UPDATE url u
     SET state = CASE WHEN r.retry_in IS NULL THEN 'done' ELSE 'troubled' END,
@@ -47,8 +52,8 @@ WITH result AS (
         attempts = attempts + (r.age IS NOT NULL)::int, tries = tries + (r.age IS NOT NULL)::int,
         relink = r.has_page AND u.depth < r.depth, items = coalesce(r.item_count, 0),
         signs = coalesce(r.signs, 0)
-    FROM result r
-    WHERE u.id = r.id AND u.id = ANY (%(ids)s::bigint[]) AND coalesce(u.batch_id, 0) = %(batch)s
+    FROM brief r
+    WHERE u.id = r.id AND u.id = ANY (%(ids)s::bigint[]) AND coalesce(u.batch_id = %(batch)s, false)
     RETURNING r.*, u.attempts
 ), attempted AS (
     INSERT INTO attempt (url_id, number, started_at, elapsed_ms, status, outcome, reason, detail)
@@ -64,7 +69,7 @@ SELECT id, started_at, elapsed_ms, final_url, redirect_to, content_type, encodin
        canonical, noindex, sha256, has_body, rendered_sha256, head, fields, links,
        nullif(anchors, '')::json, items::json, traceback, printed, description, heading, ids,
        sketch, faults, link_notes
-FROM mine WHERE has_page
+FROM result WHERE has_page AND id = ANY (ARRAY(SELECT id FROM mine))
 ON CONFLICT (url_id) DO UPDATE
 SET (fetched_at, elapsed_ms, final_url, redirect_to, content_type, encoding, title, canonical,
      noindex, sha256, has_body, rendered_sha256, head, fields, links, anchors, items, traceback,
