@@ -25,6 +25,7 @@ MAX_DECLARED_URL = 8192
 
 Headers = Sequence[tuple[str, str]]
 
+_DIRECTING_HEADERS = frozenset(("x-robots-tag", "link", "refresh"))
 _DIRECTIVES_WITH_VALUE = (
     "unavailable_after",
     "max-snippet",
@@ -75,8 +76,9 @@ def read_document(
     content_type = ", ".join(reversed(_values(headers, "content-type")))
     media_type = media_type_of(headers, body)
     document = Document(media_type=media_type, base=url)
-    directives = list(_header_directives(headers, token))
-    declared = list(islice(_header_links(headers, url), MAX_DECLARED))
+    headers = [header for header in headers if header[0] in _DIRECTING_HEADERS]  # usually none
+    directives = list(_header_directives(headers, token)) if headers else []
+    declared = list(islice(_header_links(headers, url), MAX_DECLARED)) if headers else []
     header_canonical = next((each.href for each in declared if each.role == CANONICAL), None)
     is_whole_site = edition >= Edition.WHOLE_SITE
     as_markdown = is_whole_site and is_markdown(media_type, url)
@@ -90,7 +92,7 @@ def read_document(
             text, token=token, assets=assets, max_links=max_links, xml=media_type != HTML
         )
         _read_page(document, page, url)
-        document.links = [*_header_refresh(headers, url), *page.links]
+        document.links = [*_header_refresh(headers, url), *page.links] if headers else page.links
         directives += page.robots
         if is_whole_site:
             document.audit = audit_page(page, text, url, document.base)

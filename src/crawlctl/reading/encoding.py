@@ -31,6 +31,12 @@ _DETECTABLE = {
 }
 _LATIN = ("cp1250", "cp1252", "cp1254", "cp1257", "iso8859-2")
 
+# How most pages begin. This shortcut changes no result.
+_USUAL_START = re.compile(
+    rb"""(?>\s*+<(?:!doctype html|(?:html|head)(?> [a-z:-]++="[^"<>]*+")*+)>)*+"""
+    rb"""\s*+<meta charset="utf-8" ?/?>""",
+    re.IGNORECASE,
+)
 _META_TAGS = TagFinder("meta")
 # `charset=` and a label in double, single or no quotes. The label is optional so that a malformed
 # one ends the search, as in browsers.
@@ -112,6 +118,8 @@ def _charset(content_type: str) -> str | None:
 
 
 def _meta_encoding(body: bytes) -> str | None:
+    if _USUAL_START.match(body, 0, PRESCAN_BYTES):
+        return "utf-8"
     for size, raw_text in ((PRESCAN_BYTES, False), (MAX_DECLARATION_OFFSET, True)):
         head = body[:size]
         if b"charset" not in head.lower():

@@ -65,7 +65,7 @@ _REFRESH = re.compile(
 _SRCSET_CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|[^,]*+)", re.ASCII)
 
 
-@dataclass
+@dataclass(slots=True)
 class HtmlPage:
     title: str | None = None
     base: str | None = None
