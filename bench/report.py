@@ -13,25 +13,28 @@ import psycopg
 from playwright.sync_api import sync_playwright
 
 from crawlctl.local.stack import LocalStack
+from crawlctl.rules.urls import Identity
 from crawlctl.web.browser.chromium import find_chromium
 
 PAGES = 100_000
 LINKS = 50
 RUNS = 3
+CATALOGUE = "http://shop.localhost/catalogue/"
 
 # After the pages come 5% each of missing URLs, redirects and skipped URLs.
 _FILL = f"""
 SET search_path = crawlctl;
 INSERT INTO crawl (id, name, options, named_origins, state, stop_reason, run_seconds)
-OVERRIDING SYSTEM VALUE VALUES (1, 'big', '{{}}', '{{}}', 'finished', 'exhausted', {PAGES} / 100);
-INSERT INTO seed VALUES (1, 0, 'http://shop.localhost/', true, 'shop.localhost', '/');
-CREATE FUNCTION pg_temp.key(n bigint) RETURNS bytea LANGUAGE sql IMMUTABLE
-RETURN int8send(hashint8extended(n, 0)) || int8send(n);
+OVERRIDING SYSTEM VALUE
+VALUES (1, 'big', '{{"edition": 2}}', '{{}}', 'finished', 'exhausted', {PAGES} / 100);
+INSERT INTO seed VALUES (1, 1, 'http://shop.localhost/', true, 'shop.localhost', '/');
+CREATE FUNCTION pg_temp.key(n bigint) RETURNS bytea LANGUAGE sql STABLE
+RETURN (SELECT key FROM keys WHERE number = n);
 
 INSERT INTO url (id, crawl_id, key, lane_id, url, kind, depth, found_on, state, outcome, reason,
                  status, bytes, charged, seq)
 OVERRIDING SYSTEM VALUE
-SELECT n, 1, pg_temp.key(n), 1, 'http://shop.localhost/catalogue/' || n % 97 || '/article-' || n,
+SELECT n, 1, pg_temp.key(n), 1, '{CATALOGUE}' || n % 97 || '/article-' || n,
        'page', log(n)::int, nullif(n / 10, 0), 'done',
        (ARRAY['fetched', 'not_found', 'redirected', 'skipped'])[sort],
        (ARRAY[NULL, 'missing', NULL, 'excluded'])[sort], (ARRAY[200, 404, 301, NULL])[sort],
@@ -40,11 +43,19 @@ FROM generate_series(1, ({PAGES} * 1.15)::int) n,
      LATERAL (SELECT CASE WHEN n <= {PAGES} THEN 1 ELSE 2 + n % 3 END AS sort) s;
 
 INSERT INTO page (url_id, fetched_at, elapsed_ms, redirect_to, content_type, title, noindex,
-                  sha256, has_body, links, anchors)
+                  sha256, has_body, links, anchors, description, heading, ids, sketch, link_notes)
 SELECT id, now() + id * interval '10 ms', 20 + 2000000 / (500 + id * 7919 % 100000),
        CASE WHEN status = 301 THEN pg_temp.key(id % {PAGES} + 1) END, 'text/html',
        CASE WHEN id % 41 > 0 THEN 'Article ' || id % 90000 END, false,
-       sha256(int8send(id % 97000)), false, coalesce(l.links, ''), l.anchors
+       sha256(int8send(id % 97000)), false, coalesce(l.links, ''), l.anchors,
+       CASE WHEN id % 43 > 0 THEN 'All about article ' || id % 95000 ELSE '' END, 'Article ' || id,
+       E'\\nmenu\\nmain\\nprices\\n' || CASE WHEN id % 47 > 0 THEN E'notes\\n' ELSE '' END,
+       int4send(20000) || sha512(int8send(id % 96000)) || sha384(int8send(id % 96000)),
+       json_build_object('fragments', json_build_object(
+           '/catalogue/' || id * 7 % {PAGES} % 97 || '/article-' || id * 7 % {PAGES} || '#notes',
+           'Notes',
+           '/catalogue/1/article-1#prices', 'Prices'
+       ))
 FROM url, LATERAL (
     SELECT string_agg('\\x01' || pg_temp.key(1 + (id * 31 + n * n * 7919) % ({PAGES} * 1.15)::int),
                       '') AS links,
@@ -88,6 +99,14 @@ def browse(file: Path) -> dict[str, float]:
         }
 
 
+def _copy_keys(connection: psycopg.Connection) -> None:
+    """The real ones, since the report finds a fragment's page by its key."""
+    connection.execute("CREATE TEMPORARY TABLE keys (number bigint PRIMARY KEY, key bytea)")
+    with connection.cursor().copy("COPY keys FROM STDIN") as copy:
+        for number in range(2 * PAGES):
+            copy.write_row((number, Identity().key(f"{CATALOGUE}{number % 97}/article-{number}")))
+
+
 def _environment(home: Path) -> dict[str, str]:
     inherited = {k: v for k, v in os.environ.items() if k != "CRAWLCTL_DATABASE_URL"}
     return inherited | {"CRAWLCTL_HOME": str(home)}
@@ -101,6 +120,7 @@ def main() -> None:
             up = [sys.executable, "-m", "crawlctl", "up", "--workers", "0"]
             subprocess.run(up, env=_environment(home), check=True, stdout=subprocess.DEVNULL)
             with psycopg.connect(stack.info().database_url) as connection:
+                _copy_keys(connection)
                 connection.execute(_FILL)
             runs = [generate(home, file) | browse(file) for _ in range(RUNS)]
         finally:
