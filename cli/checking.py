@@ -33,7 +33,7 @@ LINKS_SHOWN = 200
 _FAILED_FOR = {
     FailOn.BROKEN: "broken links",
     FailOn.FRAGMENTS: "broken fragments",
-    FailOn.INCOMPLETE: "warnings that it did not get the whole site",
+    FailOn.INCOMPLETE: "not the whole site",
 }
 
 
@@ -164,6 +164,6 @@ def _conclude(
         (say if as_json or "-" in (junit, output) else show)(text)
     if findings.warnings:
         say(described_warnings(findings))
-    causes = " and ".join(cause for kind, cause in _FAILED_FOR.items() if kind in failed)
-    say(f"\nFailed, for {causes}." if failed else "\nPassed.")
+    causes = ", ".join(cause for kind, cause in _FAILED_FOR.items() if kind in failed)
+    say(f"\nFailed: {causes}." if failed else "\nPassed.")
     return FOUND_SOMETHING if failed else 0

@@ -70,6 +70,13 @@ def test_known_failures_are_ignored_by_glob(stack, faulty):
     assert done.stderr.endswith("Passed.\n")
 
 
+def test_routes_fail_it_unless_they_are_ignored(stack, tmp_path):
+    folder = build(tmp_path, {"index.html": html(["#/a", "#/b"]), "unlinked.html": html()})
+    (warning,) = stack.json("check", folder, status=5)["warnings"]
+    assert (warning["code"], warning["example"]) == ("hash_routes", "/#/a")
+    assert stack.json("check", folder, "--ignore", "*#/*")["pages"] == 2
+
+
 def test_a_folder_has_no_delay_and_other_sites_keep_theirs(stack, site, make_proxy, tmp_path):
     proxy = make_proxy()
     pages = {f"{number}.html": html([f"{number + 1}.html"]) for number in range(30)}

@@ -57,7 +57,7 @@ CASES = [
     (behind_home(Reply(403)), {}, "forbidden", 21, "/", "--user-agent"),
     (behind_home(BOT_CHECK), {}, "bot_challenge", 21, "/", "--user-agent"),
     (home(SHELL), {}, "script_shells", 1, "/", "--render"),
-    (home(html(["#/", "#!", "#/guide"])), {}, "hash_routes", 1, "/#/guide", "--render"),
+    (home(html(["#/", "#!", "#/guide", "#/b"])), {}, "hash_routes", 1, "/#/guide", "--render"),
     (home(html(MANY), headers={"X-Robots-Tag": "nofollow"}), {}, "nofollow", 21, "/0", "-nofollow"),
     (denying, {}, "robots", 21, "/", "--ignore-robots"),
     (lambda site: site.robots("User-agent: *\nDisallow: /"), {}, "robots", 1, "/", "-robots"),

@@ -14,7 +14,8 @@ from crawlctl.client.client import Client
 from crawlctl.client.crawl import Crawl
 from crawlctl.client.watching import Progress
 from crawlctl.results.report.findings import Findings, read_findings
-from crawlctl.results.warnings.warning import Code
+from crawlctl.results.warnings.rules import read_warnings
+from crawlctl.results.warnings.warning import Code, CrawlWarning
 from crawlctl.rules.admission import exclusion
 from crawlctl.rules.errors import CrawlctlError, CrawlNotFound, UsageError
 from crawlctl.rules.globs import globs_of
@@ -74,12 +75,15 @@ class Check:
     async def _with_unlinked(self, crawl: Crawl, unlinked: list[str]) -> Findings:
         options = (await crawl._row()).options
         urls = [url for url in unlinked if _is_chosen(url, options)]
-        if not urls or (await crawl.status()).warnings:
+        database = await crawl._servers.database()
+        before = await read_warnings(database, await crawl._row(), is_kept=False)
+        if not urls or any(warning.code in _OF_BUDGETS for warning in before):
             return await self._findings(crawl)
         await crawl.add(seeds=urls)
         await self._follow(crawl)
         findings = await self._findings(crawl)
-        warnings = [warning for warning in findings.warnings if warning.code in _OF_BUDGETS]
+        codes = {*_OF_BUDGETS, *(warning.code for warning in before)}
+        warnings = [warning for warning in findings.warnings if warning.code in codes]
         return dataclasses.replace(findings, warnings=warnings)
 
     @asynccontextmanager
@@ -106,7 +110,13 @@ class Check:
 
     async def _findings(self, crawl: Crawl) -> Findings:
         database, row = await crawl._servers.database(), await crawl._row()
-        return await read_findings(database, row, is_kept=False, is_ignored=self._ignored)
+        findings = await read_findings(database, row, is_kept=False, is_ignored=self._ignored)
+        warnings = [each for each in findings.warnings if not self._is_known(each)]
+        return dataclasses.replace(findings, warnings=warnings)
+
+    def _is_known(self, warning: CrawlWarning) -> bool:
+        """No option has routes crawled, so only --ignore lets a site that has them pass."""
+        return warning.code is Code.HASH_ROUTES and self._ignored(warning.example or "")
 
 
 def _is_chosen(url: str, options: CrawlOptions) -> bool:

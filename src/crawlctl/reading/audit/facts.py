@@ -57,7 +57,7 @@ def audit_page(page: HtmlPage, text: str, url: str, base: str) -> PageAudit:
     heading = _heading(text, page.starts["h1"]) if "h1" in page.starts else ""
     sample = sample_of(text, start, end)
     is_shell = page.has_script and _is_shell(page, text, start, end, sample)
-    route = _hash_route(page, url, base) if page.fragments else None
+    route = _hash_route(page, url, base, sample) if page.fragments else None
     signs = Sign.SCRIPT_SHELL if is_shell else _NO_SIGN
     if route:
         signs |= Sign.HASH_ROUTES
@@ -128,12 +128,16 @@ def _is_short(text: str) -> bool:
     return len(" ".join(text.split())) <= MAX_SHELL_TEXT
 
 
-def _hash_route(page: HtmlPage, url: str, base: str) -> str | None:
+def _hash_route(page: HtmlPage, url: str, base: str, sample: str) -> str | None:
+    """The first of its site's routes. One alone is just a deep link, unless this is an app."""
     if not HASH_ROUTE.search("\n".join(page.fragments)):
         return None
-    hrefs = (href for href in page.fragments if HASH_ROUTE.search(href))
-    routes = (resolve(href[:MAX_LINK_MARKUP], base) for href in islice(hrefs, MAX_ROUTES_TRIED))
-    return next((route for route in routes if route and site_of(route) == site_of(url)), None)
+    hrefs = islice(filter(HASH_ROUTE.search, page.fragments), MAX_ROUTES_TRIED)
+    resolved = filter(None, (resolve(href, base) for href in hrefs))
+    routes = [route for route in resolved if site_of(route) == site_of(url)]
+    styles = {route.partition("#")[2][:1] for route in routes}  # an app has only one
+    is_app = page.has_script and _is_short(sample)
+    return routes[0] if len(routes) > len(styles) or (routes and is_app) else None
 
 
 def _faults(page: HtmlPage, url: str, route: str | None) -> Faults | None:
