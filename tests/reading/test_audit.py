@@ -21,6 +21,7 @@ def audit(markup, assets=False):
 
 
 PIECES = [
+    '<template id="{0}"><p id="inert{0}"></template>',
     *(
         '<div id="{}">',
         "<SPAN ID={}>",

@@ -14,8 +14,9 @@ FOUR = ["news/", "shop/", "about/", "help/index.html"]
 def echoing(hit):
     return (
         f"<title>Our shop</title><h1>Welcome</h1><p>You asked for {hit.path} at {time.time()}, "
-        f"request {secrets.token_hex(12)}.<a href='/login?next={hit.path}'></a>{'<p>Words' * 2000}"
-    ).replace("/login", "//127.0.0.2:1/login")
+        f"in {secrets.randbelow(999)} ms, request {secrets.token_hex(12)}."
+        f"<a href='//127.0.0.2:1/login?next={hit.path}'></a>{'<p>Words' * 2000}"
+    )
 
 
 @pytest.mark.parametrize(

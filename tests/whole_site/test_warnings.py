@@ -70,6 +70,15 @@ CASES = [
         "/",
         "-host",
     ),
+    (
+        home("<meta http-equiv=refresh content=0;//127.0.0.2:1>"),
+        {},
+        "out_of_scope",
+        1,
+        "/",
+        "-host",
+    ),
+    (behind_home(Reply(body="<h1>Not found</h1>")), {}, "soft_404", 21, "/", "--exclude"),
     (home("", status=404), {}, "no_pages", 1, "/", "404"),
     (home("<h1>A</h1>"), {"extract": ["a=h1", "b[]=.no"]}, "selector", 1, "/", "'b[]=.no'"),
     (home('{"h1": 1}', headers=JSON), {"extract": ["a=h1"]}, "selector", 1, "/", "json:"),
@@ -109,7 +118,7 @@ def test_what_every_site_has_is_no_warning(stack, site):
         "/admin": Reply(403),
         "/down": Reply(500),
         "/terms": Reply(body=html(["/hidden"]), headers={"X-Robots-Tag": "nofollow"}),
-        "/setup.zip": Reply(body=b"x" * 20_000),
+        "/setup.ZIP?dl=1": Reply(body=b"x" * 20_000),
         "/map": Reply(body=SHELL),
     }
     for path, reply in odd.items():
@@ -121,6 +130,16 @@ def test_what_every_site_has_is_no_warning(stack, site):
     run = stack.crawl(site.url("/"), max_attempts=1, max_page_size=10_000, extract=["a=title"])
     assert run.status.warnings == []
     assert run.status.diagnosis == "Finished: its scope is exhausted."
+
+
+def test_a_small_site_is_not_warned_of_its_stub_its_login_box_or_its_imprint(stack, site):
+    site.route(
+        "/", Reply(body=LOGIN_FORM + "<p>Words. " * 500 + "<a href=/old></a><a href=/imprint>")
+    )
+    site.route("/old", Reply(body="<meta http-equiv=refresh content=0;/><script></script>"))
+    away = [f"http://127.0.0.2:1/{number}" for number in range(5)]
+    site.page("/imprint", away, headers={"X-Robots-Tag": "nofollow"})
+    assert stack.crawl(site.url("/")).status.warnings == []
 
 
 def test_every_output_warns_until_the_fix_is_made(stack, site, tmp_path):

@@ -71,6 +71,36 @@ def test_a_dead_twin_costs_no_page(stack, site):
     assert fetched_paths(run) == ["/", "/a"]
 
 
+@pytest.mark.parametrize(
+    "stub", ["<meta http-equiv=refresh content='0;url={}'>", "<a href={}>In</a>"]
+)
+def test_a_stub_on_the_seeds_host_does_not_stand_for_the_twins_home_page(stack, site, stub):
+    site.route("/sitemap.xml", Reply(body=sitemap([site.url("/", WWW)])))
+    pages = {BARE: stub.format(site.url("/", WWW)), WWW: html([site.page("/a")])}
+    site.route("/", lambda hit: Reply(body=pages[host_of(hit)]))
+    assert fetched_paths(stack.crawl(site.url("/"), sitemaps=True))[:3] == ["/", "/", "/a"]
+
+
+def test_the_spelling_that_gets_the_credentials_is_never_skipped(stack, site):
+    site.page("/", [site.url("/a", WWW), "/a"])
+    site.route("/a", lambda hit: Reply(body=html(["/members"] if hit.header("x-key") else [])))
+    site.page("/members")
+    assert stack.crawl(site.url("/"), header=["X-Key: 1"])["/members"].outcome == "fetched"
+
+
+def test_fragments_are_checked_on_a_skipped_spelling_that_a_redirect_revives(stack, site, tmp_path):
+    pages = {"/": [site.url("/a"), "/a#gone"], "/a": []}
+    site.fallback(
+        lambda hit: (
+            Reply(body=html(pages[hit.target]))
+            if host_of(hit) == WWW
+            else redirect(site.url(hit.target, WWW))
+        )
+    )
+    report = Report(stack, stack.crawl(site.url("/")).name, tmp_path)
+    assert report.figures["broken_fragments"] == 1
+
+
 def test_hosts_that_are_both_named_are_two_sites(stack, site):
     site.fallback(Reply(body=html([site.url("/a", WWW), "/a"])))
     run = stack.crawl(site.url("/"), allow_host=[f"{WWW}:{site.port}"])

@@ -10,7 +10,7 @@ from crawlctl.reading.css import css_urls
 from crawlctl.reading.encoding import decode_as, decode_html, text_encoding
 from crawlctl.reading.html import HtmlPage, read_html, refresh_target
 from crawlctl.reading.links import Link, LinkKind, LinkNotes
-from crawlctl.reading.markdown import MAX_MARKDOWN, as_html, is_markdown
+from crawlctl.reading.markdown import as_html, is_markdown
 from crawlctl.reading.media import HTML, is_html, media_type_of
 from crawlctl.reading.relations import CANONICAL, MAX_DECLARED, Declared, in_link_header
 from crawlctl.reading.sitemaps import MAX_SITEMAP_URLS, read_sitemap
@@ -103,7 +103,6 @@ def read_document(
         text = decode_as(body, document.encoding)
         page = read_html(as_html(text), token=token, assets=assets, max_links=max_links)
         document.links, document.notes = page.links, link_notes(page, url, None)
-        document.truncated = len(text) > MAX_MARKDOWN
     elif media_type and media_type.startswith("text/"):
         document.encoding = text_encoding(body, content_type)
         if assets and media_type == "text/css":
@@ -112,7 +111,7 @@ def read_document(
 
     if is_whole_site and declared and not (media_type or "").startswith(_LOADED_TYPES):
         _follow_declared(document, declared, url)
-    document.truncated |= len(document.links) > max_links
+    document.truncated = len(document.links) > max_links
     del document.links[max_links:]
     document.canonical = document.canonical or header_canonical
     if directives:

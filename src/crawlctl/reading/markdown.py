@@ -43,4 +43,4 @@ def as_html(markdown: str) -> str:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark").enable("table")
+    return MarkdownIt("commonmark")  # its tables can be slow, and hold links all the same

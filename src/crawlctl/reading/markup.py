@@ -156,8 +156,11 @@ class TagFinder:
                 elif name in ("svg", "/svg"):
                     svg_depth = max(0, svg_depth + (1 if name == "svg" else -1))
                 elif name == "template":
+                    if not (inert or self._names):  # the element itself is there, with any id
+                        yield name, source, start, position
                     templates.append(inert or "shadowrootmode" not in attributes(source))
                     inert = templates[-1]
+                    continue
                 elif name == "/template":
                     del templates[-1:]
                     inert = bool(templates) and templates[-1]

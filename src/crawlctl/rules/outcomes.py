@@ -33,6 +33,7 @@ class Sign(IntFlag):
     SCRIPT_SHELL = 1
     HASH_ROUTES = 2
     LOGIN_FORM = 4
+    REFRESH_ELSEWHERE = 8  # to another site
 
 
 class Reason(StrEnum):

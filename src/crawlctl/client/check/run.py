@@ -27,7 +27,8 @@ from crawlctl.rules.units import plural
 _DEFAULTS = CrawlOptions(assets=True, check_links=True, origin_patience=60)
 # A folder is finite, and its owner wants all of it checked.
 _FOR_FOLDER = _DEFAULTS.replace(max_depth=NO_DEPTH_LIMIT, calendar_years=0, ignore_nofollow=True)
-# Of a page that nothing links to, it says little that it is a script's shell or a login form.
+# These say little of a page that nothing links to, although it is crawled as a seed.
+_OF_SEEDS = (Code.SCRIPT_SHELLS, Code.LOGIN_PAGE, Code.SOFT_404, Code.OUT_OF_SCOPE)
 _OF_BUDGETS = (Code.STOPPED, Code.MAX_PAGES, Code.MAX_TIME, Code.MAX_BYTES, Code.MAX_DEPTH)
 
 
@@ -82,8 +83,8 @@ class Check:
         await crawl.add(seeds=urls)
         await self._follow(crawl)
         findings = await self._findings(crawl)
-        codes = {*_OF_BUDGETS, *(warning.code for warning in before)}
-        warnings = [warning for warning in findings.warnings if warning.code in codes]
+        idle = set(_OF_SEEDS) - {warning.code for warning in before}
+        warnings = [warning for warning in findings.warnings if warning.code not in idle]
         return dataclasses.replace(findings, warnings=warnings)
 
     @asynccontextmanager
@@ -115,8 +116,9 @@ class Check:
         return dataclasses.replace(findings, warnings=warnings)
 
     def _is_known(self, warning: CrawlWarning) -> bool:
-        """No option has routes crawled, so only --ignore lets a site that has them pass."""
-        return warning.code is Code.HASH_ROUTES and self._ignored(warning.example or "")
+        """Only its example can be tried. Routes are an exception, as no option has them crawled."""
+        stands_for_all = warning.count == 1 or warning.code is Code.HASH_ROUTES
+        return stands_for_all and bool(warning.example and self._ignored(warning.example))
 
 
 def _is_chosen(url: str, options: CrawlOptions) -> bool:

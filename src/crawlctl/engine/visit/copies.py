@@ -22,6 +22,7 @@ WORDS_COMPARED = 100
 
 # What differs between copies: the page's own path, a time, a duration, a token.
 _VARYING = re.compile(r"/|%2[Ff]|[0-9][:.][0-9]|(?=[a-fA-F]*+[0-9])[0-9a-fA-F]{7}")
+_COUNTER = re.compile(r"(?<![0-9])[0-9]++(?= ?(?:m?s|sec|seconds|queries|visit(?:or)?s|views)\b)")
 _RELATIVE = re.compile(r"(?:\./)?((?:\.\./)*+)([^/:?#]++/[^?#]*+)")
 
 
@@ -65,5 +66,7 @@ def _fingerprint(opening: str, hrefs: list[str]) -> bytes:
     # Where a page was cut depends on what varies, so it is cut again by tags and by words.
     tags, words = (TAGS_COMPARED, WORDS_COMPARED) if len(opening) >= OPENING else (None, None)
     text = visible_text(" <".join(opening.split("<")[:tags]))
-    constant = [word for word in text.split() if not _VARYING.search(word)][:words]
+    constant = [word for word in _COUNTER.sub("", text).split() if not _VARYING.search(word)][
+        :words
+    ]
     return crc32(" ".join([*constant, *hrefs]).encode(errors="replace")).to_bytes(FINGERPRINT_BYTES)

@@ -114,11 +114,23 @@ class PageLinks:
             yield from self._signs.reading(written, resolver, self._max_characters)
         yield from self._adding_links(resolver)
         stored = self._pack()
+        if not claim.depth and self._crawl.scope.is_one_with_twin(site_of(claim.url)):
+            self._enter_twin_of_stub()
         if found.notes and any(found.notes) and not self.truncation:
             base = None if found.base == claim.url else found.base
             notes = yield from numbering_notes(found.notes, base, self._links, resolver)
             stored = stored._replace(notes=notes)
         return stored
+
+    def _enter_twin_of_stub(self) -> None:
+        """A seed that only leads on to its twin is not the same page as that."""
+        key = self._crawl.identity.key(twin_url(self._claim.url))
+        if (twin := self.discovered.get(key)) is None:
+            return
+        followed = [each for each in self._links if each not in self._odd_steps]
+        is_only_link = followed == [key] and self._links[key].rel != "canonical"
+        if is_only_link or self.found.refresh == twin.url:
+            twin.twin = None
 
     def _moved_folder(self) -> str | None:
         claim, found = self._claim, self.found
@@ -302,6 +314,9 @@ class PageLinks:
 
     def _twin_key(self, candidate: Candidate, asked: _Asked) -> bytes | None:
         """A redirect's target is requested all the same, since its twin may be what redirects."""
-        if candidate.by_redirect or not self._crawl.scope.is_one_with_twin(site_of(candidate.url)):
+        scope = self._crawl.scope
+        if candidate.by_redirect or not scope.is_one_with_twin(site := site_of(candidate.url)):
             return None
+        if scope.credentials.is_present and not scope.is_seed_twin(site):
+            return None  # the twin gets no credentials, and may show less
         return request_key(self._crawl.identity.key(twin_url(candidate.url)), asked.request)

@@ -13,7 +13,7 @@ from crawlctl.reading.markup import TagFinder, attributes, visible_text
 from crawlctl.reading.shells import looks_like_shell
 from crawlctl.rules.fragments import HASH_ROUTE
 from crawlctl.rules.outcomes import Sign
-from crawlctl.rules.scope import site_of
+from crawlctl.rules.scope import site_of, www_twin
 from crawlctl.rules.urls import resolve
 
 MAX_ID_CHARACTERS = 1_000_000  # of all of a page's ids together
@@ -56,13 +56,17 @@ def audit_page(page: HtmlPage, text: str, url: str, base: str) -> PageAudit:
     start, end = _own_content(page, text)
     heading = _heading(text, page.starts["h1"]) if "h1" in page.starts else ""
     sample = sample_of(text, start, end)
-    is_shell = page.has_script and _is_shell(page, text, start, end, sample)
+    is_shell = page.has_script and not page.refresh and _is_shell(page, text, start, end, sample)
     route = _hash_route(page, url, base, sample) if page.fragments else None
     signs = Sign.SCRIPT_SHELL if is_shell else _NO_SIGN
     if route:
         signs |= Sign.HASH_ROUTES
-    if page.asks_for_password and is_bare_login_form(url, text.encode(errors="replace")):
+    is_short_form = page.asks_for_password and _is_short(sample)
+    if is_short_form and is_bare_login_form(url, text.encode(errors="replace")):
         signs |= Sign.LOGIN_FORM
+    target = page.refresh and resolve(page.refresh[:MAX_LINK_MARKUP], base)
+    if target and site_of(url) not in (site_of(target), www_twin(site_of(target))):
+        signs |= Sign.REFRESH_ELSEWHERE
     return PageAudit(
         description=page.description or "",
         heading=heading,

@@ -1,5 +1,6 @@
 """All that the report says, read from one snapshot."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -103,37 +104,51 @@ async def read_findings(
     is_ignored: IsIgnored = lambda url: False,
 ) -> Findings:
     options = crawl.options
-    async with snapshot(database) as connection:
-        at = connection, crawl.id
-        if (now := await audit.overview(*at)) is None:
+    # Links keep this process busy, and the rest keeps PostgreSQL so. They are read side by side.
+    async with snapshot(database) as connection, snapshot(database, like=connection) as second:
+        if (now := await audit.overview(connection, crawl.id)) is None:
             raise CrawlNotFound(f"{crawl.name} is being deleted, so there is nothing to report.")
-        groups = await audit.outcomes(*at)
-        counts = dict.fromkeys(map(str, Outcome), 0)
-        reasons: Counter[Reason] = Counter()
-        for row in groups:
-            counts[row.outcome] += row.urls
-            if row.outcome in LEFT_OUT:
-                reasons[Reason(row.reason)] += row.urls
-        slowest = await audit.slowest(*at, MAX_SLOWEST)
+        of_pages = asyncio.create_task(_of_pages(second, crawl))
+        try:
+            found = await _of_links(connection, crawl, is_ignored) | await _of_crawl(
+                connection, crawl
+            )
+            found |= await of_pages
+        finally:
+            of_pages.cancel()
+            await asyncio.gather(of_pages, return_exceptions=True)
         return Findings(
             name=crawl.name,
             is_kept=is_kept,
             folder_origin=options.folder_origin,
-            **now._asdict(),
             checked_links=options.check_links or options.any_host,
             checked_assets=options.assets,
-            bytes=sum(row.bytes for row in groups),
-            counts=counts,
             warnings=await read_warnings(connection, crawl, is_kept=is_kept),
-            left_out_reasons=dict(reasons.most_common()),
-            pages_by_depth=await audit.pages_by_depth(*at),
-            pages_by_response_ms=await audit.pages_by_response_ms(*at),
-            pages_by_second=await audit.pages_by_second(*at, PROGRESS_STEPS),
-            slowest=listing(slowest, len(slowest)),
-            left_out=listing(await audit.left_out(*at, MAX_ROWS), reasons.total()),
-            **await _of_links(connection, crawl, is_ignored),
-            **await _of_pages(connection, crawl),
+            **now._asdict(),
+            **found,
         )
+
+
+async def _of_crawl(connection: Connection, crawl: CrawlRow) -> dict[str, Any]:
+    at = connection, crawl.id
+    groups = await audit.outcomes(*at)
+    counts = dict.fromkeys(map(str, Outcome), 0)
+    reasons: Counter[Reason] = Counter()
+    for row in groups:
+        counts[row.outcome] += row.urls
+        if row.outcome in LEFT_OUT:
+            reasons[Reason(row.reason)] += row.urls
+    slowest = await audit.slowest(*at, MAX_SLOWEST)
+    return {
+        "bytes": sum(row.bytes for row in groups),
+        "counts": counts,
+        "left_out_reasons": dict(reasons.most_common()),
+        "pages_by_depth": await audit.pages_by_depth(*at),
+        "pages_by_response_ms": await audit.pages_by_response_ms(*at),
+        "pages_by_second": await audit.pages_by_second(*at, PROGRESS_STEPS),
+        "slowest": listing(slowest, len(slowest)),
+        "left_out": listing(await audit.left_out(*at, MAX_ROWS), reasons.total()),
+    }
 
 
 def _is_audited(options: CrawlOptions) -> bool:

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from crawlctl.results.report.aliases import final_keys
@@ -15,6 +16,7 @@ from crawlctl.store.queries import links, page_audit
 from crawlctl.store.queries.links import Alias, LinkingPage
 
 IDS_AT_ONCE = 100_000_000  # bytes, roughly; a site with more has its links read again for the rest
+SETS_KEPT = 512  # a page's ids take ten times the memory as a set
 _PAGE_BYTES = 200
 
 
@@ -53,6 +55,7 @@ class Fragments:
     """Show it each page with each part of the ids, and then ask it."""
 
     def __init__(self, aliases: Sequence[Alias], identity: Identity) -> None:
+        self._as_set = lru_cache(SETS_KEPT)(lambda ids: frozenset(ids.split("\n")))
         self._cache = LinkCache(identity)
         self._final = final_keys(alias for alias in aliases if alias.keeps_fragment)
         self._missing: dict[tuple[bytes, str], _Missing] = {}
@@ -66,7 +69,7 @@ class Fragments:
             if (target := resolver.find(href, bare)) is None:
                 continue
             ids = ids_of.get(self._final.get(target.key, target.key))
-            if ids is not None and (name := missing_id(ids, fragment)):
+            if ids is not None and (name := missing_id(self._as_set(ids), fragment)):
                 missed[target.key, name] = missed.get((target.key, name)) or text
         for place, text in missed.items():
             missing = self._missing.setdefault(place, _Missing())

@@ -16,7 +16,7 @@ from crawlctl.rules.options import NO_DEPTH_LIMIT, flag_of
 from crawlctl.rules.outcomes import Reason, Sign
 from crawlctl.rules.scope import site_of
 from crawlctl.rules.states import State, StopReason
-from crawlctl.rules.urls import path_of
+from crawlctl.rules.urls import host_of, path_of
 from crawlctl.store.queries.lacking import Redirect, Source
 from crawlctl.store.queue.fields import ANY_PAGE
 from crawlctl.store.records import CrawlRow
@@ -24,6 +24,7 @@ from crawlctl.store.records import CrawlRow
 MANY = ((3, 0.2), (20, 0.05))  # at least so many URLs, and this share of them and the pages
 MANY_REDIRECTS = 5
 MANY_SHELLS, SHARE_OF_SHELLS = 20, 0.05  # either is enough
+SHARE_OF_ONE_SHELL = 0.25
 DOOR_PAGES = 10  # a crawl that ends with no more has hardly got in
 DOOR_FACTOR = 10  # nor has one that was kept from so many times its pages
 PAGES_TO_JUDGE_SELECTORS = 100  # while the crawl runs
@@ -90,12 +91,15 @@ class _Judge:
         if denied.has_seed or self._is_at_door(denied):
             fix = "If the site is yours, crawl again with --ignore-robots."
             yield _warning(Code.ROBOTS, denied, fix)
-        unfollowed = evidence.with_reason(Reason.NOFOLLOW)
+        unfollowed = evidence.lacking(lambda u: u.reason == Reason.NOFOLLOW and not u.is_off_site)
         if self._is_at_door(unfollowed) and not (options.obey_rel_nofollow and self._pages > 1):
             also = ", or without --obey-rel-nofollow" if options.obey_rel_nofollow else ""
             yield _warning(Code.NOFOLLOW, unfollowed, f"Crawl again with --ignore-nofollow{also}.")
         if evidence.pending.urls or self._pages > evidence.seeds.urls:
             return
+        if not moved and (away := self._elsewhere()):
+            fix = f"Start at {away}, or add --allow-host {site_of(away)}."
+            yield _warning(Code.OUT_OF_SCOPE, evidence.seeds, fix)
         for code, fix in (
             (Code.OUTSIDE_PATH, "Start from a folder higher up, or without --same-path."),
             (Code.NOT_INCLUDED, "Add an --include for the pages that lead there, or --sitemaps."),
@@ -121,6 +125,10 @@ class _Judge:
         if forbidden.has_seed or self._is_many(forbidden):
             fix = "It may want --login or --cookies, another --user-agent or a longer --delay."
             yield _warning(Code.FORBIDDEN, forbidden, fix)
+        missing = evidence.with_reason(Reason.SOFT_404)
+        if missing.has_seed or self._is_many(missing):
+            fix = "Check the address, and the links; --exclude leaves these out."
+            yield _warning(Code.SOFT_404, missing, fix)
         gathered = self._redirects_to_one_place()
         if gathered.urls >= MANY_REDIRECTS and self._is_many(gathered):
             fix = (
@@ -139,7 +147,8 @@ class _Judge:
     def scripts(self) -> Warnings:
         evidence, door = self._evidence, self._evidence.door
         shells = evidence.with_sign(Sign.SCRIPT_SHELL)
-        are_many = shells.urls >= min(MANY_SHELLS, SHARE_OF_SHELLS * self._pages)
+        share = SHARE_OF_SHELLS if shells.urls > 1 else SHARE_OF_ONE_SHELL
+        are_many = shells.urls >= min(MANY_SHELLS, share * self._pages)
         if shells.has_seed or (are_many and (self._has_ended or shells.urls >= MANY_SHELLS)):
             yield _warning(Code.SCRIPT_SHELLS, shells, "Crawl again with --render auto.")
         linking = evidence.signs[Sign.HASH_ROUTES]
@@ -170,6 +179,15 @@ class _Judge:
                 if spec.partition("=")[0].strip(" []") not in evidence.filled_fields:
                     fix = f"Mend --extract {shlex.quote(spec)}; {_try(name, '--extract')}"
                     yield _warning(Code.SELECTOR, read, fix)
+
+    def _elsewhere(self) -> str | None:
+        """Where a seed that gave no other page leads: by a refresh, or to a subdomain."""
+        evidence = self._evidence
+        if not (away := evidence.examples.get(Reason.OUT_OF_SCOPE)):
+            return None
+        domain = host_of(evidence.seeds.example or away).removeprefix("www.")
+        refreshes = evidence.with_sign(Sign.REFRESH_ELSEWHERE).has_seed
+        return away if refreshes or host_of(away).endswith(f".{domain}") else None
 
     def _redirects_to_one_place(self) -> Found:
         by_place: defaultdict[str, list[Redirect]] = defaultdict(list)

@@ -3,11 +3,22 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ARRAY, SmallInteger, Text, and_, func, select, text, true
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    SmallInteger,
+    Text,
+    and_,
+    case,
+    func,
+    select,
+    text,
+    true,
+)
 from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from crawlctl.rules.admission import UrlKind
-from crawlctl.rules.outcomes import Outcome, Sign
+from crawlctl.rules.outcomes import Outcome, Reason, Sign
 from crawlctl.store.database import Connection, Database
 from crawlctl.store.expressions import CRAWL, row_of, value_of
 from crawlctl.store.queries.progress import first_ended
@@ -22,7 +33,8 @@ Source = Database | Connection
 
 # Nobody misses a video or a disk image for being over --max-page-size.
 _DOWNLOAD = (
-    r"\.(zip|gz|tgz|bz2|xz|zst|7z|rar|tar|iso|dmg|exe|msi|deb|rpm|whl|jar|apk|mp[34]|mov|webm)$"
+    r"(?i)\.(zip|gz|tgz|bz2|xz|zst|7z|rar|tar|iso|dmg|exe|msi|pkg|deb|rpm|whl|jar|apk"
+    r"|mp[34]|m4[av]|mov|mkv|avi|webm|wav|ogg|flac)(\?|$)"
 )
 
 
@@ -34,39 +46,52 @@ class Lack(NamedTuple):
     is_dead_letter: bool
     is_download: bool
     is_page: bool  # and no sitemap
+    is_off_site: bool  # told only for nofollow, which is applied before the scope
     urls: int
     has_seed: bool
     example: str
+
+
+def _site(address: ColumnElement[str]) -> ColumnElement[str]:
+    return func.regexp_replace(func.split_part(address, "/", 3), "^www[.]", "", type_=Text)
 
 
 @query(Lack)
 def _by_reason() -> AnySelect:
     wanted = func.unnest(param("reasons", ARRAY(Text))).table_valued("code").render_derived()
     sample = (
-        select(*url.c["id", "url", "reason", "status", "dead_letter", "depth", "kind"])
+        select(*url.c["id", "url", "reason", "status", "dead_letter", "depth", "kind", "found_on"])
         .where(url.c.crawl_id == CRAWL, url.c.reason == wanted.c.code, text(IS_LACKING))
         .order_by(url.c.id)
         .limit(SAMPLE)
         .lateral()
     )
-    alike = (
-        sample.c.reason,
-        sample.c.status,
-        sample.c.dead_letter.label("is_dead_letter"),
-        sample.c.url.regexp_match(_DOWNLOAD).label("is_download"),
-        (sample.c.kind == UrlKind.PAGE).label("is_page"),
+    linking = value_of(url.c.url, id=sample.c.found_on)
+    is_off_site = case(
+        (sample.c.reason == Reason.NOFOLLOW, _site(sample.c.url) != _site(linking)), else_=False
     )
-    urls = func.array_agg(aggregate_order_by(sample.c.url, sample.c.id), type_=ARRAY(Text))
+    judged = select(sample, is_off_site.label("is_off_site")).select_from(
+        wanted.join(sample, true())
+    )
+    row = judged.subquery().c
+    alike = (
+        row.reason,
+        row.status,
+        row.dead_letter.label("is_dead_letter"),
+        row.url.regexp_match(_DOWNLOAD).label("is_download"),
+        (row.kind == UrlKind.PAGE).label("is_page"),
+        row.is_off_site,
+    )
+    urls = func.array_agg(aggregate_order_by(row.url, row.id), type_=ARRAY(Text))
     return (
         select(
             *alike,
             func.count().label("urls"),
-            func.bool_or(and_(sample.c.depth == 0, alike[-1])).label("has_seed"),
+            func.bool_or(and_(row.depth == 0, row.kind == UrlKind.PAGE)).label("has_seed"),
             urls[1].label("example"),
         )
-        .select_from(wanted.join(sample, true()))
         .group_by(*alike)
-        .order_by(func.min(sample.c.id))
+        .order_by(func.min(row.id))
     )
 
 

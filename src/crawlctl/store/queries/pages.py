@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from psycopg.sql import SQL
 from sqlalchemy import (
     ARRAY,
     BigInteger,
@@ -47,10 +48,13 @@ _OUTCOMES = param("outcomes", ARRAY(Text))
 
 
 @asynccontextmanager
-async def snapshot(database: Database) -> AsyncIterator[Connection]:
-    """A connection that sees the database as it is now, however long it is used."""
+async def snapshot(database: Database, like: Connection | None = None) -> AsyncIterator[Connection]:
+    """A connection that sees the database as it is now, or as another does, however long."""
     async with database.transaction() as connection:
         await connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        if like:
+            ((name,),) = await (await like.execute("SELECT pg_export_snapshot()")).fetchall()
+            await connection.execute(SQL("SET TRANSACTION SNAPSHOT {}").format(name), prepare=False)
         await lift_timeouts.run(connection)
         # Statistics may date from when the crawl was small.
         await connection.execute(

@@ -30,7 +30,7 @@ WITH discovered AS (
     UPDATE url u
     SET depth = o.depth, hops = o.hops, found_on = o.found_on, kind = o.kind,
         reason = o.reason, detail = o.detail, priority = o.priority, request = o.request,
-        folder = o.folder, lineage = o.lineage,
+        folder = o.folder, lineage = o.lineage, twin = NULL,
         state = CASE WHEN o.reason IS NULL THEN 'queued' ELSE 'done' END,
         outcome = CASE WHEN o.reason IS NULL THEN 'pending' ELSE 'skipped' END,
         seq = CASE WHEN o.reason IS NOT NULL THEN u.seq END

@@ -11,10 +11,11 @@ from crawlctl.store.queue.batches import locking
 from crawlctl.store.records import DiscoveredUrl
 
 # `LATERAL (... LIMIT 1)` forces one index look-up for each row. Most have no twin, and end there.
+# A row that another page has led to was judged then.
 _PAIR = """
 WITH pair AS (
     SELECT own.id, own.depth, own.found_on, found.twin, first.id AS first_id
-    FROM unnest(%(keys)s::bytea[], %(twins)s::bytea[]) found(key, twin),
+    FROM unnest(%(keys)s::bytea[], %(twins)s::bytea[], %(pages)s::bigint[]) found(key, twin, page),
          LATERAL (SELECT * FROM url WHERE crawl_id = %(crawl)s AND key = found.twin LIMIT 1) first,
          LATERAL (
              SELECT * FROM url
@@ -22,7 +23,7 @@ WITH pair AS (
          ) own
     WHERE first.outcome IN ('pending', 'fetched') AND first.reason IS DISTINCT FROM 'soft_404'
       AND first.kind <> 'link_check' AND (first.state <> 'queued' OR first.id < own.id)
-      AND own.kind <> 'link_check' AND own.found_on IS NOT NULL
+      AND own.kind <> 'link_check' AND own.found_on = found.page
       AND (own.state = 'queued' AND NOT own.charged AND own.attempts = 0
            OR own.reason = 'max_depth')
 ), lowered AS (
@@ -62,7 +63,8 @@ def pairing(crawl_id: int, urls: Sequence[DiscoveredUrl]) -> list[Statement]:
     if not (paired := [url for url in urls if url.twin]):
         return []
     keys, twins = [url.key for url in paired], [url.twin for url in paired]
-    return [(_PAIR, {"crawl": crawl_id, "keys": keys, "twins": twins})]
+    pages = [url.found_on for url in paired]
+    return [(_PAIR, {"crawl": crawl_id, "keys": keys, "twins": twins, "pages": pages})]
 
 
 async def release(database: Database, crawl_id: int, *, as_links: bool) -> bool:

@@ -36,7 +36,8 @@ class UrlState(StrEnum):
 # The site's own URLs that gave no whole page, but for those that are ordinary and very many.
 IS_LACKING = (
     "kind IN ('page', 'sitemap') AND (outcome NOT IN ('pending', 'fetched', 'skipped', 'not_found')"
-    " OR reason IN ('truncated', 'max_depth', 'nofollow', 'trap_copies', 'trap_query_space'))"
+    " OR reason IN ('truncated', 'soft_404', 'max_depth', 'nofollow', 'trap_copies',"
+    " 'trap_query_space'))"
 )
 
 url_seq = Sequence("url_seq", metadata=metadata)

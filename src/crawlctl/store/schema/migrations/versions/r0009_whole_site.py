@@ -8,7 +8,8 @@ down_revision = "0008"
 
 IS_LACKING = (
     "kind IN ('page', 'sitemap') AND (outcome NOT IN ('pending', 'fetched', 'skipped', 'not_found')"
-    " OR reason IN ('truncated', 'max_depth', 'nofollow', 'trap_copies', 'trap_query_space'))"
+    " OR reason IN ('truncated', 'soft_404', 'max_depth', 'nofollow', 'trap_copies',"
+    " 'trap_query_space'))"
 )
 COMPRESS = """
 DO $$ BEGIN
