@@ -142,7 +142,10 @@ def _arrivals() -> AnySelect:
     time = times.cte("times").prefix_with("MATERIALIZED")
     start = func.min(time.c.asked)
     length = func.greatest(func.max(time.c.arrived) - start, 0.001, type_=Double)
-    span = select(start.label("start"), length.label("length")).cte("span")
+    # Materialized too, or a plan that expects few pages works it out again for each.
+    span = (
+        select(start.label("start"), length.label("length")).cte("span").prefix_with("MATERIALIZED")
+    )
     step = func.ceil((time.c.arrived - span.c.start) / span.c.length * steps, type_=Double)
     end = step * span.c.length / steps
     return select(*_bar(end)).select_from(time.join(span, true())).group_by(end).order_by(end)
