@@ -124,6 +124,7 @@ def test_sketches_tell_an_edited_page_from_another_in_the_same_frame(paragraphs,
         ('<a href="#/orders">Orders</a><script src="/app.js"></script>', Sign.HASH_ROUTES),
         ('<a href="/app#/orders">Orders</a><a href="/old#!cart">Cart</a>', 0),
         ('<a href="#/">Menu</a><a href="#!">Close</a><a href="//other.test/#/a">Theirs</a>', 0),
+        ("<div " + "a=1 " * 10_000 + "><script></script>", 0),
         ("<form><input name=u><input TYPE='Password'></form>", Sign.LOGIN_FORM),
     ],
 )

@@ -21,7 +21,7 @@ TAGS_COMPARED = 60
 WORDS_COMPARED = 100
 
 # What differs between copies: the page's own path, a time, a duration, a token.
-_VARYING = re.compile(r"/|%2[Ff]|[0-9][:.][0-9]|(?=[a-fA-F]*+[0-9])[0-9a-fA-F]{7}")
+_VARYING = re.compile(r"/|%2[Ff]|[0-9][:.][0-9]|(?=[a-fA-F]{0,6}[0-9])[0-9a-fA-F]{7}")
 _COUNTER = re.compile(r"(?<![0-9])[0-9]++(?= ?(?:m?s|sec|seconds|queries|visit(?:or)?s|views)\b)")
 _RELATIVE = re.compile(r"(?:\./)?((?:\.\./)*+)([^/:?#]++/[^?#]*+)")
 

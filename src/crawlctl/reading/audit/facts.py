@@ -1,4 +1,4 @@
-"""What an audit needs of one page. This runs for every page, so it builds no tree."""
+"""What an audit needs of one page. This runs for every page, so few of them get a tree."""
 
 import re
 from itertools import islice
@@ -23,10 +23,11 @@ OPENING = 8000  # characters of markup
 # Only a page within these limits is parsed to see whether it is an empty shell.
 MAX_SHELL_LINKS = 50
 MAX_SHELL_TEXT = 600
-MAX_SHELL_CHARACTERS = 500_000
+MAX_SHELL_MARKUP = 30_000  # less its scripts and styles; a hostile tree of more is slow to build
 
 _NO_SIGN = Sign(0)
 _HEADING_END = re.compile(r"</?h[1-6][\s>]", re.IGNORECASE)
+_INLINE_CODE = re.compile(r"(<(script|style)\b[^<>]*+>).*?(?=</\2|\Z)", re.IGNORECASE | re.DOTALL)
 _IMAGES = TagFinder("img")
 
 
@@ -61,11 +62,9 @@ def audit_page(page: HtmlPage, text: str, url: str, base: str) -> PageAudit:
     signs = Sign.SCRIPT_SHELL if is_shell else _NO_SIGN
     if route:
         signs |= Sign.HASH_ROUTES
-    is_short_form = page.asks_for_password and _is_short(sample)
-    if is_short_form and is_bare_login_form(url, text.encode(errors="replace")):
+    if page.asks_for_password and _is_login_page(text, url, sample):
         signs |= Sign.LOGIN_FORM
-    target = page.refresh and resolve(page.refresh[:MAX_LINK_MARKUP], base)
-    if target and site_of(url) not in (site_of(target), www_twin(site_of(target))):
+    if page.refresh and _is_elsewhere(resolve(page.refresh[:MAX_LINK_MARKUP], base), url):
         signs |= Sign.REFRESH_ELSEWHERE
     return PageAudit(
         description=page.description or "",
@@ -118,14 +117,23 @@ def _ids(page: HtmlPage) -> str | None:
 
 
 def _is_shell(page: HtmlPage, text: str, start: int, end: int, sample: str) -> bool:
-    if len(page.links) > MAX_SHELL_LINKS or len(text) > MAX_SHELL_CHARACTERS:
+    # Without a heading, a long sample proves nothing: it may have fallen within a script.
+    if len(page.links) > MAX_SHELL_LINKS or ("h1" in page.starts and not _is_short(sample)):
         return False
-    # A long sample alone proves nothing, as it may have fallen within a script.
-    if ("h1" in page.starts and not _is_short(sample)) or not _is_short(
-        visible_text(text[start:end])
-    ):
+    if not _is_short(visible_text(text[start:end])):
         return False
-    return looks_like_shell(text.encode(errors="replace"), "utf-8")
+    markup = _INLINE_CODE.sub(r"\1", text)
+    return len(markup) <= MAX_SHELL_MARKUP and looks_like_shell(
+        markup.encode(errors="replace"), "utf-8"
+    )
+
+
+def _is_login_page(text: str, url: str, sample: str) -> bool:
+    return _is_short(sample) and is_bare_login_form(url, text.encode(errors="replace"))
+
+
+def _is_elsewhere(target: str | None, url: str) -> bool:
+    return target is not None and site_of(target) not in (site_of(url), www_twin(site_of(url)))
 
 
 def _is_short(text: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from crawlctl.rules.admission import MAX_REDIRECTS
-from crawlctl.store.queries.links import Alias
+from crawlctl.store.queries.targets import Alias
 
 
 def final_keys(aliases: Iterable[Alias]) -> dict[bytes, bytes]:

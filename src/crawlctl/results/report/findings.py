@@ -21,10 +21,10 @@ from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.states import State
 from crawlctl.store.database import Connection, Database
 from crawlctl.store.expressions import LEFT_OUT
-from crawlctl.store.queries import audit, links, page_audit
-from crawlctl.store.queries.links import KnownUrl
+from crawlctl.store.queries import audit, links, page_audit, targets
 from crawlctl.store.queries.page_audit import Duplicates, FaultyPage, UnlabelledPage
 from crawlctl.store.queries.pages import snapshot
+from crawlctl.store.queries.targets import KnownUrl
 from crawlctl.store.records import CrawlRow
 
 MAX_SLOWEST = 100
@@ -160,7 +160,7 @@ async def _of_links(
 ) -> dict[str, Any]:
     """The pages' links are the bulk of what is read, so all who need them share one reading."""
     at = connection, crawl.id
-    aliases = await links.aliases(*at)
+    aliases = await targets.aliases(*at)
     failing, orphans = FailingLinks(), Orphans(aliases)
     fragments = Fragments(aliases, identity_of(crawl.options))
     await failing.load(*at, is_ignored)

@@ -12,8 +12,9 @@ from crawlctl.rules.fragments import missing_id
 from crawlctl.rules.link_cache import LinkCache, PageResolver
 from crawlctl.rules.urls import Identity
 from crawlctl.store.database import Connection
-from crawlctl.store.queries import links, page_audit
-from crawlctl.store.queries.links import Alias, LinkingPage
+from crawlctl.store.queries import page_audit, targets
+from crawlctl.store.queries.links import LinkingPage
+from crawlctl.store.queries.targets import Alias
 
 IDS_AT_ONCE = 100_000_000  # bytes, roughly; a site with more has its links read again for the rest
 SETS_KEPT = 512  # a page's ids take ten times the memory as a set
@@ -41,7 +42,7 @@ async def ids_in_parts(connection: Connection, crawl_id: int) -> AsyncIterator[d
     """Each page's ids by its key. There is at least one part, and usually no more."""
     part: dict[bytes, str] = {}
     size = 0
-    async with links.page_ids(connection, crawl_id) as rows:
+    async with targets.page_ids(connection, crawl_id) as rows:
         async for key, ids in rows:
             if size > IDS_AT_ONCE:
                 yield part
@@ -81,7 +82,7 @@ class Fragments:
         self, connection: Connection, crawl_id: int, is_ignored: Callable[[str], bool]
     ) -> Listing[BrokenFragment]:
         keys = {key for key, _ in self._missing}
-        urls = {row.key: row.url async for row in links.by_keys(connection, crawl_id, keys)}
+        urls = {row.key: row.url async for row in targets.by_keys(connection, crawl_id, keys)}
         by_url = ((f"{urls[key]}#{name}", each) for (key, name), each in self._missing.items())
         counted = [(url, missing) for url, missing in by_url if not is_ignored(url)]
         worst = heapq.nsmallest(MAX_ROWS, counted, key=lambda each: (-each[1].pages, each[0]))

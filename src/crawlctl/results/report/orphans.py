@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from crawlctl.results.report.aliases import final_keys
 from crawlctl.results.report.listing import MAX_ROWS, Listing, listing
 from crawlctl.store.database import Connection
-from crawlctl.store.queries import links
-from crawlctl.store.queries.links import Alias, KnownUrl, LinkingPage
+from crawlctl.store.queries import links, targets
+from crawlctl.store.queries.links import LinkingPage
+from crawlctl.store.queries.targets import Alias, KnownUrl
 
 
 class Orphans:
@@ -37,7 +38,7 @@ class Orphans:
         keys = [key for key in self._listed if key in self._unlinked and key not in by_alias]
         rows: list[KnownUrl] = []
         total = 0
-        async for row in links.by_keys(connection, crawl_id, keys):
+        async for row in targets.by_keys(connection, crawl_id, keys):
             total += row.is_page
             if row.is_page and len(rows) < MAX_ROWS:
                 rows.append(row)
