@@ -67,7 +67,9 @@ class Status:
     warnings: list[CrawlWarning] = field(default_factory=list)
 
 
-async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool = True) -> Status:
+async def read_status(
+    servers: Servers, crawl: CrawlRow, *, ask_temporal: bool = True, with_warnings: bool = True
+) -> Status:
     database = await servers.database()
     is_running = crawl.state is State.RUNNING
     sighting = await _sight(servers, crawl) if is_running and ask_temporal else None
@@ -90,7 +92,11 @@ async def read_status(servers: Servers, crawl: CrawlRow, *, ask_temporal: bool =
     spider = await spiders.of_crawl(database, crawl.id) if refusal else None
     has_failed = held or counts[Outcome.NETWORK_ERROR] or counts[Outcome.TIMEOUT]
     is_cut_off = has_failed and not any(classes.values()) and not crawl.options.proxy
-    warnings = await read_warnings(database, crawl) if crawl.state is not State.DELETING else []
+    warnings = (
+        await read_warnings(database, crawl)
+        if with_warnings and crawl.state is not State.DELETING
+        else []
+    )
     signs = Signs(
         crawl=crawl,
         budget=await budgets.read(database, crawl.id),

@@ -75,7 +75,7 @@ async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Pro
             if time.monotonic() - checked_at >= CHECK_EVERY:
                 checked_at = time.monotonic()
                 await servers.mend()
-                status = await read_status(servers, row)
+                status = await read_status(servers, row, with_warnings=False)
                 # Twice, since a crawl that ends between two readings looks the same.
                 if condition == status.condition == "no_workflow":
                     raise CrawlctlError(status.diagnosis)

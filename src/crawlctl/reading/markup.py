@@ -97,8 +97,14 @@ PLAIN_AT_ONCE = 1000
 _TELLING_ATTRIBUTES = "href|rel|style|id|name|onclick|data-(?:turbo-)?(?:method|confirm)"
 _DULL_ATTRIBUTES = rf'(?> (?!{_TELLING_ATTRIBUTES})[a-z-]++="[^"]*+")*+'
 _INLINE = "(?:span|code|em|strong)"
-_PLAIN_TEXT = rf"(?><{_INLINE}{_DULL_ATTRIBUTES}>)*+([^<&]*+)(?></{_INLINE}>)*+</a>"
-_PLAIN_LINK = rf'(?-i:a{_DULL_ATTRIBUTES} href="([^"&]*+)"{_DULL_ATTRIBUTES}>(?:{_PLAIN_TEXT})?)'
+# Each repeat costs time even if it finds nothing, so the choice to do without it comes first.
+_PLAIN_TEXT = (
+    rf"(?:(?!<)|(?><{_INLINE}{_DULL_ATTRIBUTES}>)*+)([^<&]*+)(?:</a>|(?></{_INLINE}>)*+</a>)"
+)
+_PLAIN_LINK = (
+    rf'(?-i:a(?: href="|{_DULL_ATTRIBUTES} href=")([^"&]*+)"(?:>|{_DULL_ATTRIBUTES}>)'
+    rf"(?:{_PLAIN_TEXT}|))"
+)
 
 
 class Plain(NamedTuple):

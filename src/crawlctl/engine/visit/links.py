@@ -1,6 +1,7 @@
 """Link admission: from the links on a page to the URLs that the frontier should hear of."""
 
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from crawlctl.engine.context import CrawlContext
@@ -20,6 +21,7 @@ _DISCOVERED_BYTES = 280
 _NOTE_BYTES = 50
 
 _TRIVIAL_HREFS = ("a", "a", "/b?c=d#e", "http://localhost/")
+_href = itemgetter(0)
 _time_share = TimeShare(slice_seconds=0.005, share=1 / 2)
 
 
@@ -51,7 +53,8 @@ class LinkAdmission:
         page = PageLinks(self.crawl, self._seen, claim, found)
         stored = await _time_share.run(self.crawl.id, page.admitting(self._cache))
         discovered = list(page.discovered.values())
-        size = _size(stored, discovered, [*page.found.links, *page.found.on_page])
+        links, on_page = page.found.links, page.found.on_page
+        size = _size(stored, discovered, [*links, *on_page] if on_page else links)
         return AdmittedLinks(stored, discovered, page.found, self, size, page.truncation)
 
     async def admit_again(self, claim: Claim, found: FoundLinks) -> AdmittedLinks:
@@ -82,7 +85,7 @@ def _size(
 ) -> int:
     # The anchors count twice, for the links' own texts, which would be slow to measure.
     size = len(stored.packed) + 2 * len(stored.anchors)
-    size += _LINK_BYTES * len(links) + len("".join([link.href for link in links]))
+    size += _LINK_BYTES * len(links) + len("".join(map(_href, links)))
     if stored.notes:
         size += _NOTE_BYTES * len(stored.notes.get("fragments", ()))
     for url in discovered:

@@ -19,7 +19,7 @@ from crawlctl.rules.urls import resolve
 MAX_ID_CHARACTERS = 1_000_000  # of all of a page's ids together
 MAX_EXAMPLES = 5
 MAX_ROUTES_TRIED = 20
-OPENING = 8000  # characters of markup
+OPENING = 3000  # characters of markup
 # Only a page within these limits is parsed to see whether it is an empty shell.
 MAX_SHELL_LINKS = 50
 MAX_SHELL_TEXT = 600
@@ -73,7 +73,7 @@ def audit_page(page: HtmlPage, text: str, url: str, base: str) -> PageAudit:
         ids=None if is_shell or page.refresh else _ids(page),
         sketch=sketch_of(sample, end - start),
         faults=_faults(page, url, route),
-        opening=text if len(text) < OPENING else _opening(page, text, start),
+        opening=_opening(page, text, start),
         signs=signs,
         says_not_found=says_not_found(page.title or "", heading, text, start, end),
     )
@@ -99,7 +99,7 @@ def _own_content(page: HtmlPage, text: str) -> tuple[int, int]:
 
 
 def _opening(page: HtmlPage, text: str, start: int) -> str:
-    return f"{page.title or ''} {text[start : start + OPENING]}"
+    return text if len(text) < OPENING else f"{page.title or ''} {text[start : start + OPENING]}"
 
 
 def _heading(text: str, start: int) -> str:

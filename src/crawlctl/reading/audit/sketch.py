@@ -11,13 +11,13 @@ from zlib import crc32
 
 from crawlctl.reading.markup import visible_text
 
-WINDOW = 300  # characters of text; a longer page gives three of these
+WINDOW = 240  # characters of text; a longer page gives three of these
 MIN_PIECES = 12  # with fewer, it has too little text to be compared
 MIN_SHARED = 0.7  # of two samples' pieces; one changed word in twenty leaves about so many
 MAX_LENGTH_RATIO = 1.15
 BANDS = 6
 
-_MARKUP_READ = (400, 1500)  # characters for a window: at first, and if that gives little text
+_MARKUP_READ = (320, 1200)  # characters for a window: at first, and if that gives little text
 _LENGTH_BYTES = 4  # a sketch is the page's length, and then two bytes for each piece
 _BAND_SLOTS = 3
 _SLOTS = BANDS * _BAND_SLOTS
@@ -25,7 +25,7 @@ _EDGES = [(slot + 1) * 2**16 // _SLOTS for slot in range(_SLOTS)]
 _SIGNATURE = struct.Struct(f"{_SLOTS}H")
 # Text is cut at these bytes, about one in fifteen in any script. Unlike runs of words, such pieces
 # are found without a loop in Python, and they too stay the same where the text round them changes.
-_CUTS = b"\n.gpy7" + bytes(range(0x85, 0xC0, 8))
+_CUTS = b"\n.py7" + bytes(range(0x85, 0xC0, 8))
 _TO_CUTS = bytes.maketrans(_CUTS, bytes(len(_CUTS)))
 
 
