@@ -46,7 +46,8 @@ _TIDY_ATTRIBUTES = r'(?> [a-z-]++="[^"]*+")*+'
 # The commonest tags, which only a search for all tags wants: end tags, and a few start tags.
 # Of end tags in s and t only </span>, </td> and </tr> are here, as </svg> and </template> matter.
 _DULL_TAGS = (
-    r'/[a-ru-z][a-z0-9]*+>|/span>|span>|span class="[^"]*+">|p>|em>|code>|/t[dr]>'
+    r'/(?:span>|li>|p>|em>|code>|div>|t[dr]>|[a-ru-z][a-z0-9]*+>)|span>|span class="[^"]*+">'
+    r'|p>|em>|code>|li class="[^"]*+">|div class="[^"]*+">'
     r'|(?:div|p|li|code|td|tr)(?:>| class="[^"]*+">)'
 )
 _ANY_NAME = rf"[a-z][^{_SPACE}/>]*+"
@@ -191,7 +192,7 @@ def _next_tag(names: list[str], having: Sequence[str], plain_links: bool) -> re.
     whole_tag = rf"{_ANY_NAME}{_attributes(unwanted)}[{_SPACE}/]*+(?:>|\Z)"
 
     # Three ways to pass over what follows a `<`, quickest first. `(?!)` never matches.
-    dull = rf"(?-i:{_DULL_TAGS})" if names[0] != _ANY_NAME else "(?!)"
+    dull = _DULL_TAGS if names[0] != _ANY_NAME else "(?!)"
     tidy = rf"(?-i:(?!{wanted})/?[a-z][a-z0-9]*+(?:>|{tidy_rest}>))"
     # The last choice is for a `<` that is only text, as in `a < b`.
     other = (
@@ -199,7 +200,7 @@ def _next_tag(names: list[str], having: Sequence[str], plain_links: bool) -> re.
         rf"(?:{whole_tag}|(?=/){_TAG}|{_COMMENT}|{_BOGUS_COMMENT}|(?![a-z]))"
     )
     not_link = "(?!(?-i:a ))" if plain_links else ""  # the quickest way to stop at one
-    passed_over = rf"[^<]*+(?><(?:{dull}|{not_link}(?:{tidy}|{other}))[^<]*+)*+"
+    passed_over = rf"(?-i:[^<]*+(?><(?:{dull}|(?i:{not_link}(?:{tidy}|{other})))[^<]*+)*+)"
 
     # Four places to stop. Empty groups keep the numbering where one is not used.
     link = _PLAIN_LINK if plain_links else "(?!)()()"
