@@ -21,7 +21,7 @@ from crawlctl.cli.findings import (
     file_path,
 )
 from crawlctl.cli.output import say, show, show_json
-from crawlctl.cli.parameters import Json, with_options
+from crawlctl.cli.parameters import Json, MoreSeeds, with_options
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import SPECS
 
@@ -52,9 +52,7 @@ async def check(
     ] = None,
     junit: Annotated[str | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
     output: HtmlOutput = None,
-    seeds: Annotated[
-        str | None, typer.Option(metavar="FILE", help="More seeds: a list or a CSV; - for stdin.")
-    ] = None,
+    seeds: MoreSeeds = None,
     config: Annotated[
         str | None, typer.Option(metavar="FILE", help="A TOML file of the crawl's options.")
     ] = None,

@@ -7,7 +7,7 @@ import typer
 from crawlctl.cli.config import changes_for_resume, with_config
 from crawlctl.cli.connecting import with_client
 from crawlctl.cli.output import say
-from crawlctl.cli.parameters import ADJUSTABLE, Detach, Json, Name, with_options
+from crawlctl.cli.parameters import ADJUSTABLE, Detach, Json, MoreSeeds, Name, with_options
 from crawlctl.rules.options import SPECS
 from crawlctl.rules.states import ENDED_STATES, State
 from crawlctl.rules.units import plural
@@ -29,9 +29,7 @@ async def start(
     name: Annotated[
         str | None, typer.Option(metavar="NAME", help="Default: the first seed's host.")
     ] = None,
-    seeds: Annotated[
-        str | None, typer.Option(metavar="FILE", help="More seeds: a list or a CSV; - for stdin.")
-    ] = None,
+    seeds: MoreSeeds = None,
     config: Annotated[
         str | None, typer.Option(metavar="FILE", help="A TOML file of these options.")
     ] = None,
@@ -95,9 +93,7 @@ async def add(
     client: "Client",
     name: Name,
     urls: Urls = None,
-    seeds: Annotated[
-        str | None, typer.Option(metavar="FILE", help="More seeds: a list or a CSV; - for stdin.")
-    ] = None,
+    seeds: MoreSeeds = None,
     detach: Detach = False,
     as_json: Json = False,
 ) -> int:

@@ -15,6 +15,9 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The crawl's name.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Leave it running and return.")]
+MoreSeeds = Annotated[
+    str | None, typer.Option(metavar="FILE", help="More seeds: a list or a CSV; - for stdin.")
+]
 
 ADJUSTABLE = [name for name, spec in SPECS.items() if spec.adjustable]
 

@@ -15,11 +15,11 @@ _HOST = re.compile(
     r"|\[[0-9a-f:.]+\](?::\d+)?)(?:/|\Z)",
     re.IGNORECASE,
 )
-_PAGES = (".html", ".htm", ".xhtml")
+PAGE_ENDINGS = (".html", ".htm", ".xhtml")
 _OPTIONS = {".toml": "--config", ".py": "--spider"}
 # A file's name has the shape of a host's, so only its ending tells `urls.txt` from `example.com`.
 _FILE_ENDINGS = (
-    *_PAGES, *_OPTIONS, ".txt", ".text", ".csv", ".tsv", ".tab", ".md", ".markdown", ".list",
+    *PAGE_ENDINGS, *_OPTIONS, ".txt", ".text", ".csv", ".tsv", ".tab", ".md", ".markdown", ".list",
     ".lst", ".urls", ".seeds", ".json", ".jsonl", ".yaml", ".yml", ".xml", ".xls", ".xlsx", ".ods",
     ".dat", ".log", ".out", ".gz",
 )  # fmt: skip
@@ -58,7 +58,7 @@ def _advice(path: str) -> str:
     file = Path(path)
     if file.is_dir():
         return f"a folder, not a URL; to check the site in it, run `{_check(path)}`."
-    if file.suffix.lower() in _PAGES:
+    if file.suffix.lower() in PAGE_ENDINGS:
         return f"a file, not a URL; to check the site in its folder, run `{_check(file.parent)}`."
     if option := _OPTIONS.get(file.suffix.lower()):
         return f"a file, not a URL; give it to `crawlctl start` as `{option} {shlex.quote(path)}`."

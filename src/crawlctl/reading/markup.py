@@ -43,7 +43,7 @@ def _attributes(before_name: str = "") -> str:
 
 _ATTRIBUTES = _attributes()
 _TIDY_ATTRIBUTES = r'(?> [a-z-]++="[^"]*+")*+'
-# The commonest tags, which only a search for all tags wants: end tags, and a few start tags.
+# The commonest tags, which no search wants: end tags, and a few start tags.
 # Of end tags in s and t only </span>, </td> and </tr> are here, as </svg> and </template> matter.
 _DULL_TAGS = (
     r'/(?:span>|li>|p>|em>|code>|div>|t[dr]>|[a-ru-z][a-z0-9]*+>)|span>|span class="[^"]*+">'
@@ -117,14 +117,14 @@ class Plain(NamedTuple):
 
 
 class TagFinder:
-    """Finds start tags where a browser sees them: those with the given names, or all of them.
+    """Finds start tags where a browser sees them: those with the given names.
 
     It also finds any tag that has one of the attributes in `having`, and may find a few more.
     """
 
     def __init__(self, *names: str, having: Sequence[str] = (), plain_links: bool = False) -> None:
         self._names = frozenset(() if having else names)
-        self._next = _next_tag([*(names or [_ANY_NAME]), *sorted(_CONTEXT)], having, plain_links)
+        self._next = _next_tag([*names, *sorted(_CONTEXT)], having, plain_links)
 
     def find(
         self, text: str, *, xml: bool = False, raw_text: bool = True, plain: Plain | None = None
@@ -191,8 +191,7 @@ def _next_tag(names: list[str], having: Sequence[str], plain_links: bool) -> re.
     tidy_rest = rf'(?> {unwanted}[a-z-]++="[^"]*+")*+'
     whole_tag = rf"{_ANY_NAME}{_attributes(unwanted)}[{_SPACE}/]*+(?:>|\Z)"
 
-    # Three ways to pass over what follows a `<`, quickest first. `(?!)` never matches.
-    dull = _DULL_TAGS if names[0] != _ANY_NAME else "(?!)"
+    # Three ways to pass over what follows a `<`, quickest first: as a dull tag, or one of these.
     tidy = rf"(?-i:(?!{wanted})/?[a-z][a-z0-9]*+(?:>|{tidy_rest}>))"
     # The last choice is for a `<` that is only text, as in `a < b`.
     other = (
@@ -200,9 +199,9 @@ def _next_tag(names: list[str], having: Sequence[str], plain_links: bool) -> re.
         rf"(?:{whole_tag}|(?=/){_TAG}|{_COMMENT}|{_BOGUS_COMMENT}|(?![a-z]))"
     )
     not_link = "(?!(?-i:a ))" if plain_links else ""  # the quickest way to stop at one
-    passed_over = rf"(?-i:[^<]*+(?><(?:{dull}|(?i:{not_link}(?:{tidy}|{other})))[^<]*+)*+)"
+    passed_over = rf"(?-i:[^<]*+(?><(?:{_DULL_TAGS}|(?i:{not_link}(?:{tidy}|{other})))[^<]*+)*+)"
 
-    # Four places to stop. Empty groups keep the numbering where one is not used.
+    # Four places to stop. Where one is not used, `(?!)` fails and empty groups keep the numbering.
     link = _PLAIN_LINK if plain_links else "(?!)()()"
     with_id = rf'(?-i:(?!{wanted})[a-z][a-z0-9]*+{tidy_rest} id="([^"&]*+)"{tidy_rest}>)'
     with_id = with_id if "id" in having else "(?!)()"

@@ -10,10 +10,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
+from crawlctl.client.local_paths import PAGE_ENDINGS
 from crawlctl.local.home import LOOPBACK
 
 INDEXES = ("index.html", "index.htm")
-_PAGES = (".html", ".htm", ".xhtml")
 # It is shown at whichever path is missing, so its links are no fault where they fail from its own.
 _ERROR_PAGE = "404.html"
 
@@ -37,7 +37,7 @@ class Folder:
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             for name in sorted(files):
                 path = f"/{Path(parent, name).relative_to(self.path).as_posix()}"
-                is_page = name.lower().endswith(_PAGES) and name != _ERROR_PAGE
+                is_page = name.lower().endswith(PAGE_ENDINGS) and name != _ERROR_PAGE
                 if is_page and (file := self._file(path)):
                     yield quote(os.fsencode(path)), file
 

@@ -74,11 +74,11 @@ class Check:
         return findings
 
     async def _with_unlinked(self, crawl: Crawl, unlinked: list[str]) -> Findings:
-        options = (await crawl._row()).options
-        urls = [url for url in unlinked if _is_chosen(url, options)]
-        database = await crawl._servers.database()
-        before = await read_warnings(database, await crawl._row(), is_kept=False)
-        if not urls or any(warning.code in _OF_BUDGETS for warning in before):
+        row = await crawl._row()
+        if not (urls := [url for url in unlinked if _is_chosen(url, row.options)]):
+            return await self._findings(crawl)
+        before = await read_warnings(await crawl._servers.database(), row, is_kept=False)
+        if any(warning.code in _OF_BUDGETS for warning in before):
             return await self._findings(crawl)
         await crawl.add(seeds=urls)
         await self._follow(crawl)

@@ -221,8 +221,9 @@ class PageLinks:
         key = request_key(identity.key(url), asked.request)
         # The crawl has not entered a site just because it checked a link there.
         site = None if claim.kind is UrlKind.LINK_CHECK else site_of(claim.url)
-        candidate = Candidate(url, kind, claim.depth, hops, site, by_redirect)
-        candidate = candidate._replace(found_on=claim.url, folder=self._folder)
+        candidate = Candidate(
+            url, kind, claim.depth, hops, site, by_redirect, found_on=claim.url, folder=self._folder
+        )
         is_path = self._discover(candidate, key, resolved, None, asked, claim.lineage)
         return _STEP_BYTES[_SAME_DEPTH if is_path else _NOT_FOLLOWED] + key
 
