@@ -95,7 +95,7 @@ def read_document(
         document.links = [*_header_refresh(headers, url), *page.links] if headers else page.links
         directives += page.robots
         if is_whole_site:
-            document.audit = audit_page(page, text, url, document.base)
+            document.audit = audit_page(page, text, url, document.base, document.refresh)
             document.notes = link_notes(page, url, document.base)
             declared = page.declared + declared
     elif as_markdown:

@@ -45,7 +45,7 @@ class Faults(TypedDict, total=False):
 class PageAudit(NamedTuple):
     description: str  # empty if it has none
     heading: str  # its first <h1>; likewise
-    ids: str | None  # each between line breaks; None if a browser may well find others
+    ids: str | None  # one to a line; None if a browser may well find others
     sketch: bytes | None
     faults: Faults | None
     opening: str  # a small page whole; or else its title, and the start of its own content
@@ -53,7 +53,8 @@ class PageAudit(NamedTuple):
     says_not_found: bool
 
 
-def audit_page(page: HtmlPage, text: str, url: str, base: str) -> PageAudit:
+def audit_page(page: HtmlPage, text: str, url: str, base: str, refresh: str | None) -> PageAudit:
+    """`base` and `refresh` are the page's, resolved."""
     start, end = _own_content(page, text)
     heading = _heading(text, page.starts["h1"]) if "h1" in page.starts else ""
     sample = sample_of(text, start, end)
@@ -64,7 +65,7 @@ def audit_page(page: HtmlPage, text: str, url: str, base: str) -> PageAudit:
         signs |= Sign.HASH_ROUTES
     if page.asks_for_password and _is_login_page(text, url, sample):
         signs |= Sign.LOGIN_FORM
-    if page.refresh and _is_elsewhere(resolve(page.refresh[:MAX_LINK_MARKUP], base), url):
+    if refresh and site_of(refresh) not in (site_of(url), www_twin(site_of(url))):
         signs |= Sign.REFRESH_ELSEWHERE
     return PageAudit(
         description=page.description or "",
@@ -112,7 +113,7 @@ def _heading(text: str, start: int) -> str:
 
 
 def _ids(page: HtmlPage) -> str | None:
-    ids = "\n".join(["", *page.ids, ""])
+    ids = "\n".join(page.ids)
     return ids if len(ids) <= MAX_ID_CHARACTERS else None
 
 
@@ -130,10 +131,6 @@ def _is_shell(page: HtmlPage, text: str, start: int, end: int, sample: str) -> b
 
 def _is_login_page(text: str, url: str, sample: str) -> bool:
     return _is_short(sample) and is_bare_login_form(url, text.encode(errors="replace"))
-
-
-def _is_elsewhere(target: str | None, url: str) -> bool:
-    return target is not None and site_of(target) not in (site_of(url), www_twin(site_of(url)))
 
 
 def _is_short(text: str) -> bool:

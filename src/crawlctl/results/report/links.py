@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import compress, count
 from typing import Literal, NamedTuple
 
 from crawlctl.results.report.listing import MAX_EXAMPLES, MAX_ROWS, Listing, listing
@@ -84,14 +85,13 @@ class FailingLinks:
 
     def see(self, page: LinkingPage, keys: tuple[bytes, ...]) -> None:
         targets = self._targets
-        if targets.keys().isdisjoint(keys):
+        if not (numbers := list(compress(count(), map(targets.__contains__, keys)))):
             return
         notes = page.parsed_notes() if page.has_roles else {}
         alts = dict(notes.get("images", ()))
         roles = {number: (role, alone) for number, role, alone in notes.get("declared", ())}
-        for number, key in enumerate(keys):
-            if not (target := targets.get(key)):
-                continue
+        for number in numbers:
+            target = targets[key := keys[number]]
             role, is_only_declared = roles.get(number, ("", False))
             if role and target.verdict in (Verdict.BROKEN, Verdict.SOFT_404):
                 declared = _Target(target.id, target.verdict, target.hops, None)

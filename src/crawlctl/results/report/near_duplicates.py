@@ -1,5 +1,6 @@
 """Groups of pages whose text is nearly the same, found in time that is linear in their number."""
 
+import asyncio
 import heapq
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ async def read_near_duplicates(connection: Connection, crawl_id: int) -> Listing
         pages = [row async for row in rows]
     groups = [
         group
-        for group in groups_of(pages)
+        for group in await asyncio.to_thread(groups_of, pages)  # other queries go on meanwhile
         if len({page.body for page in group}) > 1 and len({page.name for page in group}) > 1
     ]
     largest = heapq.nlargest(MAX_ROWS, groups, key=len)

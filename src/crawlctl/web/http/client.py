@@ -230,5 +230,5 @@ async def _read_body(
         return await read_page(
             answer, head, failures, reserve, max_bytes=request.max_bytes, may_cut=may_cut
         )
-    seconds = progress.stop_deadline()  # the status is in, so running out of time is no failure
+    seconds = progress.deadline.stop()  # the status is in, so running out of time is no failure
     return await read_error_page(answer, head, max_bytes=request.max_bytes, seconds=seconds)

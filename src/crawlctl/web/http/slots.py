@@ -1,10 +1,11 @@
 """The hooks by which a transport awaits a request's slot, and the deadline that waits too."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from enum import Enum, auto
 from typing import Any
+
+from crawlctl.web.http.deadline import Deadline
 
 Slot = Callable[[], Awaitable[None]]
 
@@ -22,23 +23,24 @@ class RequestProgress:
     def __init__(self, slot: Slot, seconds: float) -> None:
         self.stage = Stage.CONNECTING
         self.sent_at = 0.0
-        self.deadline = asyncio.timeout(seconds)  # the caller enters it
+        self.deadline = Deadline(seconds)  # the caller enters it
         self._slot = slot
 
     async def slot(self) -> None:
         """Waiting for politeness is not the site's time, so the deadline moves by as much."""
         self.stage = Stage.IN_SLOT
-        seconds_left = self.stop_deadline()
+        self.deadline.stop()
         await self._slot()
         self.stage, self.sent_at = Stage.SENT, time.monotonic()
-        self.deadline.reschedule(asyncio.get_running_loop().time() + seconds_left)
+        self.deadline.run_on()
 
     async def excuse(self, waiting: Awaitable[None]) -> None:
         """Await something of ours in the middle of the answer. It is not the site's time either."""
-        seconds_left, began_at = self.stop_deadline(), time.monotonic()
+        self.deadline.stop()
+        began_at = time.monotonic()
         await waiting
         self.sent_at += time.monotonic() - began_at
-        self.deadline.reschedule(asyncio.get_running_loop().time() + seconds_left)
+        self.deadline.run_on()
 
     async def trace(self, event: str, details: dict[str, Any]) -> None:
         """httpx's own transports know no `slot`, but they await this just before they write."""
@@ -48,10 +50,3 @@ class RequestProgress:
             opens_tunnel = details["request"].method == b"CONNECT"
             if not opens_tunnel:
                 await self.slot()
-
-    def stop_deadline(self) -> float:
-        """Returns the seconds that were left."""
-        ends_at = self.deadline.when()
-        assert ends_at is not None
-        self.deadline.reschedule(None)
-        return ends_at - asyncio.get_running_loop().time()
