@@ -158,7 +158,7 @@ async def show(
 ) -> None:
     """Print one stored page's main content. A redirect is followed."""
     from crawlctl.client.explaining import find
-    from crawlctl.reading.content import decode
+    from crawlctl.reading.content.source import decode
     from crawlctl.reading.pool.pool import Pool
     from crawlctl.results.export_request import form_of
     from crawlctl.results.pages import Page, posted_body

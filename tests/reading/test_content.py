@@ -7,10 +7,15 @@ from hypothesis import strategies as st
 from lxml import html as lxml_html
 from markdown_it import MarkdownIt
 
-from crawlctl.reading.content import decode, main_content, source_hash
+from crawlctl.reading.content.source import Source, decode, source_hash
+from crawlctl.reading.content.tree import main_content as content_of
 
 URL = "https://example.com/docs/page.html"
 PROSE = "<p>The words that people came for, which are most of the page's text by far.</p>"
+
+
+def main_content(html, url, form):
+    return content_of(Source(html.encode(errors="replace"), "utf-8", True), url, form)
 
 
 def markdown(html):

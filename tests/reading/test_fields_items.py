@@ -1,6 +1,6 @@
 import pytest
 
-from crawlctl.reading.content import Source
+from crawlctl.reading.content.source import Source
 from crawlctl.reading.fields import check_fields, extract_items
 from crawlctl.reading.pool.jobs import PageUnreadable
 from crawlctl.reading.selector_checks import check_selectors

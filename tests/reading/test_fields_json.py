@@ -4,7 +4,7 @@ import orjson
 import pytest
 
 from crawlctl.reading.body import Body, read
-from crawlctl.reading.content import Source
+from crawlctl.reading.content.source import Source
 from crawlctl.reading.fields import check_fields, extract_fields
 from crawlctl.reading.selectors import limits
 from crawlctl.reading.stored import fields_job

@@ -3,7 +3,8 @@
 from typing import get_args
 
 from crawlctl.client import explaining
-from crawlctl.reading import content
+from crawlctl.reading.content.options import Form
+from crawlctl.reading.content.source import source_hash
 from crawlctl.reading.pool.pool import Pool
 from crawlctl.results.stored_page import content_of
 from crawlctl.rules.errors import UsageError
@@ -19,12 +20,12 @@ async def body(database: Database, crawl: CrawlRow, url: str) -> bytes | None:
 
 
 async def main_content(
-    database: Database, pool: Pool, crawl: CrawlRow, url: str, form: content.Form
+    database: Database, pool: Pool, crawl: CrawlRow, url: str, form: Form
 ) -> str | None:
-    if form not in (forms := get_args(content.Form)):
+    if form not in (forms := get_args(Form)):
         raise UsageError(f"{form!r} is not a form of content; choose from {', '.join(forms)}.")
     row = await _find(database, crawl, url)
-    stored = await _load(database, content.source_hash(row))
+    stored = await _load(database, source_hash(row))
     return None if stored is None else await content_of(pool, row, stored, form)
 
 

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from crawlctl.reading.content import Form, Source, main_content
+from crawlctl.reading.content.options import Form
+from crawlctl.reading.content.source import Source
+from crawlctl.reading.content.tree import main_content
 from crawlctl.reading.document import MAX_DECLARED_URL
 from crawlctl.reading.fields import extract_fields, extract_items
 from crawlctl.reading.html import read_html
@@ -79,7 +81,7 @@ def _job(
 
 
 def _content(form: Form, url: str, source: Source) -> str:
-    return main_content(source.text, url, form) if source.is_html else source.text
+    return main_content(source, url, form) if source.is_html else source.text
 
 
 def _fields(specs: Sequence[str], url: str, source: Source) -> dict[str, Any]:

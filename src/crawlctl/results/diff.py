@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self, TypeGuard
 
-from crawlctl.reading.content import Source
+from crawlctl.reading.content.source import Source
 from crawlctl.reading.media import is_html
 from crawlctl.reading.pool.jobs import Job, PageUnreadable
 from crawlctl.reading.pool.pool import Pool

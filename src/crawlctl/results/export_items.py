@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from crawlctl.reading.content import decode, source_hash
+from crawlctl.reading.content.source import decode, source_hash
 from crawlctl.reading.fields import field_shapes
 from crawlctl.reading.items import URL_FIELD
 from crawlctl.reading.pool.jobs import Job, PageUnreadable

@@ -3,7 +3,8 @@
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from crawlctl.reading.content import Form, decode, source_hash
+from crawlctl.reading.content.options import Form
+from crawlctl.reading.content.source import decode, source_hash
 from crawlctl.reading.fields import field_shapes, is_typed, reads_only_html
 from crawlctl.reading.pool.jobs import Job, PageUnreadable
 from crawlctl.reading.stored import content_job, fields_job

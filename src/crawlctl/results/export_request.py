@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from crawlctl.reading.content import Form
+from crawlctl.reading.content.options import Form
 from crawlctl.reading.fields import check_fields
 from crawlctl.results.destinations import is_gzip, is_stream
 from crawlctl.results.formats import FORMATS

@@ -1,6 +1,7 @@
 """One stored page, for `show`."""
 
-from crawlctl.reading.content import Form, decode, source_hash
+from crawlctl.reading.content.options import Form
+from crawlctl.reading.content.source import decode, source_hash
 from crawlctl.reading.pool.jobs import PageUnreadable
 from crawlctl.reading.pool.pool import Pool
 from crawlctl.reading.stored import content_job

@@ -86,9 +86,12 @@ class SpiderPage:
     @cached_property
     def markdown(self) -> str:
         """Its main content, as `export --format markdown` has it."""
-        from crawlctl.reading.content import main_content
+        from crawlctl.reading.content.source import Source
+        from crawlctl.reading.content.tree import main_content
 
-        return main_content(self.text, self.url, "markdown") if self._is_html else self.text
+        if not self._is_html:
+            return self.text
+        return main_content(Source(self.body, self._fetched.encoding, True), self.url, "markdown")
 
     def links(self) -> list[Follow]:
         """A `Follow`, with a full URL, for each link that a crawl without a spider would take."""

@@ -1,0 +1,1 @@
+"""What a page or document has to say, without what surrounds it."""
