@@ -62,3 +62,9 @@ def is_html(media_type: str | None, body: bytes) -> bool:
     if media_type in ("text/xml", "application/xml"):
         return _XHTML_ROOT.search(decode_as(body[:SNIFF_BYTES], "utf-8")) is not None
     return media_type in (HTML, XHTML)
+
+
+def starts_as_html(body: bytes) -> bool:
+    """Whatever its label says."""
+    head = decode_as(body[:SNIFF_BYTES], "utf-8")
+    return bool(_HTML_START.match(head) or (head.startswith("<?xml") and _XHTML_ROOT.search(head)))

@@ -3,19 +3,28 @@
 import re
 from typing import NamedTuple, Protocol
 
-from crawlctl.reading.encoding import decode_as
-from crawlctl.reading.media import is_html
+from crawlctl.reading.documents.sniffing import ZIP, DocumentKind, evident_kind, labelled_kind
+from crawlctl.reading.encoding import decode_as, decode_html
+from crawlctl.reading.media import SNIFF_BYTES, is_html, starts_as_html
 
 _TEXTUAL = re.compile(r"^text/|[/+](?:json|xml|javascript)$")
+_NO_DOCUMENT = ("image/", "audio/", "video/", "font/", "text/css", "text/javascript")
 
 
 class Source(NamedTuple):
     body: bytes
     encoding: str
     is_html: bool
+    document: DocumentKind | None = None
+
+    @property
+    def has_content(self) -> bool:
+        """Whether it has a content tree."""
+        return self.is_html or self.document is not None
 
     @property
     def text(self) -> str:
+        """The body decoded, which means nothing for a document."""
         return decode_as(self.body, self.encoding)
 
 
@@ -42,9 +51,26 @@ def source_hash(row: StoredPage) -> bytes | None:
 
 
 def decode(row: StoredPage, body: bytes) -> Source | None:
-    """The body that `source_hash` names. None if it is not text."""
+    """The body that `source_hash` names. None if it is neither text nor a document."""
     if row.rendered_sha256:
         return Source(body, "utf-8", True)
-    if (html := is_html(row.content_type, body)) or _TEXTUAL.search(row.content_type or ""):
-        return Source(body, row.encoding or "utf-8", html)
+    return source_of(body, row.content_type, row.encoding)
+
+
+def source_of(body: bytes, content_type: str | None, encoding: str | None) -> Source | None:
+    """A response's body, by its media type and its bytes. None as for `decode`."""
+    if may_be_document(content_type) and (kind := evident_kind(body, content_type)):
+        return Source(body, "utf-8", False, kind)
+    if kind := labelled_kind(content_type):
+        if starts_as_html(body):  # such as an error page, sent in the document's place
+            return Source(body, decode_html(body[:SNIFF_BYTES], "")[1], True)
+        is_other_zip = body.startswith(ZIP) and "opendocument" not in (content_type or "")
+        return None if is_other_zip else Source(body, "utf-8", False, kind)
+    if (html := is_html(content_type, body)) or _TEXTUAL.search(content_type or ""):
+        return Source(body, encoding or "utf-8", html)
     return None
+
+
+def may_be_document(content_type: str | None) -> bool:
+    """Servers label documents as almost anything, so this rules out only what a page loads."""
+    return not (content_type or "").startswith(_NO_DOCUMENT)

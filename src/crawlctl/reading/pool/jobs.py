@@ -37,6 +37,8 @@ class Job(Generic[T]):
 class PageUnreadable(Exception):
     """The page's fault. `cause` goes on from "Reading it", and `trace` is for a log."""
 
+    needs_control = True  # the fault may yet be ours, until a trivial page has been read
+
     def __init__(self, cause: str, trace: str) -> None:
         super().__init__(cause, trace)
         self.cause = cause

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Hashable, Sequence
 from contextlib import nullcontext, suppress
+from copy import copy
 from itertools import islice
 from typing import Any, Self, TypeVar
 
@@ -48,8 +49,9 @@ class Pool:
         async with alone, self._turns.take(turn):
             try:
                 return await self._call(job.call, job.limits, job.code)
-            except PageUnreadable:
-                await self._check(job.control)
+            except PageUnreadable as error:
+                if error.needs_control:
+                    await self._check(job.control)
                 raise
 
     async def map(
@@ -101,7 +103,7 @@ class Pool:
         try:
             return await self.run(job)
         except PageUnreadable as error:
-            return PageUnreadable(error.cause, error.trace)  # the first one's frames hold the page
+            return copy(error)  # without its traceback, whose frames hold the page
 
     async def _check(self, control: Callable[[], object]) -> None:
         try:

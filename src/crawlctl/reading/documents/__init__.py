@@ -1,0 +1,1 @@
+"""PDF and Word documents, read as content trees."""
