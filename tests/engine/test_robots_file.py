@@ -18,7 +18,7 @@ def crafted(rules):
 
 def test_other_tasks_run_while_a_large_file_is_parsed_and_asked(monkeypatch):
     clock = Clock()
-    clock.charge(monkeypatch, robots_rules, "_pattern", 0.001)
+    clock.charge(monkeypatch, robots_rules, "canonical_pattern", 0.001)
     clock.charge(monkeypatch, Protego, "can_fetch", 0.001)
 
     async def use():

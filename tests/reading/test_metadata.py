@@ -2,8 +2,7 @@ import json
 
 from lxml import etree
 
-from crawlctl.reading import metadata
-from crawlctl.reading.metadata import page_metadata
+from crawlctl.reading.metadata import json_ld, page, page_metadata, values
 
 HEADERS = [("content-language", "de"), ("Last-Modified", "Wed, 21 Oct 2015 07:28:00 GMT")]
 ARTICLE = {
@@ -76,8 +75,8 @@ def test_broken_json_ld_is_passed_over_and_the_rest_can_be_stored():
 
 def test_limits():
     tags = "".join(f"<meta property=og:{number} content=x>" for number in range(200))
-    scripts = script({"a": "x" * metadata.MAX_JSON_LD_CHARACTERS}) + script([{}] * 200)
+    scripts = script({"a": "x" * json_ld.MAX_JSON_LD_CHARACTERS}) + script([{}] * 200)
     found = read(f"<title>{'x' * 5000}</title>{tags}{scripts}")
-    assert len(found["title"]) == metadata.MAX_TEXT
-    assert len(found["open_graph"]) == metadata.MAX_OPEN_GRAPH_KEYS
-    assert found["json_ld"] == [{}] * metadata.MAX_JSON_LD_OBJECTS
+    assert len(found["title"]) == values.MAX_TEXT
+    assert len(found["open_graph"]) == page.MAX_OPEN_GRAPH_KEYS
+    assert found["json_ld"] == [{}] * json_ld.MAX_JSON_LD_OBJECTS

@@ -1,6 +1,5 @@
 """Reads a response body, whatever its type, into what the crawl keeps and follows."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -16,6 +15,7 @@ from crawlctl.reading.relations import CANONICAL, MAX_DECLARED, Declared, in_lin
 from crawlctl.reading.sitemaps import MAX_SITEMAP_URLS, read_sitemap
 from crawlctl.rules.options import Edition
 from crawlctl.rules.robots import product_token
+from crawlctl.rules.robots_tags import directive_words, header_directives
 from crawlctl.rules.urls import resolve
 
 __all__ = ["Document", "Link", "LinkKind", "read_document"]
@@ -26,14 +26,6 @@ MAX_DECLARED_URL = 8192
 Headers = Sequence[tuple[str, str]]
 
 _DIRECTING_HEADERS = frozenset(("x-robots-tag", "link", "refresh"))
-_DIRECTIVES_WITH_VALUE = (
-    "unavailable_after",
-    "max-snippet",
-    "max-image-preview",
-    "max-video-preview",
-)
-# The `googlebot:` of `X-Robots-Tag: googlebot: noindex`.
-_ADDRESSEE = re.compile(r"\s*+([a-z][\w.-]*+)\s*+:")
 # What a page loads is no page, whatever its Link header says.
 _LOADED_TYPES = ("image/", "font/", "audio/", "video/", "text/css", "text/javascript")
 
@@ -77,7 +69,7 @@ def read_document(
     media_type = media_type_of(headers, body)
     document = Document(media_type=media_type, base=url)
     headers = [header for header in headers if header[0] in _DIRECTING_HEADERS]  # usually none
-    directives = list(_header_directives(headers, token)) if headers else []
+    directives = list(header_directives(_values(headers, "x-robots-tag"), token)) if headers else []
     declared = list(islice(_header_links(headers, url), MAX_DECLARED)) if headers else []
     header_canonical = next((each.href for each in declared if each.role == CANONICAL), None)
     is_whole_site = edition >= Edition.WHOLE_SITE
@@ -115,8 +107,7 @@ def read_document(
     del document.links[max_links:]
     document.canonical = document.canonical or header_canonical
     if directives:
-        # "max-image-preview: none" must not be read as the directive "none".
-        words = set(re.findall(r"[\w-]+(?::\s*[\w-]*)?", ",".join(directives).lower()))
+        words = directive_words(directives)
         document.nofollow = not words.isdisjoint(("nofollow", "none"))
         document.noindex = not words.isdisjoint(("noindex", "none"))
     return document
@@ -130,18 +121,6 @@ def _declared_url(href: str | None, base: str, encoding: str = "utf-8") -> str |
     if href is None or len(href) > MAX_DECLARED_URL:
         return None
     return resolve(href, base, encoding)
-
-
-def _header_directives(headers: Headers, token: str) -> Iterator[str]:
-    """The X-Robots-Tag directives for all crawlers or for us. `name:` addresses those after it."""
-    for value in _values(headers, "x-robots-tag"):
-        for_us = True
-        for directive in value.lower().split(","):
-            addressee = _ADDRESSEE.match(directive)
-            if addressee and addressee[1] not in _DIRECTIVES_WITH_VALUE:
-                for_us, directive = addressee[1] in (token, "robots"), directive[addressee.end() :]
-            if for_us:
-                yield directive
 
 
 def _header_refresh(headers: Headers, url: str) -> Iterator[Link]:

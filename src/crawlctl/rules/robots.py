@@ -10,11 +10,13 @@ import codecs
 import io
 import re
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from protego import Protego
 
 from crawlctl.rules.robots_rules import Line, RuleSet, reading_rules
+from crawlctl.rules.robots_signals import packed_signals
 from crawlctl.rules.steps import Steps, without_pause
 from crawlctl.rules.urls import target_of
 
@@ -32,6 +34,7 @@ _FIELDS = {
     ),
     **dict.fromkeys(("crawl-delay", "crawldelay", "crawl delay"), "crawl-delay"),
     **dict.fromkeys(("sitemap", "site-map"), "sitemap"),
+    **dict.fromkeys(("content-signal", "content-signals", "content-usage"), "signal"),
 }
 # A known field and its value. The colon may be missing, if a single word follows.
 _RECORD = re.compile(
@@ -79,6 +82,7 @@ class Group(NamedTuple):
     rules: RuleSet
     crawl_delay: float | None
     sitemaps: list[str]
+    ai_signals: str  # see robots_signals.py
 
     def finding_denial(self, url: str) -> Steps[str | None]:
         """The line that forbids this resolved URL, or None if it is allowed."""
@@ -103,10 +107,13 @@ class Robots:
 
 def reading_group(text: str, user_agent: str) -> Steps[Group]:
     lines = yield from _reading_lines(text)
-    ours = yield from _picking_lines_for(product_token(user_agent), lines)
+    token = product_token(user_agent)
+    # RFC 9309 does not know signals, so they have no say in which rules are ours.
+    ours = yield from _picking_lines_for(token, [line for line in lines if line.field != "signal"])
     rules = yield from reading_rules(line for line in ours if line.field != "crawl-delay")
     delay = _longest_delay(_values("crawl-delay", ours))
-    return Group(rules, delay, _values("sitemap", lines)[:MAX_SITEMAPS])
+    signals = yield from _picking_signals_for(token, lines)
+    return Group(rules, delay, _values("sitemap", lines)[:MAX_SITEMAPS], packed_signals(signals))
 
 
 def _reading_lines(text: str) -> Steps[list[Line]]:
@@ -136,6 +143,15 @@ def _picking_lines_for(token: str, lines: list[Line]) -> Steps[list[Line]]:
                 group.append(line)
         yield
     return groups.get(token, groups.get("*", []))
+
+
+def _picking_signals_for(token: str, lines: list[Line]) -> Steps[list[str]]:
+    """Those of our group, and any that stand before the first group, which are meant for all."""
+    if not any(line.field == "signal" for line in lines):
+        return []
+    for_all = list(takewhile(lambda line: line.field != "user-agent", lines))
+    ours = yield from _picking_lines_for(token, lines)
+    return _values("signal", for_all + ours)
 
 
 def _agents(value: str) -> set[str]:

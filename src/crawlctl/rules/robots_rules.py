@@ -67,7 +67,7 @@ class RuleSet(NamedTuple):
 
     def finding_denial(self, target: str) -> Steps[Line | None]:
         """The Disallow line that decides on this path and query, or None if it is allowed."""
-        if not self.blocks or (target := _canonical(target)) == "/robots.txt":
+        if not self.blocks or (target := canonical(target)) == "/robots.txt":
             return None
         target += "$"  # for the `$` that ends a rule to match
         for block in self.blocks:
@@ -96,7 +96,7 @@ def reading_rules(lines: Iterable[Line]) -> Steps[RuleSet]:
     by_rank: defaultdict[tuple[int, bool], list[_Rule]] = defaultdict(list)
     for line in lines:
         if line.value:
-            rule = _Rule(line, _pattern(line.value))
+            rule = _Rule(line, canonical_pattern(line.value))
             by_rank[-len(rule.pattern), not rule.allows].append(rule)
         yield
     blocks = []
@@ -153,12 +153,12 @@ class _ParsedBlocks:
 _parsed_blocks = _ParsedBlocks()
 
 
-def _pattern(value: str) -> str:
-    pattern = _canonical(_WILDCARDS.sub("*", value.removesuffix("$")), also_kept="*")
+def canonical_pattern(value: str) -> str:
+    pattern = canonical(_WILDCARDS.sub("*", value.removesuffix("$")), also_kept="*")
     return f"{pattern}$" if value.endswith("$") else pattern
 
 
-def _canonical(text: str, also_kept: str = "") -> str:
+def canonical(text: str, also_kept: str = "") -> str:
     """One percent-encoding for rules and URLs. A literal `*` or `$` is escaped in it."""
     if not _NOT_CANONICAL.search(text.replace(also_kept, "")):
         return text
@@ -166,11 +166,11 @@ def _canonical(text: str, also_kept: str = "") -> str:
     return quote(text, f"%{_RESERVED}{also_kept}", errors="replace")
 
 
-def _spell(canonical: str) -> str:
+def _spell(text: str) -> str:
     """A rule or URL for protego, three characters for each of its own: `/a*` is `/-2f-61***`.
 
     protego leaves such text as it is. Other text it rewrites, and so departs from the RFC: `%3F`
     equals `?` and `%E9` equals `%E8`, a `?` or `&` counts as three towards the longest rule,
     `/a$` also matches `/a$b`, and `Allow: /index.html` also allows `/`.
     """
-    return f"/-{canonical.encode().hex('-')}".replace("-2a", "***")
+    return f"/-{text.encode().hex('-')}".replace("-2a", "***")

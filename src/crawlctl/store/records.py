@@ -103,6 +103,7 @@ class OriginReport(NamedTuple):
     crawl_delay: float | None = None  # if it has changed
     good_url_id: int | None = None
     doubt: float = 0.0  # runs of failed pages after that answer and those failures
+    ai_signals: str | None = None  # of its robots.txt, if that was read
 
     def then(self, later: "OriginReport") -> "OriginReport":
         """This report and a later one, as one. A good answer after its end cancels a hold."""
@@ -121,6 +122,7 @@ class OriginReport(NamedTuple):
             self.crawl_delay if later.crawl_delay is None else later.crawl_delay,
             later.good_url_id or self.good_url_id,
             later.doubt if later.recovered_at or later.failures else self.doubt + later.doubt,
+            self.ai_signals if later.ai_signals is None else later.ai_signals,
         )
 
 

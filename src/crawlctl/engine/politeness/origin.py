@@ -46,9 +46,17 @@ class OriginObserver:
         self.report = OriginReport()
         self._crawl = crawl
         self._moves_at_start = origin.health.moves
+        self._ai_signals: str | None = None
 
     def note_response(self, elapsed_ms: int, *, earns_patience: bool = True) -> None:
-        self._add(OriginReport(requests=1, total_ms=elapsed_ms, answered=earns_patience))
+        self._add(
+            OriginReport(
+                requests=1,
+                total_ms=elapsed_ms,
+                answered=earns_patience,
+                ai_signals=self._ai_signals,
+            )
+        )
 
     def note_recovery(self, good_url: GoodUrl | None = None) -> None:
         """A good answer lifts no hold, but the next one starts short again."""
@@ -72,6 +80,10 @@ class OriginObserver:
     def note_crawl_delay(self, seconds: float) -> None:
         self.origin.crawl_delay = seconds
         self._add(OriginReport(crawl_delay=seconds))
+
+    def note_ai_signals(self, signals: str) -> None:
+        """They go with each response, so that no page is committed before them."""
+        self._ai_signals = signals
 
     def note_postponement(self, postponed: Postponed) -> None:
         """Another worker's hold, or another crawl's, tries this crawl's patience too."""

@@ -41,6 +41,7 @@ class RobotsFile:
     def __init__(self, group: Group, crawl_id: int) -> None:
         self.crawl_delay = group.crawl_delay or 0.0
         self.sitemaps = group.sitemaps
+        self.ai_signals = group.ai_signals
         self._group = group
         self._crawl_id = crawl_id
 

@@ -198,12 +198,13 @@ class Visit:
             raise AttemptsExhausted(Reason.UNREADABLE, detail) from None
 
     async def _apply_robots(self) -> RobotsFile | None:
-        """Take up its Crawl-delay and, for a seed, its sitemaps. Returns the rules to obey."""
+        """Take up its Crawl-delay, AI signals and a seed's sitemaps. Returns the rules to obey."""
         options, origin = self._crawl.options, self._observer.origin
         wants_sitemaps = options.sitemaps and self._is_seed
         if options.ignore_robots and not wants_sitemaps:
             return None
         robots = await self._fetch.load_robots()
+        self._observer.note_ai_signals(robots.ai_signals)
         if wants_sitemaps:
             base = f"{origin.name}/robots.txt"
             found = (resolve(href, base) for href in (*robots.sitemaps, "/sitemap.xml"))

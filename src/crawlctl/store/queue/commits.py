@@ -71,11 +71,13 @@ WHERE id = ANY (ARRAY(SELECT unnest(ids) FROM entry WHERE NOT wants_cookie))
 
 # An origin is given up when it asks for a pause beyond --origin-patience, has failed
 # --max-attempts times without ever answering, or has been failing for --origin-patience.
+# `nullif` keeps signals that are long, and the same as before, from being written again.
 _REPORTS = """
 UPDATE lane l
 SET requests = l.requests + n.requests, total_ms = l.total_ms + n.total_ms,
     answered = l.answered OR n.answered, crawl_delay = coalesce(n.crawl_delay, l.crawl_delay),
     good_url_id = coalesce(n.good_url_id, l.good_url_id),
+    ai_signals = coalesce(nullif(n.ai_signals, l.ai_signals), l.ai_signals),
     failures = CASE WHEN n.recovered THEN 0 ELSE l.failures END + n.failures,
     doubt = CASE WHEN n.recovered OR n.failures > 0 THEN 0 ELSE l.doubt END + n.doubt,
     failing_since = coalesce(
@@ -95,7 +97,7 @@ SET requests = l.requests + n.requests, total_ms = l.total_ms + n.total_ms,
 FROM json_to_recordset(%(reports)s::json) n(
     id bigint, requests integer, total_ms bigint, answered boolean, recovered boolean,
     failures integer, hold_outcome text, hold_reason text, held_for float8, crawl_delay float8,
-    good_url_id bigint, doubt float8
+    good_url_id bigint, doubt float8, ai_signals text
 ), (SELECT running_seconds(c) AS seconds FROM crawl c WHERE id = %(crawl)s) clock
 WHERE l.id = n.id
 """
@@ -214,6 +216,7 @@ def _report_row(report: OriginReport, now: float) -> dict[str, Any]:
         "crawl_delay": report.crawl_delay,
         "good_url_id": report.good_url_id,
         "doubt": report.doubt,
+        "ai_signals": report.ai_signals,
     }
     if hold := report.hold:
         held_for = max(0.0, hold.until - now)

@@ -151,6 +151,8 @@ origin_queue = Table(
     required("total_ms", BigInteger, "0"),
     Column("good_url_id", BigInteger),  # a page that answered, to probe the origin with
     required("doubt", Double, "0"),  # runs of failed pages since a good answer or a hold
+    # The lines of robots.txt about AI use: see rules/robots_signals.py. Null until it is read.
+    Column("ai_signals", Text),
     Index("lane_of_crawl", "crawl_id"),
     Index("lane_of_origin", "origin"),
     partial("lane_due", "crawl_id", "due_at", where="ready"),
