@@ -3,6 +3,7 @@
 from typing import Literal, Self
 
 from crawlctl.reading.pool.jobs import PageUnreadable
+from crawlctl.rules.units import format_size
 
 Reason = Literal["encrypted", "scanned", "damaged", "unsupported", "empty"]
 
@@ -30,3 +31,7 @@ class UnreadableDocument(PageUnreadable):
 
     def __str__(self) -> str:
         return self._phrase
+
+
+def too_large(limit: int) -> UnreadableDocument:
+    return UnreadableDocument("unsupported", f"the document unpacks to over {format_size(limit)}")

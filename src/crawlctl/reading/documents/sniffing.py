@@ -7,6 +7,8 @@ from typing import Literal
 DocumentKind = Literal["pdf", "word"]
 
 MAX_JUNK = 8192  # bytes before a PDF's header, such as a script's warnings
+MAX_INFLATED = 100_000_000  # bytes of a gzipped PDF
+MAX_WORD_XML = 50_000_000  # bytes of a .docx, unzipped and without its pictures
 GZIP, ZIP, OLE = b"\x1f\x8b\x08", b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 # The names of streams in an OLE container.
 OLE_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")

@@ -1,0 +1,1 @@
+"""Word's .docx, which is a zip file of XML parts."""
