@@ -7,8 +7,10 @@ import html_to_markdown as converter
 from lxml import etree
 from lxml.etree import Element
 
+from crawlctl.reading.content.elements import TEX, prepend
+from crawlctl.reading.content.inert import MAX_DEPTH
 from crawlctl.reading.content.options import Form
-from crawlctl.reading.content.region import MAX_DEPTH
+from crawlctl.reading.content.superscripts import spell_out_superscripts
 
 # The converter escapes all punctuation or none. Only what would be read as markup is escaped
 # here, and passes through it as noncharacters, which a main region never holds.
@@ -23,13 +25,20 @@ _MARKUP = re.compile(
     re.VERBOSE,
 )
 _STAND_INS = {mark: chr(0xFDD0 + number) for number, mark in enumerate("`*[]\\<&_~!")}
+_COMMENT_START, _COMMENT_END = "\ufdee", "\ufdef"
+_LIKE_MARKUP = re.compile(r"<(?![\s=\d])|\](?=[(:])")
 
 
 def written(region: Element, form: Form) -> str:
     """Of a content tree, or of a div with some of its blocks. The tree is spoilt by this."""
+    etree.strip_attributes(region, "id")
     if form == "html":
         return _serialized(region)
+    spell_out_superscripts(region)
+    _mark_pages(region, form)
     _rewrite_prose(region, _escaped if form == "markdown" else _unwrapped)
+    for formula in region.findall(f".//code[@class='{TEX}']"):
+        formula.tag, formula.text = "span", _harmless(formula.text or "")
     options = converter.ConversionOptions(
         output_format="markdown" if form == "markdown" else "plain",
         preprocessing=converter.PreprocessingOptions(enabled=False),
@@ -41,7 +50,22 @@ def written(region: Element, form: Form) -> str:
     text = converter.convert(_serialized(region), options).content or ""
     for mark, stand_in in _STAND_INS.items():
         text = text.replace(stand_in, f"\\{mark}")
-    return text.strip()
+    return text.replace(_COMMENT_START, "<!--").replace(_COMMENT_END, "-->").strip()
+
+
+def _mark_pages(region: Element, form: Form) -> None:
+    for page in region.iterfind("div[@data-page]"):
+        number, mark = page.get("data-page"), etree.Element("p")
+        is_markdown = form == "markdown"
+        mark.text = (
+            f"{_COMMENT_START} page {number} {_COMMENT_END}" if is_markdown else f"[page {number}]"
+        )
+        prepend(page, mark)
+
+
+def _harmless(tex: str) -> str:
+    """TeX goes unescaped, and ignores the spaces that keep it from being a tag or a link."""
+    return _LIKE_MARKUP.sub(r"\g<0> ", tex).replace("`", "'")
 
 
 def _serialized(region: Element) -> str:

@@ -7,19 +7,8 @@ from hypothesis import strategies as st
 from lxml import html as lxml_html
 from markdown_it import MarkdownIt
 
-from crawlctl.reading.content.source import Source, decode, source_hash
-from crawlctl.reading.content.tree import main_content as content_of
-
-URL = "https://example.com/docs/page.html"
-PROSE = "<p>The words that people came for, which are most of the page's text by far.</p>"
-
-
-def main_content(html, url, form):
-    return content_of(Source(html.encode(errors="replace"), "utf-8", True), url, form)
-
-
-def markdown(html):
-    return main_content(html, URL, "markdown")
+from crawlctl.reading.content.source import decode, source_hash
+from tests.content.reading import PROSE, content, markdown
 
 
 def rendered(html):
@@ -70,11 +59,11 @@ def test_headings_code_tables_and_links_are_kept():
     ids=lambda page: page[:40],
 )
 def test_the_content_stays_and_the_navigation_goes(page):
-    assert main_content(page, URL, "text") == PROSE[3:-4]
+    assert content(page, "text") == PROSE[3:-4]
 
 
 def test_a_list_of_articles_is_kept_whole():
-    text = main_content(f"<article>{PROSE}</article><article>Second</article>", URL, "text")
+    text = content(f"<article>{PROSE}</article><article>Second</article>", "text")
     assert text.startswith("The words") and text.endswith("Second")
 
 
@@ -93,7 +82,7 @@ def test_links_follow_the_base():
 def test_html_holds_nothing_that_runs():
     page = """<main onclick="x()"><p style="a:b">A<script>x()</script>\x1b&#27;
 <a href="javascript:x()">B</a><img src="data:,x" onerror="x()"><iframe src="/f"></iframe></main>"""
-    assert main_content(page, URL, "html") == "<div><p>A\nB</p></div>"
+    assert content(page, "html") == "<div><p>A\nB</p></div>"
 
 
 @pytest.mark.parametrize("page", ["", " ", "<!-- -->", "<frameset></frameset>"])
@@ -102,10 +91,23 @@ def test_an_empty_page_has_empty_content(page):
 
 
 BITS = ["<script>", "<img src=x>", "[a](b)", "![a](b)", "*", "_", "`", "```", "\\", "&lt;", "!"]
-BITS += ["a", " ", "\n\n", "<", "|", "#", "~~~", "1.", "-", ">", "="]
+BITS += ["a", " ", "\n\n", "<", "|", "#", "~~~", "1.", "-", ">", "=", "\\(", "\\)"]
 TEXT = st.lists(st.sampled_from(BITS), max_size=6).map("".join)
 TAGS = ["p", "pre", "code", "b", "h2", "li", "blockquote", "table", "tr", "td", "a href=/x", "br"]
-TAGS += ["/p", "/pre", "/code", "/b", "/a", "/table", "span", "dt", "div"]
+TAGS += [
+    "/p",
+    "/pre",
+    "/code",
+    "/b",
+    "/a",
+    "/table",
+    "sup",
+    "math",
+    "span class=math",
+    "span",
+    "dt",
+    "div",
+]
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)

@@ -1,0 +1,1 @@
+"""Rewriting what sites build from classes and scripts into the plain tags that mean it."""

@@ -1,0 +1,104 @@
+"""Each formula once, as TeX in a `<code class="tex">`, however the page has typeset it."""
+
+import re
+
+from lxml import etree
+from lxml.etree import Element
+
+from crawlctl.reading.content.elements import DROP, TEX, Classes, class_names, refill, text_of
+from crawlctl.reading.content.markup.mathml import tex_of
+
+# Until code has been flattened, a formula has a tag of its own.
+_FORMULA = "formula"
+# What KaTeX and MediaWiki put round a formula's MathML and its picture.
+_WRAPPER = class_names("katex(?:-display)?", "mwe-math-element")
+_DRAWN_BY_MATHJAX = class_names(r"MathJax(?:_\w+)?", "MJXc-display")
+_HOLDS_SOURCE = class_names("math", "arithmatex", "latex", "tex")
+_TYPESETTER = re.compile(r"mathjax|katex", re.IGNORECASE)
+# `\(a\)` within a line; `\[a\]`, `$$a$$` or an environment on a line of its own.
+_DELIMITED = re.compile(
+    r"\\\((?P<inline>.{1,2000}?)\\\)|\\\[(.{1,5000}?)\\\]|\$\$(.{1,5000}?)\$\$"
+    r"|(\\begin\{([a-z]{1,20}\*?)\}.{1,5000}?\\end\{\5\})",
+    re.DOTALL,
+)
+_COMMENT = re.compile(r"(?<!\\)%.*\n")
+_STYLED = re.compile(r"\{\\(?:display|text)style (.*)\}")
+_NO_PROSE = ("pre", "code", "tt", "kbd", "samp", "script", "style", "textarea", _FORMULA)
+
+
+def mark_formulas(page: Element, classes: Classes) -> None:
+    """While the page still has its scripts."""
+    scripts = page.findall(".//script")
+    sources = [each for each in scripts if each.get("type", "").startswith("math/tex")]
+    for script in sources:
+        _make_formula(script, script.text or "", "mode=display" in script.get("type", ""))
+    for drawn in classes.find(_DRAWN_BY_MATHJAX) if sources else ():
+        drawn.tag = DROP
+    for math in list(page.iter("math", "mml:math", "m:math")):
+        _from_mathml(math)
+    for holder in classes.find(_HOLDS_SOURCE):
+        if holder.tag == "img" and (tex := holder.get("alt")):
+            _make_formula(holder, tex, is_display=False)
+        else:
+            _from_delimited(holder)
+    if any(_TYPESETTER.search(each.get("src") or each.text or "") for each in scripts):
+        _from_delimited(page)
+
+
+def finish_formulas(page: Element) -> None:
+    for formula in page.findall(f".//{_FORMULA}"):
+        formula.tag = "code"
+        formula.set("class", TEX)
+
+
+def _from_mathml(math: Element) -> None:
+    annotations = (each for each in math.iter("annotation") if "tex" in _encoding_words(each))
+    source = next(map(text_of, annotations), "") or math.get("alttext") or math.get("data-latex")
+    whole, is_display = math, math.get("display") == "block"
+    for ancestor in list(math.iterancestors())[:4]:
+        names = ancestor.get("class", "")
+        if ancestor.tag == "mjx-container" or _WRAPPER.search(names):
+            whole, is_display = ancestor, is_display or "katex-display" in names
+    _make_formula(whole, source or tex_of(math), is_display)
+
+
+def _encoding_words(annotation: Element) -> list[str]:
+    """Of `application/x-tex`, `TeX` or `LaTeX`."""
+    return re.split("[/-]", annotation.get("encoding", "").lower().replace("latex", "tex"))
+
+
+def _from_delimited(holder: Element) -> None:
+    """TeX that waits in the text for a script to typeset it."""
+    walk, prose = etree.iterwalk(holder, events=("start",), tag=Element), []
+    for _, element in walk:
+        if element.tag in _NO_PROSE:
+            walk.skip_subtree()
+        else:
+            prose.append(element)
+    for element in prose:
+        for child in list(element):
+            child.tail, formulas = _split(child.tail)
+            for formula in reversed(formulas):
+                child.addnext(formula)
+        element.text, formulas = _split(element.text)
+        element[:0] = formulas
+
+
+def _split(text: str | None) -> tuple[str | None, list[Element]]:
+    """The text before the first formula, and each formula with the text after it as its tail."""
+    if not text or not (found := list(_DELIMITED.finditer(text))):
+        return text, []
+    formulas = []
+    for match, end in zip(found, [*(each.start() for each in found[1:]), len(text)], strict=True):
+        formulas.append(formula := etree.Element(_FORMULA))
+        _make_formula(formula, next(filter(None, match.groups())), not match["inline"])
+        formula.tail = text[match.end() : end]
+    return text[: found[0].start()], formulas
+
+
+def _make_formula(element: Element, tex: str, is_display: bool) -> None:
+    line = " ".join(_COMMENT.sub("", tex).split())
+    if styled := _STYLED.fullmatch(line):
+        line = styled[1].strip()
+    mark = "$$" if is_display else "$"
+    refill(element, _FORMULA, f"{mark}{line}{mark}" if line else "")

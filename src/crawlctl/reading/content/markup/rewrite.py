@@ -1,0 +1,39 @@
+"""The steps of rewriting a page, in the order that they need."""
+
+from lxml import etree
+from lxml.etree import Element
+
+from crawlctl.reading.content.elements import DROP, Classes, class_names
+from crawlctl.reading.content.inert import drop_unread
+from crawlctl.reading.content.markup.admonitions import quote_admonitions
+from crawlctl.reading.content.markup.anchors import name_headings
+from crawlctl.reading.content.markup.code import drop_line_numbers, flatten_code
+from crawlctl.reading.content.markup.formulas import finish_formulas, mark_formulas
+from crawlctl.reading.content.markup.hidden import place_streamed, show_fallbacks, unfold_sections
+from crawlctl.reading.content.markup.tabs import unfold_tabs
+
+_RAISED = class_names(r"(?:\S+[-_])?(?:cents|sup|superscript)")
+
+
+def rewrite(page: Element) -> None:
+    """Afterwards it has no scripts, styles or comments either."""
+    classes = Classes(page)
+    by_id = {each.get("id", ""): each for each in reversed(page.xpath("descendant::*[@id]"))}
+    place_streamed(page, dict(reversed(by_id.items())))
+    show_fallbacks(page)
+    mark_formulas(page, classes)
+    drop_unread(page)
+
+    name_headings(page)
+    drop_line_numbers(page, classes)
+    unfold_tabs(page, classes, by_id)
+    unfold_sections(page, by_id)
+    for raised in classes.find(_RAISED):
+        if raised.tag == "span" and not len(raised):
+            raised.tag = "sup"
+    etree.strip_elements(page, DROP, with_tail=False)
+
+    quote_admonitions(classes)
+    flatten_code(page)
+    finish_formulas(page)
+    etree.strip_elements(page, DROP, with_tail=False)

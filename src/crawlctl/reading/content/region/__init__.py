@@ -1,0 +1,1 @@
+"""Choosing which parts of a page are its content."""
