@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from crawlctl.cli.connecting import with_client
+from crawlctl.cli.content_flags import Compare, ContentDrop, ContentSelect, Markup, NoLinks
 from crawlctl.cli.output import say, shortened, show, show_json
 from crawlctl.cli.parameters import Json
 from crawlctl.rules.errors import UsageError
@@ -34,9 +35,11 @@ async def diff(
         str | None,
         typer.Argument(metavar="[URL]", help="Show how this page's text changed."),
     ] = None,
-    markup: Annotated[
-        bool, typer.Option("--markup", help="Also count changes in markup and scripts.")
-    ] = False,
+    compare: Compare = None,
+    markup: Markup = False,
+    content_select: ContentSelect = None,
+    content_drop: ContentDrop = None,
+    no_links: NoLinks = False,
     items: Annotated[
         bool, typer.Option("--items", help="Compare the items of --spider or --each.")
     ] = False,
@@ -55,13 +58,20 @@ async def diff(
     """
     from crawlctl.client.explaining import find
     from crawlctl.reading.pool.pool import Pool
+    from crawlctl.results.datasets.selectors import ContentSelectors
     from crawlctl.results.diff import Comparison
+    from crawlctl.results.export_request import compare_of, content_flag, content_options_of
     from crawlctl.results.item_diff.comparison import ItemComparison
     from crawlctl.results.items import require_items
     from crawlctl.results.unread import UnreadPages
     from crawlctl.store.queries.pages import snapshot
 
-    _check_flags(url, markup=markup, items=items, has_key=bool(key))
+    how = compare_of(compare, markup=markup)
+    for_pages = {"--markup": markup, "--compare": compare is not None, "A URL": url is not None}
+    _check_flags(next(filter(for_pages.get, for_pages), None), items=items, has_key=bool(key))
+    options = content_options_of(content_select, content_drop, no_links=no_links)
+    if (flag := content_flag(options)) and how != "content":
+        raise UsageError(f"{flag} shapes a page's main content; give --compare content too.")
     rows = [await (await client.crawl(name))._row() for name in (old, new)]
     for row in rows:
         if row.state is State.DELETING:
@@ -70,7 +80,7 @@ async def diff(
             say(f"{row.name} is still running; this is what it has so far.")
         if items:
             require_items(row, "leave out --items and --key to compare pages")
-        elif row.options.keep != "body" and not markup:
+        elif row.options.keep != "body" and how != "markup":
             say(f"{row.name} kept no bodies, so a change in markup counts as a change too.")
     database = await client._servers.database()
     if key:
@@ -85,25 +95,25 @@ async def diff(
         # A URL means its GET, if either crawl made one.
         if (page := min(known, key=lambda row: bool(post_of(row.request)), default=None)) is None:
             raise UsageError(f"Neither crawl has {found[0][0]}; `crawlctl why` says why.")
-    unread = UnreadPages(say)
+    unread, selectors = UnreadPages(say), ContentSelectors(options)
     async with snapshot(database) as connection, Pool() as pool:
-        comparison = Comparison(connection, rows[0], rows[1], pool, unread, markup=markup)
+        comparison = Comparison(connection, rows[0], rows[1], pool, unread, how, selectors)
         if page is None:
             await _list(comparison.differences(), _line, as_json)
         else:
             await _show_page(comparison, page, as_json)
+    for warning in selectors.warnings(rows[1].name):
+        say(warning)
     unread.sum_up()
 
 
-def _check_flags(url: str | None, *, markup: bool, items: bool, has_key: bool) -> None:
+def _check_flags(for_pages: str | None, *, items: bool, has_key: bool) -> None:
     if items and not has_key:
         raise UsageError("--items needs --key FIELD, a field that tells one item from another.")
     if has_key and not items:
         raise UsageError("--key pairs items; give --items too.")
-    if items and (url is not None or markup):
-        raise UsageError(
-            f"{'--markup' if markup else 'A URL'} is for pages; leave it or --items out."
-        )
+    if items and for_pages:
+        raise UsageError(f"{for_pages} is for pages; leave it or --items out.")
 
 
 async def _list(

@@ -4,15 +4,17 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from crawlctl.cli import output as printing
 from crawlctl.cli.connecting import with_client
+from crawlctl.cli.content_flags import Compare, ContentDrop, ContentSelect, Markup, NoLinks
 from crawlctl.cli.parameters import Json, Name
 from crawlctl.cli.progress_line import ProgressLine
-from crawlctl.results.formats import FORMATS
+from crawlctl.results.formats import CHUNK_SIZE, FORMATS
+from crawlctl.rules.ai_use import Use
 from crawlctl.rules.errors import CrawlctlError, UsageError
 from crawlctl.rules.states import State
 
@@ -21,6 +23,11 @@ if TYPE_CHECKING:
 
 FORMS = "text|markdown|html"
 POST_CHARACTERS_SHOWN = 200
+
+Metadata = Annotated[
+    bool,
+    typer.Option("--metadata", help="Add the description, language, author, dates and more."),
+]
 
 
 @with_client
@@ -77,16 +84,40 @@ async def export(
     ] = None,
     changed_since: Annotated[
         str | None,
-        typer.Option(metavar="OLD", help="Only pages added or changed since this crawl."),
+        typer.Option(
+            metavar="OLD", help="Only the pages, or chunks, that changed since this crawl."
+        ),
     ] = None,
-    markup: Annotated[
-        bool,
-        typer.Option("--markup", help="With --changed-since, count a change of markup alone too."),
+    compare: Compare = None,
+    markup: Markup = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete the Markdown files of pages that are removed.")
     ] = False,
+    chunk_size: Annotated[
+        int | None,
+        typer.Option(metavar="N", help=f"The most characters in a chunk. Default: {CHUNK_SIZE}."),
+    ] = None,
+    metadata: Metadata = False,
+    content_select: ContentSelect = None,
+    content_drop: ContentDrop = None,
+    no_links: NoLinks = False,
+    dedupe: Annotated[
+        bool, typer.Option("--dedupe", help="Keep one of the pages that have the same content.")
+    ] = False,
+    usable_for: Annotated[
+        str | None,
+        typer.Option(metavar="|".join(Use), help="Leave out the pages that refuse this use."),
+    ] = None,
 ) -> None:
     """Write a crawl's pages or items as a table, dataset, link list, sitemap or archive."""
     from crawlctl.results.export import export as run_export
-    from crawlctl.results.export_request import ExportRequest, form_of, format_of
+    from crawlctl.results.export_request import (
+        ExportRequest,
+        compare_of,
+        content_options_of,
+        form_of,
+        format_of,
+    )
     from crawlctl.results.items import has_items
     from crawlctl.results.pages import chosen_outcomes
 
@@ -98,8 +129,9 @@ async def export(
             "--changed-since compares pages, not items; "
             f"use `crawlctl diff {changed_since} {name} --items --key FIELD`."
         )
-    if markup and changed_since is None:
-        raise UsageError("--markup says what counts as a change; give --changed-since OLD too.")
+    if (markup or compare is not None) and changed_since is None:
+        flag = "--markup" if markup else "--compare"
+        raise UsageError(f"{flag} says what counts as a change; give --changed-since OLD too.")
     if not output:
         raise UsageError("The name after -o is empty; give a path, or - for standard output.")
     if output.endswith("/") and format_ != "markdown":
@@ -111,9 +143,15 @@ async def export(
         outcomes=chosen_outcomes(outcome),
         content=None if content is None else form_of(content),
         extract=extract or (),
-        markup=markup,
         items=items,
         each=each,
+        compare=compare_of(compare, markup=markup),
+        content_options=content_options_of(content_select, content_drop, no_links=no_links),
+        metadata=metadata,
+        usable_for=usable_for,
+        dedupe=dedupe,
+        prune=prune,
+        chunk_size=chunk_size,
     )
     crawl = await (await client.crawl(name))._row()
     old = None if changed_since is None else await (await client.crawl(changed_since))._row()
@@ -154,18 +192,28 @@ async def show(
         typer.Option(metavar=FORMS, help="The form of the main content. Default: markdown."),
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Print the whole body, as stored.")] = False,
+    content_select: ContentSelect = None,
+    content_drop: ContentDrop = None,
+    no_links: NoLinks = False,
+    metadata: Metadata = False,
     as_json: Json = False,
 ) -> None:
     """Print one stored page's main content. A redirect is followed."""
     from crawlctl.client.explaining import find
-    from crawlctl.reading.content.source import decode
+    from crawlctl.reading.documents.errors import UnreadableDocument
     from crawlctl.reading.pool.pool import Pool
-    from crawlctl.results.export_request import form_of
+    from crawlctl.results.datasets.loading import source_in
+    from crawlctl.results.export_request import content_flag, content_options_of, form_of
     from crawlctl.results.pages import Page, posted_body
-    from crawlctl.results.stored_page import content_of, stored_body
+    from crawlctl.results.stored_page import content_of, metadata_of, selector_warnings, stored_body
 
     if raw and (as_json or content):
         raise UsageError("--raw prints the body alone; leave out --json and --content.")
+    options = content_options_of(content_select, content_drop, no_links=no_links)
+    if raw and (flag := content_flag(options)):
+        raise UsageError(f"--raw prints the body as it is stored; leave out {flag}.")
+    if metadata and not as_json:
+        raise UsageError("--metadata adds to the page's row; give --json too.")
     form = form_of(content or "markdown")
     crawl = await (await client.crawl(name))._row()
     database = await client._servers.database()
@@ -181,20 +229,37 @@ async def show(
     if raw and not sys.stdout.isatty():
         printing.show_bytes(body)
         return
-    if (source := decode(row, body)) is None and not as_json:
+    source = source_in(row, body)
+    if (source is None or (raw and source.document)) and not as_json:
         raise UsageError(f"{url} is {row.content_type}, not text; save it with --raw > FILE.")
-    fields = Page.from_row(row).exported() | ({"post": post} if crawl.options.spider else {})
+    if raw and source:
+        _show_text(source.text)
+        return
+    fields: dict[str, Any] = Page.from_row(row).exported()
+    fields |= {"post": post} if crawl.options.spider else {}
+    fields |= {"content": None} | ({"metadata": None} if metadata else {})
     try:
         async with Pool() as pool:
-            text = source.text if raw and source else await content_of(pool, row, body, form)
+            if metadata:
+                fields["metadata"] = await metadata_of(database, pool, crawl, row, source)
+            if source and (found := await content_of(pool, row, body, form, options)):
+                fields |= {"content": found.content, "title": found.title or row.title}
+                for warning in await selector_warnings(pool, crawl, row, source, options):
+                    printing.say(warning)
+    except UnreadableDocument as error:
+        why = f"{url} gives no text, since {error}; save it with --raw > FILE."
+        if not as_json:
+            raise UsageError(why) from None
+        printing.say(why)
     except CrawlctlError:
         if as_json:
-            printing.show_json(fields | {"content": None})
+            printing.show_json(fields)
         raise
-    if as_json:
-        printing.show_json(fields | {"content": text})
-    else:
-        printing.show((text or "").replace("\r\n", "\n").removesuffix("\n"))
+    printing.show_json(fields) if as_json else _show_text(fields["content"])
+
+
+def _show_text(text: str) -> None:
+    printing.show(text.replace("\r\n", "\n").removesuffix("\n"))
 
 
 def _ends_on_disk(output: Path | None) -> bool:

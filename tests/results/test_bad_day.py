@@ -10,9 +10,9 @@ import crawlctl
 from crawlctl.reading import stored
 from crawlctl.reading.pool.jobs import PageUnreadable
 from crawlctl.reading.pool.pool import Pool
+from crawlctl.results.datasets.file_names import file_name
 from crawlctl.results.export import export
 from crawlctl.results.export_request import ExportRequest
-from crawlctl.results.formats.markdown import file_name
 from crawlctl.results.pages import chosen_outcomes
 from crawlctl.results.unread import UnreadPages
 from crawlctl.store.database import Database

@@ -43,7 +43,7 @@ def test_only_what_a_reader_sees_is_a_change_unless_markup_is_asked_for(stack, s
     new, bare = recrawl(stack, old), recrawl(stack, old, keep="metadata")
     seen = ["/title", "/menu", "/field", "/file"]
     assert changes(stack, old, new) == dict.fromkeys(seen, "changed")
-    assert changes(stack, old, new, markup=True) == dict.fromkeys(paths, "changed")
+    assert changes(stack, old, new, compare="markup") == dict.fromkeys(paths, "changed")
     assert changes(stack, old, bare) == dict.fromkeys(paths, "changed")
     assert "kept no bodies" in stack.run("diff", old.name, bare.name).stderr
 

@@ -12,11 +12,11 @@ import pytest
 from lxml import etree
 from warcio.archiveiterator import ArchiveIterator
 
+from crawlctl.results.datasets.file_names import file_name
 from crawlctl.results.export import export
 from crawlctl.results.export_request import ExportRequest, format_of
 from crawlctl.results.formats import sitemap
 from crawlctl.results.formats.csv import cell
-from crawlctl.results.formats.markdown import file_name
 from crawlctl.results.pages import EXPORTED, chosen_outcomes
 from crawlctl.rules.errors import UsageError
 from crawlctl.store.database import Database

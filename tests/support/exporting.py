@@ -13,7 +13,7 @@ from crawlctl.store.database import Database
 from crawlctl.store.queries import crawls
 
 
-def write(stack, name, path, format=None, **options):
+def write(stack, name, path, format=None, changed_since=None, **options):
     """Returns what the export said, in one text."""
     request = ExportRequest(format or format_of(path), path, chosen_outcomes(None), **options)
     said = []
@@ -25,7 +25,7 @@ def write(stack, name, path, format=None, **options):
                 database,
                 await crawls.by_name(database, name),
                 request,
-                changed_since=None,
+                changed_since=changed_since and await crawls.by_name(database, changed_since),
                 on_progress=lambda *_: None,
                 on_message=said.append,
             )

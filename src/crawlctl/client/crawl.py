@@ -159,7 +159,7 @@ class Crawl:
     async def content(
         self, url: str, form: Literal["text", "markdown", "html"] = "markdown"
     ) -> str | None:
-        """A page's main content, without navigation. None unless it is HTML or plain text."""
+        """A page's main content, or a document's text. None if it has no text to read."""
         from crawlctl.client import stored
 
         database = await self._servers.database()

@@ -5,6 +5,7 @@ from typing import get_args
 from crawlctl.client import explaining
 from crawlctl.reading.content.options import Form
 from crawlctl.reading.content.source import source_hash
+from crawlctl.reading.documents.errors import UnreadableDocument
 from crawlctl.reading.pool.pool import Pool
 from crawlctl.results.stored_page import content_of
 from crawlctl.rules.errors import UsageError
@@ -26,7 +27,11 @@ async def main_content(
         raise UsageError(f"{form!r} is not a form of content; choose from {', '.join(forms)}.")
     row = await _find(database, crawl, url)
     stored = await _load(database, source_hash(row))
-    return None if stored is None else await content_of(pool, row, stored, form)
+    try:
+        found = None if stored is None else await content_of(pool, row, stored, form)
+    except UnreadableDocument:
+        return None
+    return None if found is None else found.content
 
 
 async def _find(database: Database, crawl: CrawlRow, typed: str) -> PageRow:

@@ -5,11 +5,15 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self, TypeGuard
 
-from crawlctl.reading.content.source import Source
-from crawlctl.reading.media import is_html
-from crawlctl.reading.pool.jobs import Job, PageUnreadable
+from crawlctl.reading.content.options import DEFAULT
+from crawlctl.reading.content.source import Source, may_be_document, source_of
+from crawlctl.reading.documents.errors import UnreadableDocument
+from crawlctl.reading.pool.jobs import PageUnreadable
 from crawlctl.reading.pool.pool import Pool
 from crawlctl.reading.stored import Version, diff_job, same_text_job
+from crawlctl.results.datasets.loading import Jobs, read_parts
+from crawlctl.results.datasets.selectors import ContentSelectors
+from crawlctl.results.export_request import Compare
 from crawlctl.results.gaps import link_gap
 from crawlctl.results.pages import posted_body
 from crawlctl.results.unread import UnreadPages
@@ -20,7 +24,7 @@ from crawlctl.rules.statuses import PERMANENT_REDIRECTS
 from crawlctl.store.database import Connection
 from crawlctl.store.queries import bodies, comparing
 from crawlctl.store.queries.comparing import Copy
-from crawlctl.store.queries.pages import PageRow
+from crawlctl.store.queries.pages import PageRow, every
 from crawlctl.store.records import CrawlRow
 
 _TEXT_TYPES = ("text/", "json", "xml", "javascript")
@@ -45,7 +49,7 @@ class Difference:
     post: str | None = None  # the body, if it is a POST
 
     @classmethod
-    def of(cls, page: Copy, change: Change, detail: str | None = None) -> Self:
+    def of(cls, page: Requested, change: Change, detail: str | None = None) -> Self:
         return cls(page.url, change, detail, posted_body(page.request))
 
 
@@ -59,15 +63,16 @@ class Comparison:
         new: CrawlRow,
         pool: Pool,
         unread: UnreadPages,
-        *,
-        markup: bool = False,
+        compare: Compare = "text",
+        selectors: ContentSelectors | None = None,
     ) -> None:
         self._connection = connection
         self._old = old
         self._new = new
         self._pool = pool
         self._unread = unread
-        self._markup = markup
+        self._how = compare
+        self._selectors = selectors or ContentSelectors(DEFAULT)
         self._absence: tuple[Change, str] | None = None
 
     async def differences(self) -> AsyncIterator[Difference]:
@@ -77,11 +82,19 @@ class Comparison:
             async for found in self._compare(zip(earlier, pages, strict=True)):
                 if found:
                     yield found
+        async for loss in self.losses():
+            yield loss
+
+    async def losses(self) -> AsyncIterator[Difference]:
+        """The pages that the new crawl lacks: removed or unknown."""
         async for pages in comparing.fetched(self._connection, self._old.id):
-            later = await self._copies(self._new, pages)
-            for page, copy in zip(pages, later, strict=True):
-                if not _is_page(copy):
-                    yield await self._loss(page, copy)
+            for loss in filter(None, await self.losses_among(pages)):
+                yield loss
+
+    async def losses_among(self, pages: Sequence[Requested]) -> list[Difference | None]:
+        """For each of these pages of the old crawl. None if the new one has it."""
+        pairs = zip(pages, await self._copies(self._new, pages), strict=True)
+        return [None if _is_page(copy) else await self._loss(page, copy) for page, copy in pairs]
 
     async def only_changed(self, rows: list[PageRow]) -> list[PageRow]:
         """Of some of the new crawl's rows, those that are added or changed."""
@@ -107,11 +120,14 @@ class Comparison:
             return None
 
     async def _compare(self, pairs: Iterable[Pair]) -> AsyncIterator[Difference | None]:
-        async for found, is_same in self._pool.map(self._by_bytes(pairs)):
-            match is_same:
-                case [True]:
+        async for found, parts in read_parts(self._pool, self._by_bytes(pairs)):
+            self._selectors.note(parts)
+            match parts.get("is_same"):
+                case True:
                     yield None
-                case [PageUnreadable() as error] if found:
+                case UnreadableDocument() as error if found:
+                    yield replace(found, detail=f"Its bytes differ; {error}.")
+                case PageUnreadable() as error if found:
                     self._unread.add(found.url, "it counts as changed", error)
                     yield replace(found, detail=f"Its bytes differ; {error}.")
                 case _:
@@ -119,36 +135,55 @@ class Comparison:
 
     async def _by_bytes(
         self, pairs: Iterable[Pair]
-    ) -> AsyncIterable[tuple[Difference | None, list[Job[bool]]]]:
+    ) -> AsyncIterable[tuple[Difference | None, Jobs]]:
         """Each pair's difference, with a job if that may be in the markup alone."""
         for before, after in pairs:
             if not _is_page(after):
-                yield await self._loss(before, after) if _is_page(before) else None, []
+                yield await self._loss(before, after) if _is_page(before) else None, {}
             elif not _is_page(before):
-                yield Difference.of(after, Change.ADDED), []
+                yield Difference.of(after, Change.ADDED), {}
             elif before.sha256 == after.sha256:
-                yield None, []
-            elif self._markup or not (_is_markup(before) and _is_markup(after)):
-                yield Difference.of(after, Change.CHANGED), []
-            elif (was := await self._version(before)) and (now := await self._version(after)):
-                yield Difference.of(after, Change.CHANGED), [same_text_job(was, now)]
+                yield None, {}
+            elif self._how == "markup":
+                yield Difference.of(after, Change.CHANGED), {}
+            elif before.has_body and after.has_body:
+                yield Difference.of(after, Change.CHANGED), await self._reading(before, after)
             else:
-                detail = "Its bytes differ; no body was kept."
-                yield Difference.of(after, Change.CHANGED, detail), []
+                is_markup = _is_markup(before) and _is_markup(after)
+                detail = "Its bytes differ; no body was kept." if is_markup else None
+                yield Difference.of(after, Change.CHANGED, detail), {}
+
+    async def _reading(self, before: Copy, after: Copy) -> Jobs:
+        """No jobs unless both copies are markup or documents, since else the bytes decide."""
+        versions = []
+        for copy in before, after:
+            version = await self._version(copy) if may_be_document(copy.content_type) else None
+            if not (version and (version.source.has_content or _is_markup(copy))):
+                return {}
+            versions.append(version)
+        was, now = versions
+        selecting = self._selectors.jobs(now.source) if self._how == "content" else {}
+        return {"is_same": same_text_job(was, now), **selecting}
 
     async def _version(self, copy: Copy | None) -> Version | None:
-        """None if its body was not kept, or is not text."""
+        """None if its body was not kept, or is neither text nor a document."""
         if not _is_page(copy):
             return _NO_PAGE
         is_text = any(kind in (copy.content_type or "") for kind in _TEXT_TYPES)
-        if not (is_text and copy.has_body and copy.sha256):
+        if not ((is_text or may_be_document(copy.content_type)) and copy.has_body and copy.sha256):
             return None
         if (body := await bodies.load_one(self._connection, copy.sha256)) is None:
             return None
-        as_html = not self._markup and is_html(copy.content_type, body)
+        plain = Source(body, copy.encoding or "utf-8", is_html=False)
+        source = source_of(body, copy.content_type, copy.encoding) or (plain if is_text else None)
+        if source is None:
+            return None
+        if self._how == "markup":
+            source = source._replace(is_html=False)
         same_fields = self._old.options.extract == self._new.options.extract
         fields = (copy.fields or {}) if same_fields else {}
-        return Version(Source(body, copy.encoding or "utf-8", as_html), fields)
+        options = self._selectors.options if self._how == "content" else None
+        return Version(source, fields, copy.answered_url, options, copy.title)
 
     async def _pairs(self, rows: Sequence[Requested]) -> list[Pair]:
         old, new = await self._copies(self._old, rows), await self._copies(self._new, rows)
@@ -159,7 +194,7 @@ class Comparison:
         keys = [request_key(identity.key(row.url), row.request) for row in rows]
         return await comparing.copies(self._connection, crawl.id, keys)
 
-    async def _loss(self, before: Copy, after: Copy | None) -> Difference:
+    async def _loss(self, before: Requested, after: Copy | None) -> Difference:
         if after is not None:
             return Difference.of(before, *_verdict(after))
         if self._absence is None:
@@ -180,7 +215,15 @@ def _is_markup(copy: Copy) -> bool:
     return any(kind in (copy.content_type or "") for kind in ("html", "xml"))
 
 
-def _verdict(copy: Copy) -> tuple[Change, str | None]:
+async def gone_from(connection: Connection, crawl: CrawlRow) -> AsyncIterator[Difference]:
+    """The URLs that this crawl's own answers show to be removed, whichever crawl had them."""
+    async for rows in every(connection, crawl.id, (Outcome.NOT_FOUND, Outcome.REDIRECTED)):
+        for row in rows:
+            if (found := Difference.of(row, *_verdict(row))).change is Change.REMOVED:
+                yield found
+
+
+def _verdict(copy: Requested) -> tuple[Change, str | None]:
     """On a page that the new crawl came across, but did not read."""
     match copy.outcome:
         case Outcome.NOT_FOUND:

@@ -4,19 +4,32 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from crawlctl.reading.content.options import Form
-from crawlctl.reading.content.source import decode, source_hash
 from crawlctl.reading.fields import field_shapes, is_typed, reads_only_html
-from crawlctl.reading.pool.jobs import Job, PageUnreadable
+from crawlctl.reading.pool.jobs import PageUnreadable
 from crawlctl.reading.stored import content_job, fields_job
+from crawlctl.results.datasets.left_out import no_content, unreadable
+from crawlctl.results.datasets.loading import (
+    Answer,
+    Jobs,
+    Parts,
+    is_prose,
+    load_answers,
+    load_sources,
+    read_parts,
+)
 from crawlctl.results.export import Export
+from crawlctl.results.formats import FORMATS
 from crawlctl.results.pages import EXPORTED, Page, posted_body
 from crawlctl.results.unmatched import Unmatched
-from crawlctl.store.queries import bodies
+from crawlctl.store.queries.pages import PageRow
 
 Record = dict[str, Any]
 
-_PROSE_TYPES = ("text/plain", "text/markdown")
-_LACKS = {"fields": "the fields of --extract are left empty", "content": "its content is left out"}
+_LACKS = {
+    "fields": "the fields of --extract are left empty",
+    "content": "its content is left out",
+    "metadata": "its metadata is left out",
+}
 
 
 def columns_of(export: Export) -> list[str]:
@@ -43,47 +56,71 @@ def _stored_specs(export: Export) -> Sequence[str]:
 
 
 async def records(export: Export, form: Form | None) -> AsyncIterator[Record]:
-    """With a `form`, each has `content`. What cannot be read of a page is None."""
-    unmatched = Unmatched(export)
-    async for (record, parts), results in export.pool.map(_to_read(export, form)):
-        for part, result in zip(parts, results, strict=True):
-            if isinstance(result, PageUnreadable):
-                export.unread.add(record["url"], _LACKS[part], result)
-                if part == "fields":
-                    record["fields"] |= dict.fromkeys(field_shapes(export.request.extract))
-            elif part == "fields":
-                record["fields"] |= result
-            else:
-                record["content"] = result
+    """With a `form`, each has `content`. What cannot be read of a page is None.
+
+    A format that holds nothing else gets only those that have content.
+    """
+    unmatched, only_content = Unmatched(export), FORMATS[export.request.format].has_content
+    async for (row, answer), parts in read_parts(export.pool, _to_read(export, form)):
+        export.selectors.note(parts)
+        record = _record(export, row, answer, parts, has_content=form is not None)
         unmatched.note(record["fields"])
+        if form and record["content"] is None:
+            error = parts.get("content")
+            omission = unreadable(error) if error else no_content(row)
+            if only_content:
+                export.left_out.add(row.url, omission)
+                continue
+            # The row itself tells of an error or a redirect, and an unread page has been named.
+            if row.is_page and omission.reason != "unreadable":
+                export.without_content.add(row.url, omission)
         yield record
     unmatched.warn()
 
 
+def _record(
+    export: Export, row: PageRow, answer: Answer | None, parts: Parts, *, has_content: bool
+) -> Record:
+    read = {name: part for name, part in parts.items() if not isinstance(part, PageUnreadable)}
+    for name in parts:
+        if name not in read:
+            export.name_unread(row.url, _LACKS[name], parts[name])
+    record, replaced = Page.from_row(row).exported(), field_shapes(export.request.extract)
+    # Also on a page that the export's own selector does not read.
+    emptied = replaced if "fields" in parts else record["fields"].keys() & replaced
+    record["fields"] |= dict.fromkeys(emptied) | read.get("fields", {})
+    if export.crawl.options.spider:
+        record["post"] = posted_body(row.request)
+    content, title = read.get("content", (None, None))
+    if row.title is None:
+        record["title"] = title or read.get("metadata", {}).get("title")
+    if has_content:
+        record["content"] = content
+    if answer:
+        is_known = row.status is not None and ("metadata" in read or "metadata" not in parts)
+        record["metadata"] = answer.metadata(read.get("metadata")) if is_known else None
+    return record
+
+
 async def _to_read(
     export: Export, form: Form | None
-) -> AsyncIterator[tuple[tuple[Record, list[str]], list[Job[Any]]]]:
-    """Each record with the names of the parts that its body is to add, and a job for each."""
-    specs = export.request.extract
-    is_for_html, replaced = reads_only_html(specs), field_shapes(specs)
+) -> AsyncIterator[tuple[tuple[PageRow, Answer | None], Jobs]]:
+    """Each row with a job for each part that its body is to add."""
+    connection, request = export.connection, export.request
+    specs, signals = request.extract, export.selection.signals
+    is_for_html = reads_only_html(specs)
     async for rows in export.groups():
-        hashes = [source_hash(row) if form or specs else None for row in rows]
-        wanted = [sha256 for sha256 in hashes if sha256]
-        stored = await bodies.load(export.connection, wanted) if wanted else {}
-        for row, sha256 in zip(rows, hashes, strict=True):
-            record = Page.from_row(row).exported()
-            if export.crawl.options.spider:
-                record["post"] = posted_body(row.request)
-            if form:
-                record["content"] = None
-            # Also on a page that the export's own selector does not read.
-            record["fields"] |= dict.fromkeys(record["fields"].keys() & replaced)
-            source = decode(row, stored[sha256]) if sha256 in stored else None
-            jobs: dict[str, Job[Any]] = {}
-            if source and specs and (source.is_html or not is_for_html):
-                jobs["fields"] = fields_job(source, row.final_url or row.url, specs)
-            if source and form and source.is_html:
-                jobs["content"] = content_job(source, row.final_url or row.url, form)
-            elif source and form == "text" and row.content_type in _PROSE_TYPES:
-                jobs["content"] = content_job(source, row.url, "text")  # so that its size counts
-            yield (record, list(jobs)), list(jobs.values())
+        to_load = rows if form or specs or request.metadata else []
+        sources = await load_sources(connection, to_load, with_assets=not is_for_html)
+        answers = await load_answers(connection, signals, rows) if request.metadata else {}
+        for row in rows:
+            source, answer, url = sources.get(row.id), answers.get(row.id), row.answered_url
+            jobs: Jobs = {}
+            if source and specs and (source.is_html or not (is_for_html or source.document)):
+                jobs["fields"] = fields_job(source, url, specs)
+            if source and form and (source.has_content or (form == "text" and is_prose(row))):
+                jobs["content"] = content_job(source, url, form, request.content_options)
+                jobs |= export.selectors.jobs(source)
+            if source and answer:
+                jobs["metadata"] = answer.metadata_job(source)
+            yield (row, answer), jobs

@@ -3,15 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 
-from crawlctl.reading.content.options import Form
-from crawlctl.reading.fields import check_fields
+from crawlctl.reading.content.options import DEFAULT, ContentOptions, Form
+from crawlctl.reading.fields import check_css, check_fields
 from crawlctl.results.destinations import is_gzip, is_stream
 from crawlctl.results.formats import FORMATS
+from crawlctl.rules.ai_use import Use
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.records import CrawlRow
+
+MIN_CHUNK_SIZE = 50
+
+Compare = Literal["text", "content", "markup"]
 
 _BY_EXTENSION = {
     extension: name for name, format in FORMATS.items() for extension in format.extensions
@@ -25,9 +30,15 @@ class ExportRequest:
     outcomes: Sequence[Outcome]
     content: Form | None = None
     extract: Sequence[str] = ()
-    markup: bool = False
     items: bool = False  # a row for each item, not for each URL
     each: str | None = None  # finds the items in the stored pages, in place of the crawl's own
+    compare: Compare = "text"  # with --changed-since
+    content_options: ContentOptions = DEFAULT
+    metadata: bool = False
+    usable_for: str | None = None
+    dedupe: bool = False
+    prune: bool = False
+    chunk_size: int | None = None
 
     def __post_init__(self) -> None:
         if self.format not in FORMATS:
@@ -35,21 +46,54 @@ class ExportRequest:
         format, name = FORMATS[self.format], self.format.capitalize()
         if self.items:
             self._check_items()
-        given = {"--items": self.items, "--content": self.content, "--extract": self.extract}
-        for flag, value in given.items():
-            if value and flag not in format.flags:
-                others = ", ".join(other for other in FORMATS if flag in FORMATS[other].flags)
-                typed = "--each" if flag == "--items" and self.each else flag
-                raise UsageError(f"{typed} has no place in {self.format}; use one of {others}.")
+        self._check_flags()
         if format.is_folder and (self.output is None or is_stream(self.output)):
             raise UsageError(f"{name} is a file for each page; name a folder with -o.")
-        if format.is_compressed and is_gzip(self.output):
-            raise UsageError(f"{name} is compressed already; leave out the .gz.")
+        if self.is_parquet and is_gzip(self.output):
+            raise UsageError("Parquet is compressed already; leave out the .gz.")
+        if self.format == "chunks":
+            self._check_chunks()
+        if self.usable_for is not None and self.usable_for not in list(Use):
+            raise UsageError(f"--usable-for {self.usable_for!r} is not one of {', '.join(Use)}.")
+        has_content = self.content or format.has_content or self.dedupe or self.compare == "content"
+        if (flag := content_flag(self.content_options)) and not has_content:
+            raise UsageError(
+                f"{flag} shapes a page's content, and this export has none; "
+                "give --content, --format markdown or --format chunks."
+            )
         check_fields(self.extract, self.each)
 
+    def _check_flags(self) -> None:
+        given = {
+            "--items": self.items,
+            "--content": self.content,
+            "--extract": self.extract,
+            "--metadata": self.metadata,
+            "--dedupe": self.dedupe,
+            "--prune": self.prune,
+            "--chunk-size": self.chunk_size is not None,
+        }
+        for flag, value in given.items():
+            if value and flag not in FORMATS[self.format].flags:
+                *others, last = (other for other in FORMATS if flag in FORMATS[other].flags)
+                fix = f"one of {', '.join([*others, last])}" if others else f"--format {last}"
+                typed = "--each" if flag == "--items" and self.each else flag
+                raise UsageError(f"{typed} has no place in {self.format}; use {fix}.")
+
+    def _check_chunks(self) -> None:
+        if self.chunk_size is not None and self.chunk_size < MIN_CHUNK_SIZE:
+            raise UsageError(f"--chunk-size is in characters; give at least {MIN_CHUNK_SIZE}.")
+        if (named := _BY_EXTENSION.get(extension_of(self.output))) not in (
+            None,
+            "jsonl",
+            "parquet",
+        ):
+            raise UsageError(f"Chunks cannot be {named}; end the name in .jsonl or .parquet.")
+
     def _check_items(self) -> None:
-        if self.content:
-            raise UsageError("--content is a page's, not an item's; export the pages for it.")
+        if self.content or self.metadata:
+            flag = "--content" if self.content else "--metadata"
+            raise UsageError(f"{flag} is a page's, not an item's; export the pages for it.")
         if self.extract and self.each is None:
             raise UsageError(
                 "--extract cannot add to the stored items. Give --each SELECTOR to make new ones "
@@ -58,7 +102,17 @@ class ExportRequest:
 
     @property
     def needs_bodies(self) -> bool:
-        return bool(self.content or self.extract or self.each) or FORMATS[self.format].needs_bodies
+        reads = self.content or self.extract or self.each or self.metadata or self.dedupe
+        return bool(reads) or FORMATS[self.format].needs_bodies
+
+    @property
+    def has_stored_items(self) -> bool:
+        return self.items and self.each is None
+
+    @property
+    def is_parquet(self) -> bool:
+        is_named_so = extension_of(self.output) in FORMATS["parquet"].extensions
+        return self.format == "parquet" or (self.format == "chunks" and is_named_so)
 
 
 def extension_of(output: Path | None) -> str:
@@ -84,6 +138,34 @@ def form_of(name: str) -> Form:
     if name not in forms:
         raise UsageError(f"--content {name!r} is not one of {', '.join(forms)}.")
     return forms[forms.index(name)]
+
+
+def compare_of(name: str | None, *, markup: bool) -> Compare:
+    """`--markup` is the earlier spelling of `--compare markup`."""
+    ways: tuple[Compare, ...] = get_args(Compare)
+    if name is None:
+        return "markup" if markup else "text"
+    if name not in ways:
+        raise UsageError(f"--compare {name!r} is not one of {', '.join(ways)}.")
+    if markup and name != "markup":
+        raise UsageError(f"--markup contradicts --compare {name}; give only one.")
+    return ways[ways.index(name)]
+
+
+def content_options_of(
+    select: Sequence[str] | None, drop: Sequence[str] | None, *, no_links: bool
+) -> ContentOptions:
+    for flag, selectors in ("--content-select", select), ("--content-drop", drop):
+        for css in selectors or ():
+            check_css(flag, css)
+    return ContentOptions(tuple(select or ()), tuple(drop or ()), links=not no_links)
+
+
+def content_flag(options: ContentOptions) -> str | None:
+    """The first flag that they were given by."""
+    if options.select or options.drop:
+        return "--content-select" if options.select else "--content-drop"
+    return None if options.links else "--no-links"
 
 
 def require_bodies(crawl: CrawlRow) -> None:

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+from crawlctl.results.datasets.file_names import file_name
 from crawlctl.results.destinations import binary_file
 from crawlctl.results.formats.jsonl import json_line
-from crawlctl.results.formats.markdown import file_name
 from crawlctl.rules.pictures import Style
 from crawlctl.store.database import Database
 from crawlctl.store.queries import screenshots

@@ -5,10 +5,12 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO
 
+from crawlctl.results.datasets.loading import LONG_METADATA, SHORT_METADATA
 from crawlctl.results.destinations import binary_file
 from crawlctl.results.export import Export
 from crawlctl.results.export_items import item_columns, item_pieces
 from crawlctl.results.export_records import columns_of, fields_of, records, typed_fields_of
+from crawlctl.results.formats.jsonl import json_line
 from crawlctl.results.tabular.shapes import Kind, Room, Shape
 from crawlctl.results.tabular.spool import Row, new_spool
 from crawlctl.rules.errors import UsageError
@@ -32,12 +34,15 @@ GROUP_BYTES_PER_COLUMN = 64_000
 ARRAY_BYTES = 500  # what a batch's column takes even if it is short
 PATHS_SHOWN = 10
 
+_LONG_COLUMNS = ("content", "fields", "post", "metadata")
 _SCALARS = {
     Kind.BOOLEAN: arrow.bool_(),
     Kind.INTEGER: arrow.int64(),
     Kind.UNSIGNED: arrow.uint64(),
     Kind.FLOAT: arrow.float64(),
 }
+# The long ones have no fixed shape, and so are JSON text.
+_METADATA = arrow.struct(dict.fromkeys((*SHORT_METADATA, *LONG_METADATA), arrow.string()))
 
 
 async def write(export: Export) -> str:
@@ -88,6 +93,13 @@ async def write_items(export: Export) -> str:
     return plural(count, "item")
 
 
+async def write_chunks(export: Export, names: list[str], pieces: AsyncIterator[list[Row]]) -> None:
+    types = {"headings": arrow.list_(arrow.string()), "page": arrow.int64(), "metadata": _METADATA}
+    schema = arrow.schema([(name, types.get(name, arrow.string())) for name in names])
+    with _output(export) as file:
+        await _write(file, schema, (list(map(_flat_metadata, rows)) async for rows in pieces))
+
+
 @contextmanager
 def _output(export: Export) -> Iterator[IO[bytes]]:
     with binary_file(export.request.output) as file:
@@ -120,12 +132,19 @@ async def _pages(export: Export) -> AsyncIterator[list[Row]]:
     characters = 0
     async for record in records(export, export.request.content):
         record["fields"] = record["fields"] or None
-        batch.append(record)
-        characters += sum(len(str(record.get(name))) for name in ("content", "fields", "post"))
+        batch.append(_flat_metadata(record))
+        characters += sum(len(str(record.get(name))) for name in _LONG_COLUMNS)
         if len(batch) == BATCH_ROWS or characters >= BATCH_CHARACTERS:
             yield batch
             batch, characters = [], 0
     yield batch
+
+
+def _flat_metadata(row: Row) -> Row:
+    if not (metadata := row.get("metadata")):
+        return row
+    texts = {name: json_line(metadata[name]).removesuffix("\n") for name in LONG_METADATA}
+    return row | {"metadata": metadata | texts}
 
 
 def _page_schema(export: Export, shapes: Mapping[str, Shape]) -> arrow.Schema:
@@ -139,8 +158,10 @@ def _page_schema(export: Export, shapes: Mapping[str, Shape]) -> arrow.Schema:
         **dict.fromkeys(("dead_letter", "noindex"), arrow.bool_()),
         "fetched_at": arrow.timestamp("us", "UTC"),
         "fields": arrow.struct(fields) if fields else arrow.null(),  # a struct cannot be empty
+        "metadata": _METADATA,
     }
-    names = [*columns_of(export), "content"] if export.request.content else columns_of(export)
+    added = {"content": export.request.content, "metadata": export.request.metadata}
+    names = [*columns_of(export), *filter(added.get, added)]
     return arrow.schema([(name, types.get(name, text)) for name in names])
 
 

@@ -12,11 +12,12 @@ from typing import IO
 from urllib.parse import quote
 
 from crawlctl.reading.media import HTML, XHTML
+from crawlctl.results.datasets.left_out import Omission, not_a_page
 from crawlctl.results.destinations import is_stream, text_file
 from crawlctl.results.export import Export
 from crawlctl.rules.admission import UrlKind, identity_of
 from crawlctl.rules.errors import UsageError
-from crawlctl.rules.outcomes import Outcome, Reason
+from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.requests import post_of
 from crawlctl.rules.scope import twin_url
 from crawlctl.rules.units import plural
@@ -69,27 +70,32 @@ async def write(export: Export) -> str:
 
 async def _entries(export: Export) -> AsyncIterator[tuple[str, bytes]]:
     identity = identity_of(export.crawl.options)
-    elsewhere = 0
     async for rows in export.groups():
-        indexable = list(filter(_is_indexable, rows))
-        heads = await pages.heads_of(export.connection, [row.id for row in indexable])
-        for row in indexable:
-            if (listed := await _url_to_list(export, row, identity)) is None:
-                elsewhere += 1
-            elif len(location := _as_uri(listed)) <= MAX_URL_LENGTH:
+        heads = await pages.heads_of(export.connection, [row.id for row in rows if row.is_page])
+        for row in rows:
+            if omission := _omission(row):
+                export.left_out.add(row.url, omission)
+            elif (listed := await _url_to_list(export, row, identity)) is None:
+                reason = "naming another URL as canonical"
+                export.left_out.add(row.url, Omission(reason, row.canonical))
+            elif len(location := _as_uri(listed)) > MAX_URL_LENGTH:
+                export.left_out.add(row.url, Omission("too long for a sitemap"))
+            else:
                 entry = f"<url><loc>{escape(location)}</loc>{_lastmod(heads.get(row.id))}</url>\n"
                 yield location, entry.encode()
-    if elsewhere:
-        export.on_message(
-            f"Left out for naming another URL as canonical: {plural(elsewhere, 'page')}."
-        )
 
 
-def _is_indexable(row: PageRow) -> bool:
-    is_page = row.kind == UrlKind.PAGE and row.content_type in (HTML, XHTML)
-    was_fetched = row.outcome == Outcome.FETCHED or row.reason == Reason.SPIDER_ERROR
-    is_found_by_get = was_fetched and row.status == 200 and not post_of(row.request)
-    return is_page and is_found_by_get and not row.noindex and row.reason != Reason.SOFT_404
+def _omission(row: PageRow) -> Omission | None:
+    """None if it is indexable."""
+    if not row.is_page:
+        return not_a_page(row)
+    if row.kind != UrlKind.PAGE or row.content_type not in (HTML, XHTML):
+        return Omission("not an HTML page", row.content_type)
+    if row.status != 200 or post_of(row.request):
+        return Omission("not a GET that answered 200")
+    if row.reason == Reason.SOFT_404:
+        return Omission(Reason.SOFT_404)
+    return Omission("noindex") if row.noindex else None
 
 
 async def _url_to_list(export: Export, row: PageRow, identity: Identity) -> str | None:

@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
+from crawlctl.results.datasets.left_out import Omission, not_a_page
 from crawlctl.results.destinations import GZIP_LEVEL, binary_file, is_gzip
 from crawlctl.results.export import Export
 from crawlctl.rules.errors import UsageError
@@ -46,12 +47,15 @@ async def write(export: Export) -> str:
             heads = await pages.heads_of(export.connection, [row.id for row in rows])
             hashes = [sha256 for row in rows if (sha256 := row.body_hash)]
             stored = await bodies.load(export.connection, hashes)
-            for row in rows:
+            for row in group:
                 if head := heads.get(row.id):
                     body = stored[row.body_hash] if row.body_hash else b""
                     for record in _exchange(row, head, body, info_id):
                         add(record)
                     count += 1
+                else:
+                    omission = Omission("with no stored body") if row.is_page else not_a_page(row)
+                    export.left_out.add(row.url, omission)
     return plural(count, "response")
 
 

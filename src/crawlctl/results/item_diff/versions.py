@@ -5,7 +5,7 @@ A version is what an item holds, less its URL. Equal items are one version, what
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from enum import IntFlag
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ import orjson
 
 from crawlctl.reading.items import URL_FIELD
 from crawlctl.results.items import Item
-from crawlctl.rules.errors import CrawlctlError
+from crawlctl.results.tabular.scratch import scratch_database
 
 NO_KEY = b""
 
@@ -108,13 +108,8 @@ class Versions:
 
 @contextmanager
 def new_versions(key_fields: Sequence[str]) -> Iterator[Versions]:
-    try:
-        with closing(sqlite3.connect("")) as database:  # with no name, it goes when it is closed
-            yield Versions(database, key_fields)
-    except sqlite3.OperationalError as error:
-        raise CrawlctlError(
-            f"A temporary file cannot be written ({error}); set TMPDIR to a folder with more room."
-        ) from None
+    with scratch_database() as database:
+        yield Versions(database, key_fields)
 
 
 def _hash(value: object) -> bytes:

@@ -34,6 +34,7 @@ from crawlctl.store.expressions import (
     value_of,
 )
 from crawlctl.store.queries.links import WAS_FETCHED
+from crawlctl.store.queries.pages import IS_PAGE
 from crawlctl.store.query import AnySelect, param, query, scalar
 from crawlctl.store.records import Step
 from crawlctl.store.schema.tables import crawl, page, spider, url
@@ -58,24 +59,26 @@ class Copy(NamedTuple):
     detail: str | None
     request: SpiderRequest | None
     content_type: str | None
+    title: str | None
     fields: dict[str, Any] | None
     has_body: bool | None
     is_page: bool  # it was fetched, as a page or an asset
     sha256: bytes | None
     encoding: str | None
+    answered_url: str
 
 
 def _copies() -> AnySelect:
     answer = row_of(page, url_id=url.c.id)
-    is_page = and_(WAS_FETCHED, url.c.kind.in_([UrlKind.PAGE, UrlKind.ASSET]))
     encoding = case((answer.c.rendered_sha256.is_(None), answer.c.encoding), else_="utf-8")
     return (
         select(
             *url.c["key", "seq", "url", "outcome", "status", "detail", "request"],
-            *answer.c["content_type", "fields", "has_body"],
-            is_page.label("is_page"),
+            *answer.c["content_type", "title", "fields", "has_body"],
+            IS_PAGE.label("is_page"),
             func.coalesce(answer.c.rendered_sha256, answer.c.sha256).label("sha256"),
             encoding.label("encoding"),
+            func.coalesce(answer.c.final_url, url.c.url).label("answered_url"),
         )
         .outerjoin_from(url, answer, true())
         .where(url.c.crawl_id == CRAWL)

@@ -21,7 +21,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB, array, insert
 
-from crawlctl.rules.arguments import first_free
+from crawlctl.rules.arguments import first_free, split_run
 from crawlctl.rules.errors import CrawlNotFound, NameInUse
 from crawlctl.rules.options import CrawlOptions, stored_options
 from crawlctl.rules.requests import Spider
@@ -35,7 +35,7 @@ from crawlctl.store.database import (
     repeated_on_conflict,
 )
 from crawlctl.store.expressions import CLOCK, CRAWL, has_row, running_seconds
-from crawlctl.store.queries import seeds, spiders
+from crawlctl.store.queries import runs, seeds, spiders
 from crawlctl.store.queries.seeds import Seed
 from crawlctl.store.queries.timeouts import lift_timeouts
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
@@ -73,7 +73,7 @@ def _by_id() -> AnySelect:
     return select(*_COLUMNS).where(crawl.c.id == CRAWL)
 
 
-async def by_id(database: Database, crawl_id: int) -> CrawlRow | None:
+async def by_id(database: Database | Connection, crawl_id: int) -> CrawlRow | None:
     row = await _by_id.first(database, crawl=crawl_id)
     return row.parsed() if row else None
 
@@ -84,8 +84,13 @@ def _by_name() -> AnySelect:
 
 
 async def by_name(database: Database, name: str) -> CrawlRow:
-    if not (row := await _by_name.first(database, name=name) if name.isprintable() else None):
-        raise CrawlNotFound(f"There is no crawl named {name!r}; `crawlctl status` lists them all.")
+    """The name may also stand for a schedule's run, as `docs@latest` does."""
+    stem, which = split_run(name)
+    row = await _by_name.first(database, name=stem) if stem.isprintable() else None
+    if row and which:
+        row = await _by_id.first(database, crawl=await runs.complete(database, row.id, stem, which))
+    if not row:
+        raise CrawlNotFound(f"There is no crawl named {stem!r}; `crawlctl status` lists them all.")
     return row.parsed()
 
 

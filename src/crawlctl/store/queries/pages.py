@@ -13,6 +13,7 @@ from sqlalchemy import (
     ColumnElement,
     LargeBinary,
     Text,
+    and_,
     any_,
     case,
     column,
@@ -24,6 +25,7 @@ from sqlalchemy import (
     true,
 )
 
+from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.outcomes import FAILURES, Outcome
 from crawlctl.rules.requests import URL_PART, SpiderRequest
 from crawlctl.store.database import Connection, Database
@@ -36,6 +38,7 @@ from crawlctl.store.expressions import (
     total,
     value_of,
 )
+from crawlctl.store.queries.links import WAS_FETCHED
 from crawlctl.store.queries.timeouts import lift_timeouts
 from crawlctl.store.query import AnySelect, param, query, scalar
 from crawlctl.store.records import Hash, StoredHeads
@@ -43,6 +46,8 @@ from crawlctl.store.schema.tables import attempt, counts, page, url
 
 ROWS_AT_ONCE = 500
 LONGEST_PATH = 1000
+
+IS_PAGE = and_(WAS_FETCHED, url.c.kind.in_([UrlKind.PAGE, UrlKind.ASSET]))
 
 _OUTCOMES = param("outcomes", ARRAY(Text))
 
@@ -96,6 +101,8 @@ class PageRow(NamedTuple):
     answered_url: str  # the spelling of it that answered
     final_url: str | None  # where its redirects end
     found_on: str | None
+    key: Hash
+    is_page: bool  # it was fetched, as a page or an asset
 
     @property
     def body_hash(self) -> Hash | None:
@@ -124,6 +131,8 @@ def _pages() -> AnySelect:
             answered_url.label("answered_url"),
             final_url.label("final_url"),
             value_of(url.c.url, id=url.c.found_on).label("found_on"),
+            url.c.key,
+            IS_PAGE.label("is_page"),
         )
         .outerjoin_from(url, answer, true())
         .where(url.c.crawl_id == CRAWL)
@@ -198,6 +207,24 @@ def _by_key() -> AnySelect:
 
 async def by_key(source: Database | Connection, crawl_id: int, key: bytes) -> PageRow | None:
     return await _by_key.first(source, crawl=crawl_id, key=key)
+
+
+@query(PageRow)
+def _by_keys() -> AnySelect:
+    return _pages().where(url.c.key == any_(param("keys", ARRAY(LargeBinary))))
+
+
+async def by_keys(connection: Connection, crawl_id: int, keys: list[Hash]) -> dict[Hash, PageRow]:
+    return {row.key: row for row in await _by_keys.all(connection, crawl=crawl_id, keys=keys)}
+
+
+@query(PageRow)
+def _by_seqs() -> AnySelect:
+    return _pages().where(url.c.seq > 0, url.c.seq == any_(param("seqs", ARRAY(BigInteger))))
+
+
+async def by_seqs(connection: Connection, crawl_id: int, seqs: Sequence[int]) -> list[PageRow]:
+    return await _by_seqs.all(connection, crawl=crawl_id, seqs=list(seqs))
 
 
 @query(PageRow)

@@ -1,0 +1,1 @@
+"""What makes an export a dataset: which pages it keeps, their chunks, and staying in sync."""
