@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 @with_client
 async def pause(client: "Client", name: Name, as_json: Json = False) -> None:
     """Start no more requests until `resume`."""
-    crawl = await client.crawl(name)
+    crawl = await client._crawl_to_change(name)
     await _report(crawl, await crawl.pause(), as_json)
 
 
 @with_client
 async def cancel(client: "Client", name: Name, as_json: Json = False) -> None:
     """End a crawl, and keep what it has fetched."""
-    crawl = await client.crawl(name)
+    crawl = await client._crawl_to_change(name)
     await _report(crawl, await crawl.cancel(), as_json)
 
 
@@ -37,7 +37,7 @@ async def delete(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> int:
     """Remove a crawl and all that it stored."""
-    crawl = await client.crawl(name)
+    crawl = await client._crawl_to_change(name)
     if not yes:
         status = await crawl.status()
         urls = plural(sum(status.counts.values()), "URL")

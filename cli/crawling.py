@@ -82,7 +82,7 @@ async def resume(
     """Go on with a crawl, or change a running one. `none` lifts a budget."""
     from crawlctl.cli.following import see_through
 
-    crawl = await client.crawl(name)
+    crawl = await client._crawl_to_change(name)
     await crawl.resume(**changes_for_resume(config, flags))
     say(f"Resumed the crawl {name}.")
     return await see_through(crawl, detach=detach, as_json=as_json)
@@ -103,7 +103,7 @@ async def add(
     from crawlctl.client.starting import named_seeds
 
     named_seeds(urls or ())  # before the look-up of the crawl starts a database
-    crawl = await client.crawl(name)
+    crawl = await client._crawl_to_change(name)
     had_ended = (await crawl._row()).state in ENDED_STATES
     count = await crawl.add(*urls or (), seeds=seeds)
     say(f"Added {plural(count, 'URL')} to {name}." if count else f"None of these is new to {name}.")
@@ -125,7 +125,7 @@ async def retry(
     from crawlctl.cli.following import see_through
     from crawlctl.cli.output import show_json
 
-    crawl = await client.crawl(name)
+    crawl = await client._crawl_to_change(name)
     if not (count := await crawl.retry(*urls or ())):
         say(f"{name} has no dead letters.")
         if as_json:

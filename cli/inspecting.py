@@ -75,8 +75,8 @@ async def why(
 @with_client
 async def failed(client: "Client", name: Name, as_json: Json = False) -> None:
     """List a crawl's dead letters, with each attempt."""
-    count = 0
-    async for page, attempts, scraping in (await client.crawl(name))._dead_letters():
+    crawl, count = await client.crawl(name), 0
+    async for page, attempts, scraping in crawl._dead_letters():
         count += 1
         if as_json:
             show_json(page.exported() | {"history": attempts} | asdict(scraping))
@@ -86,7 +86,7 @@ async def failed(client: "Client", name: Name, as_json: Json = False) -> None:
                 show(indent(scraping.traceback or page.detail or "", "  "))
             else:
                 show(_attempts(attempts) if attempts else f"  {page.detail}")
-    retry = f"; `crawlctl retry {name}` tries again" if count else ""
+    retry = f"; `crawlctl retry {crawl.name}` tries again" if count else ""
     say(f"{plural(count, 'dead letter')}{retry}.")
 
 

@@ -45,10 +45,10 @@ async def parse(
 
     if callback and url is None:
         raise UsageError("--callback is for one page; give its URL too.")
-    crawl = await client.crawl(name)
     if url is None:
+        crawl = await client._crawl_to_change(name)
         return await _parse_all(crawl, spider, detach=detach, as_json=as_json)
-    result = await parse_one(crawl, spider, url, callback)
+    result = await parse_one(await client.crawl(name), spider, url, callback)
     (_show_as_json if as_json else _show)(result)
     return int(result.scraped.failure is not None)
 

@@ -53,7 +53,7 @@ async def report(
     findings = await read_findings(await crawl._servers.database(), await crawl._row())
     if FailOn.FRAGMENTS in kinds and findings.fragments is None:
         raise UsageError(
-            f"{name} has no record of fragments, so none can fail; "
+            f"{crawl.name} has no record of fragments, so none can fail; "
             "crawl again, with no --spider and without --keep status."
         )
     with suppress(BrokenPipeError):  # a reader that leaves early must not undo --fail-on
@@ -63,7 +63,7 @@ async def report(
         if json:
             show_json(as_json(findings))
         elif output != "-":
-            show(described(findings, name, LINKS_SHOWN))
+            show(described(findings, crawl.name, LINKS_SHOWN))
     if sentence := caveat(findings):
         say(sentence)
     if findings.warnings:

@@ -47,13 +47,13 @@ async def screenshot(
     style = Style.checked(format, full_page)
     _check_folder(output)
     crawl, servers = await client.crawl(name), client._servers
-    order = ScreenshotOrder(servers, CrawlRef(crawl._id, name), style, include or ())
+    order = ScreenshotOrder(servers, CrawlRef(crawl._id, crawl.name), style, include or ())
     try:
         chosen, missing = await order.place()
         if not chosen:
             which = " that matches --include" if include else ""
             raise UsageError(
-                f"{name} has no fetched HTML page{which}; `crawlctl export` lists all."
+                f"{crawl.name} has no fetched HTML page{which}; `crawlctl export` lists all."
             )
         say(f"{plural(chosen, 'page')} chosen, {missing:,} to take.")
         await _follow(order, chosen)

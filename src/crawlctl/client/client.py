@@ -84,7 +84,7 @@ class Client:
         return await self._launch(name, checked, named, listed, row.id)
 
     async def crawl(self, name: str) -> Crawl:
-        """The crawl of this name. Raises CrawlNotFound."""
+        """The crawl of this name, or for NAME@latest a schedule's run. Raises CrawlNotFound."""
         row = await crawls.by_name(await self._servers.database(), name)
         return Crawl(self._servers, row.id, row.name)
 
@@ -97,6 +97,15 @@ class Client:
         """The Temporal task queue of this database's workers, for `crawl_as_child`."""
         await self._servers.database()
         return task_queue(self._servers.database_id)
+
+    async def _crawl_to_change(self, name: str) -> Crawl:
+        """NAME@latest is refused, since the same command would change another crawl each time."""
+        crawl = await self.crawl(name)
+        if crawl.name != name:
+            raise UsageError(
+                f"{name} can only be read; to change that run, give its own name, {crawl.name}."
+            )
+        return crawl
 
     async def _launch(
         self,

@@ -70,6 +70,8 @@ class Schedules:
         keep = _parsed("--keep-runs", keep_runs, values.count(1))
         database = await self._servers.database()
         crawl = await crawls.by_name(database, name)
+        if crawl.name != name:
+            raise UsageError(f"{name} is a run of a schedule; give a crawl's own name.")
         if crawl.state is State.DELETING:
             raise UsageError(f"{name} is half deleted; schedule another crawl.")
         options, own = crawl.options, None

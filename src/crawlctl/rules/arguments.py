@@ -1,13 +1,15 @@
-"""A new crawl's name and URLs."""
+"""A crawl's name, and a new crawl's URLs."""
 
 import itertools
 import re
 from collections.abc import Container
 
-from crawlctl.rules.errors import UsageError
+from crawlctl.rules.errors import CrawlNotFound, UsageError
 from crawlctl.rules.urls import parse_typed, userinfo_of, without_fragment
 
 _NAME = re.compile(r"\w[\w.-]{0,99}")
+# What may follow the name of a schedule and an `@`, from the newest run back.
+RUNS = ("latest", "previous")
 
 
 def check_name(name: str) -> str:
@@ -17,6 +19,17 @@ def check_name(name: str) -> str:
             "underscores, like docs-2026."
         )
     return name
+
+
+def split_run(name: str) -> tuple[str, str | None]:
+    """`docs@latest` as its two parts. No crawl has an `@` in its own name."""
+    stem, at_sign, which = name.partition("@")
+    if at_sign and not (stem and which in RUNS):
+        raise CrawlNotFound(
+            f"There is no crawl named {name!r}; a schedule's runs go by NAME@latest and "
+            "NAME@previous."
+        )
+    return stem, which or None
 
 
 def check_url(typed: str) -> str:

@@ -16,6 +16,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import insert
 
+from crawlctl.rules.arguments import RUNS
+from crawlctl.rules.errors import CrawlNotFound
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.rules.requests import Spider
 from crawlctl.rules.states import State
@@ -145,6 +147,25 @@ def _series() -> AnySelect:
 async def series(database: Database, crawl_id: int) -> list[RunRow]:
     """A crawl's scheduled runs, newest first, and last the crawl itself."""
     return await _series.all(database, crawl=crawl_id)
+
+
+async def complete(database: Database, crawl_id: int, name: str, which: str) -> int:
+    """The id of the run that `which`, one of RUNS, stands for. The first run follows the crawl."""
+    rows = await series(database, crawl_id)
+    if all(row.id == crawl_id and not row.has_schedule for row in rows):
+        raise CrawlNotFound(
+            f"{name} has no schedule, so there is no {name}@{which}; use {name} itself, "
+            f"or run `crawlctl schedule create {name}`."
+        )
+    ids = [row.id for row in rows if row.is_complete]
+    if ids in ([], [crawl_id]):
+        raise CrawlNotFound(
+            f"The schedule of {name} has no complete run yet; use {name} itself until "
+            "`crawlctl schedule list` shows one."
+        )
+    if RUNS.index(which) >= len(ids):
+        raise CrawlNotFound(f"Nothing complete came before {name}@latest; wait for the next run.")
+    return ids[RUNS.index(which)]
 
 
 class BegunCrawl(NamedTuple):
