@@ -30,7 +30,7 @@ class SiteSignals(NamedTuple):
 
     def ai_use(self, url: str, declared: AiUse) -> AiUse:
         """`declared` is what the page and its headers say, as `source_metadata` gives it."""
-        origin, signals = origin_of(url), dict(declared["signals"])
+        origin, signals = _origin(url), dict(declared["signals"])
         signals[Signal.ROBOTS_TXT] = preferences_at(self.robots.get(origin, []), url)
         if Signal.TDM_RESERVATION not in signals:  # which supersedes the file
             signals[Signal.TDMREP_JSON] = preferences_at(self.tdmrep.get(origin, []), url)
@@ -53,10 +53,10 @@ class SignalLoader:
         self._unreadable_tdmrep: str | None = None
 
     async def load(self, rows: Sequence[PageRow]) -> SiteSignals:
-        origins = dict.fromkeys(origin_of(row.url) for row in rows)
+        origins = dict.fromkeys(_origin(row.url) for row in rows)
         recorded = await ai_signals.of_robots(self._connection, self._crawl.id, origins)
         tdmrep = await self._load_tdmrep(origins)
-        for origin in (origin_of(row.url) for row in rows if row.sha256):
+        for origin in (_origin(row.url) for row in rows if row.sha256):
             if origin not in recorded:
                 self._without_robots = self._without_robots or origin
             if origin not in tdmrep:
@@ -112,3 +112,8 @@ class SignalLoader:
                 caveat = f"What {origin}{TDMREP_PATH} says of AI use is not known: {fault}."
                 self._unreadable_tdmrep = self._unreadable_tdmrep or caveat
         return rules
+
+
+def _origin(url: str) -> str:
+    """A URL that was skipped for its length may have been cut off before its path."""
+    return origin_of(f"{url}/")

@@ -22,6 +22,9 @@ NOT_THE_PAGE = re.compile(
     r"(?:Organization|Corporation|Business|Person|WebSite|ImageObject|BreadcrumbList|Comment"
     r"|Answer|SiteNavigationElement)/?\Z"
 )
+_LANGUAGE = re.compile(r"Language\Z")
+_WRITING = re.compile(r"(?:Article|Posting|Report|Recipe)\Z")
+_PART = re.compile(r"(?:Review|VideoObject|AudioObject)\Z")
 
 
 class JsonLd:
@@ -48,12 +51,9 @@ class JsonLd:
         named = self._by_id.get(str(value.get("@id")), {}) | value
         if _is_of(named, _LANGUAGE):
             return named.get("alternateName")  # its tag
-        return named.get("name") or named.get("@value")
-
-
-_LANGUAGE = re.compile(r"Language\Z")
-_WRITING = re.compile(r"(?:Article|Posting|Report|Recipe)\Z")
-_PART = re.compile(r"(?:Review|VideoObject|AudioObject)\Z")
+        name = named.get("name") or named.get("@value")
+        parts = _as_list(name)[:1] if name else (named.get("givenName"), named.get("familyName"))
+        return " ".join(part for part in parts if isinstance(part, str))
 
 
 def _rank(thing: dict[str, Any]) -> int:

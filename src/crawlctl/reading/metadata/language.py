@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from lxml.etree import Element
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 MIN_LETTERS = 40  # counted in bytes, so that one Chinese character counts for three
 MIN_CONFIDENCE = 0.5
 SAMPLE_CHARACTERS = 1500
+MAX_LINES, LINE_CHARACTERS = 100, 300  # that go into the sample
 MAX_READ_CHARACTERS = 200_000
 
 # These hold no prose, or that of the site's theme, which may be in another language.
@@ -19,6 +21,8 @@ _NOT_PROSE = frozenset((
     "head", "script", "style", "template", "svg", "math", "pre", "code", "kbd", "samp", "nav",
     "footer", "select", "button", "textarea", "noscript", "iframe",
 ))  # fmt: skip
+# A number, a row of dots, or a URL or the like.
+_NO_WORD = re.compile(r"[\W\d]++|(?=.*[/_@=])[!-~]++")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 # The model's labels are Wikipedia's, of which these mean something else as language tags.
 _TAGS = {"als": "gsw", "eml": "egl", "bh": "bho"}
@@ -33,8 +37,9 @@ def text_language(text: str) -> str | None:
     # The longest lines are the likeliest to be sentences, and not labels or names.
     lines = dict.fromkeys(" ".join(line.split()) for line in text[:MAX_READ_CHARACTERS].split("\n"))
     longest = sorted(lines, key=len, reverse=True)
-    sample = " ".join(line[: SAMPLE_CHARACTERS // 5] for line in longest[:200])[:SAMPLE_CHARACTERS]
-    sample = sample.encode(errors="ignore").decode()
+    words = (word for line in longest[:MAX_LINES] for word in line[:LINE_CHARACTERS].split())
+    sample = " ".join(filterfalse(_NO_WORD.fullmatch, words))[:SAMPLE_CHARACTERS]
+    sample = sample.encode(errors="ignore").decode()  # the model refuses a lone surrogate
     if len(_NOT_LETTERS.sub("", sample).encode()) < MIN_LETTERS:
         return None
     for guess in _detector().detect(sample, threshold=MIN_CONFIDENCE):

@@ -1,5 +1,6 @@
 """An HTML page's metadata: where each value is looked for, in order."""
 
+import re
 from itertools import islice
 from typing import Any
 
@@ -8,7 +9,7 @@ from lxml.etree import Element
 from crawlctl.reading.metadata.headers import Headers, header_values
 from crawlctl.reading.metadata.json_ld import JsonLd
 from crawlctl.reading.metadata.language import tree_language
-from crawlctl.reading.metadata.tags import MetaTags, author_links, microdata, times
+from crawlctl.reading.metadata.tags import MetaTags, bylines, microdata, times
 from crawlctl.reading.metadata.values import (
     as_author,
     as_date,
@@ -19,6 +20,12 @@ from crawlctl.reading.metadata.values import (
 )
 
 MAX_OPEN_GRAPH_KEYS = 100
+
+# Each publishing system has a name of its own, such as `parsely-pub-date` or `last-updated`.
+_PUBLISHED = re.compile(
+    r"pub(?:lish|lished|lication)?[-_ ]?(?:date|time)|date[-_ ]?pub|^(?:sailthru\.)?date$"
+)
+_MODIFIED = re.compile(r"modified|updated|lastmod|^revised$")
 
 
 def page_metadata(root: Element, headers: Headers) -> dict[str, Any]:
@@ -49,11 +56,12 @@ def page_metadata(root: Element, headers: Headers) -> dict[str, Any]:
         or tree_language(root),
         "author": first(
             as_author,
-            meta.lists("citation_author", "author", "dc.creator"),
+            meta.people("citation_author", "author", "dc.creator"),
             linked.texts("author"),
             meta.texts("article:author", "parsely-author", "sailthru.author", "byl"),
             microdata(root, "author"),
-            author_links(root),
+            meta.twitter_author(),
+            bylines(root),
         ),
         "published": first(
             as_date,
@@ -62,8 +70,7 @@ def page_metadata(root: Element, headers: Headers) -> dict[str, Any]:
             microdata(root, "datePublished"),
             meta.texts("citation_publication_date", "citation_date", "citation_online_date"),
             meta.texts("dc.issued", "dc.date.issued", "dc.date", "dc.created", "dc.date.created"),
-            meta.texts("og:published_time", "og:article:published_time", "parsely-pub-date"),
-            meta.texts("datepublished", "date", "pubdate", "publishdate", "publish_date"),
+            meta.texts_like(_PUBLISHED),
             linked.texts("dateCreated"),
             microdata(root, "dateCreated"),
             times(root, modified=False),
@@ -73,7 +80,7 @@ def page_metadata(root: Element, headers: Headers) -> dict[str, Any]:
             meta.texts("article:modified_time", "og:updated_time"),
             linked.texts("dateModified"),
             microdata(root, "dateModified"),
-            meta.texts("datemodified", "dc.modified", "dc.date.modified", "last-modified"),
+            meta.texts_like(_MODIFIED),
             times(root, modified=True),
         )
         or first(as_http_date, header_values(headers, "last-modified")),

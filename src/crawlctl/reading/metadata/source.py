@@ -6,6 +6,7 @@ from lxml.etree import Element
 
 from crawlctl.reading.content.source import Source
 from crawlctl.reading.documents.errors import UnreadableDocument
+from crawlctl.reading.metadata.dates import in_iso
 from crawlctl.reading.metadata.headers import Headers, header_values
 from crawlctl.reading.metadata.language import text_language, tree_language
 from crawlctl.reading.metadata.page import page_metadata
@@ -30,7 +31,8 @@ def source_metadata(
     """Its `ai_use` is what the response itself says to the crawler of this `user_agent`."""
     root = _root(source)
     found = _file_metadata(source, url, headers) if root is None else page_metadata(root, headers)
-    return found | {"ai_use": page_ai_use(root, headers, user_agent)}
+    dates = {key: in_iso(found[key]) for key in ("published", "modified") if found[key]}
+    return found | dates | {"ai_use": page_ai_use(root, headers, user_agent)}
 
 
 def source_ai_use(source: Source, headers: Headers, user_agent: str) -> AiUse:

@@ -9,13 +9,15 @@ from itertools import chain
 from crawlctl.reading.html import one_line
 
 MAX_TEXT = 2000  # characters of one value
-MAX_AUTHOR = 500
 
 _PLACEHOLDER = re.compile(
     r"\W*+|undefined|null|n/a|\[object Object\]|\{\{.*\}\}|\$\{.*\}|%%?\w+%%?|<\?.*\?>", re.I
 )
-_NO_NAME = re.compile(r"(?:https?:)?/.*|www\.\S+|\d+|none|unknown|author|array", re.IGNORECASE)
-_BY = re.compile(r"\A(?:(?:written |posted )?by:?|author:) ", re.IGNORECASE)
+_NO_NAME = re.compile(
+    r"(?:https?:)?/.*|www\.\S+|[\d\W]*+|none|unknown|array|name|by|(?:[\w.]+\.)?authors?",
+    re.IGNORECASE,
+)
+_BY = re.compile(r"\A(?:(?:written |posted |authored )?by:? |author: ?)", re.IGNORECASE)
 _YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d")
 # What a date that was never set is printed as.
 _NO_DATE = re.compile(r"1970-01-01|1969-12-31|01 Jan 1970|\A-?000[01]-")
@@ -38,7 +40,8 @@ def as_text(text: str) -> str:
 
 def as_author(text: str) -> str | None:
     """Many pages give the address of the author's profile, which is no name."""
-    return None if _NO_NAME.fullmatch(text) or len(text) > MAX_AUTHOR else _BY.sub("", text)
+    name = _BY.sub("", text).strip(" ,;|")
+    return None if _NO_NAME.fullmatch(name) else name
 
 
 def as_date(text: str) -> str | None:
