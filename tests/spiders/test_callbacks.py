@@ -11,6 +11,7 @@ from crawlctl.reading.pool.pool import Pool
 from crawlctl.reading.spiders import jobs
 from crawlctl.reading.spiders.stored import StoredPage, replay_job
 from crawlctl.rules.requests import Spider
+from tests.support.documents import PICTURE, at, docx, paragraph, pdf
 
 IMPORTS = "import dataclasses, datetime, decimal, pydantic, time; from crawlctl import Follow\n"
 # One spider, and so one child, runs whatever body of a function the test hands it.
@@ -42,6 +43,28 @@ def run(pool):
 def items(scraped):
     assert scraped.failure is None, scraped.failure.traceback
     return json.loads(scraped.items.json or "[]")
+
+
+async def test_a_document(run):
+    code = """yield dict(
+        text=page.text, markdown=page.markdown, title=page.metadata["title"],
+        why=page.unreadable, h1=page.css("[data-page='1'] h1::text").get(), size=len(page.body),
+    )"""
+    drawn = at(72, 100, "Setup", size=20) + at(72, 200, "Plug it in first.")
+    body = pdf(drawn, info="/Title(Manual)")
+    [item] = items(await run(code, body, "text/html"))
+    assert item.pop("markdown").endswith("# Setup\n\nPlug it in first.")
+    assert item.pop("text").endswith("\nSetup\n\nPlug it in first.")
+    assert item == {"title": "Manual", "why": None, "h1": "Setup", "size": len(body)}
+    [item] = items(await run(code, docx(paragraph("Hello")), "application/octet-stream"))
+    assert item["text"] == item["markdown"] == "Hello"
+    [item] = items(await run(code, pdf(PICTURE, info="/Title(Scan)"), "application/pdf"))
+    assert [item[name] for name in ("text", "markdown", "title", "why")] == [
+        "",
+        "",
+        "Scan",
+        "scanned",
+    ]
 
 
 async def test_the_page(run):

@@ -128,13 +128,14 @@ def _page_job(function: Callable[[str, Source], T], url: str, source: Source) ->
 def _job(
     function: Callable[..., T], page: Sequence[object], trivial: Sequence[object], *sources: Source
 ) -> Job[T]:
-    size = sum(len(source.body) for source in sources)
+    size = sum(source.size for source in sources)
     limits = Limits(
         seconds=round(SECONDS + SECONDS_PER_BYTE * size),
         memory=Limits().memory + MEMORY_PER_BYTE * size,
         result=RESULT_BYTES + RESULT_PER_BYTE * size,
     )
-    return Job(partial(function, *page), partial(function, *trivial), limits, size)
+    sent = sum(len(source.body) for source in sources)
+    return Job(partial(function, *page), partial(function, *trivial), limits, sent)
 
 
 def _content(form: Form, options: ContentOptions, url: str, source: Source) -> Titled[str]:

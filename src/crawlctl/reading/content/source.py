@@ -3,7 +3,13 @@
 import re
 from typing import NamedTuple, Protocol
 
-from crawlctl.reading.documents.sniffing import ZIP, DocumentKind, evident_kind, labelled_kind
+from crawlctl.reading.documents.sniffing import (
+    ZIP,
+    DocumentKind,
+    evident_kind,
+    labelled_kind,
+    unpacked_size,
+)
 from crawlctl.reading.encoding import decode_as, decode_html
 from crawlctl.reading.media import SNIFF_BYTES, is_html, starts_as_html
 
@@ -21,6 +27,16 @@ class Source(NamedTuple):
     def has_content(self) -> bool:
         """Whether it has a content tree."""
         return self.is_html or self.document is not None
+
+    @property
+    def size(self) -> int:
+        """In bytes, that of a page which is as much work to read. Limits on a reading go by it."""
+        if not self.document:
+            return len(self.body)
+        size = unpacked_size(self.body)
+        if self.document == "pdf":  # its text is compressed, but a huge one is mostly pictures
+            return size + min(3 * size, 30_000_000)
+        return size + len(self.body)
 
     @property
     def text(self) -> str:

@@ -23,17 +23,14 @@ _GLYPH_FORMS = re.compile("[\u2f00-\u2fd5\ufb00-\ufdcf\ufe70-\ufefc]")
 _SURROGATE = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 # Where TeX's fonts keep their ligatures, in the old encoding and the new. They show as controls
 # when a font does not say what its glyphs mean.
-_TEX_LIGATURES = dict(
-    zip(
-        "\x0b\x0c\x0e\x0f\x1b\x1c\x1d\x1e\x1f",
-        "ff fi ffi ffl ff fi fl ffi ffl".split(),
-        strict=True,
-    )
-)
+_TEX_LIGATURES = {
+    "\x0b": "ff", "\x0c": "fi", "\x0e": "ffi", "\x0f": "ffl",
+    "\x1b": "ff", "\x1c": "fi", "\x1d": "fl", "\x1e": "ffi", "\x1f": "ffl",
+}  # fmt: skip
 _TEX_LIGATURE = re.compile("(?<=[a-z])[{0}]|[{0}](?=[a-z])".format("".join(_TEX_LIGATURES)))
 # TeX draws an accent, and then the letter under it. An acute before a consonant is an apostrophe.
 _LOOSE_ACCENT = re.compile(
-    "(\xb4(?=[aeiouyıAEIOUY])|[\xa8\xb8\u02d8\u02da\u02dc\u02dd])([A-Za-zı])"
+    "(\xb4(?=[aeiouy\u0131AEIOUY])|[\xa8\xb8\u02d8\u02da\u02dc\u02dd])([A-Za-z\u0131])"
 )
 # The bullets of the Symbol and Wingdings fonts, which Word leaves as private characters.
 _PRIVATE_BULLET = re.compile("^[\uf06c\uf06e\uf076\uf0a7\uf0a8\uf0b7\uf0d8\uf0fc]")
@@ -61,5 +58,5 @@ def _paired(halves: str) -> str:
 
 def _accented(match: re.Match[str]) -> str:
     combining = unicodedata.normalize("NFKD", match[1])[-1]
-    letter = unicodedata.normalize("NFC", match[2].replace("ı", "i") + combining)
+    letter = unicodedata.normalize("NFC", match[2].replace("\u0131", "i") + combining)
     return letter if len(letter) == 1 else match[0]

@@ -32,6 +32,7 @@ _PDF_OPENING = re.compile(
 )
 _WORD_IN_DIRECTORY = re.compile(rb"PK\x01\x02.{42}word/document", re.DOTALL)
 _WORD_IN_ENTRY = re.compile(rb"PK\x03\x04.{26}word/", re.DOTALL)
+_XML_SIZE = re.compile(rb"PK\x01\x02.{20}(.{4}).{18}word/\w{1,40}\.xml", re.DOTALL)
 _MAX_ZIP_END = 65_557  # the record that ends a zip file, with the longest comment
 
 
@@ -49,6 +50,16 @@ def evident_kind(body: bytes, media_type: str | None) -> DocumentKind | None:
         is_other = _OTHER_OFFICE.search(media_type or "")
         return "word" if not is_other and (OLE_WORD in body or OLE_ENCRYPTED in body) else None
     return "pdf" if _is_pdf(body, media_type) else None
+
+
+def unpacked_size(body: bytes) -> int:
+    """Of what is read of a document, as the file itself states it, and within our limits."""
+    if body.startswith(GZIP):
+        return max(len(body), min(int.from_bytes(body[-4:], "little"), MAX_INFLATED))
+    if body.startswith(ZIP):
+        sizes = _XML_SIZE.findall(_zip_directory(body) or b"")
+        return min(sum(int.from_bytes(size, "little") for size in sizes), MAX_WORD_XML)
+    return len(body)
 
 
 def _is_pdf(body: bytes, media_type: str | None) -> bool:
@@ -75,8 +86,13 @@ def _inflated_head(body: bytes) -> bytes:
 
 
 def _holds_word(body: bytes) -> bool:
-    end = body.rfind(b"PK\x05\x06", -_MAX_ZIP_END)
-    if end < 0:  # cut short, so it has no directory
+    if (directory := _zip_directory(body)) is None:
         return _WORD_IN_ENTRY.search(body) is not None
+    return _WORD_IN_DIRECTORY.search(directory) is not None
+
+
+def _zip_directory(body: bytes) -> bytes | None:
+    """None if the file is cut short."""
+    end = body.rfind(b"PK\x05\x06", -_MAX_ZIP_END)
     size = int.from_bytes(body[end + 12 : end + 16], "little")
-    return _WORD_IN_DIRECTORY.search(body, max(0, end - size), end) is not None
+    return None if end < 0 else body[max(0, end - size) : end]

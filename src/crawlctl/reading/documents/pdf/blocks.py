@@ -13,9 +13,10 @@ from crawlctl.reading.documents.pdf.lines import BULLETS, LEADER, MARKER, Line
 from crawlctl.reading.documents.pdf.tables import Part, Table, is_wordy
 
 MAX_BLANK_LINES = 2  # within a block of code
+MIN_FULL_LINE = 45  # characters; less is too little to show that a page ran out of room
 MAX_NEIGHBOURS = 60  # the lines before and after one that show how wide its column is
 
-_SENTENCE_END = re.compile(r"[.!?:。！？：][\"'”’)\]」]*$")
+_SENTENCE_END = re.compile(r"[.!?:。\uff01\uff1f\uff1a][\"'”\u2019)\]」]*$")
 
 
 class Body(NamedTuple):
@@ -90,7 +91,9 @@ def join_across_pages(pages: Sequence[list[Block | Table]], body: Body) -> None:
         first = following[0] if following else None
         if not (isinstance(last, Block) and isinstance(first, Block)):
             continue
-        if not (last.level or first.level or first.is_code) and _resumes(last, first.lines[0]):
+        if last.level or first.level or first.is_code or len(last.text) < MIN_FULL_LINE:
+            continue
+        if _resumes(last, first.lines[0]):
             last.lines += first.lines
             del following[0]
 
@@ -155,7 +158,7 @@ def _goes_on(block: Block, line: Line, after: Part | None, body: Body) -> bool:
     if is_large:
         return not line.text[0].isdigit()
     if not _SENTENCE_END.search(above.text) and line.text[0].islower():
-        return block.is_open or abs(line.left - above.left) < line.size and is_wordy(above)
+        return block.is_open or (abs(line.left - above.left) < line.size and is_wordy(above))
     return block.is_open and _is_flush(block, line)
 
 

@@ -25,7 +25,7 @@ def in_order(parts: Sequence[Part]) -> list[Part]:
     """Text that is drawn late goes before what lies under it, or to its right."""
     flows: list[list[Part]] = []
     for part in parts:
-        if flows and bounds([part]).bottom > bounds(flows[-1][-1:]).top:
+        if flows and _follows(bounds([part]), bounds(flows[-1][-1:])):
             flows[-1].append(part)
         else:
             flows.append([part])
@@ -37,6 +37,11 @@ def in_order(parts: Sequence[Part]) -> list[Part]:
         later = (index for index, (other, _) in enumerate(placed) if _precedes(box, other))
         placed.insert(next(later, len(placed)), (box, flow))
     return [part for _, flow in placed for part in flow]
+
+
+def _follows(box: Box, before: Box) -> bool:
+    """Not if it goes back up, or from a title to the right-hand column."""
+    return box.bottom > before.top and box.left < (before.left + before.right) / 2
 
 
 def _precedes(box: Box, other: Box) -> bool:

@@ -54,7 +54,7 @@ class Joiner:
         if before.spans[-1].tag == line.spans[0].tag == "code" and end in "._" and len(last) > 1:
             return ""
         is_unspaced = UNSPACED.match(end) and UNSPACED.match(line.text)
-        return "" if is_unspaced or (end in "—–/" and len(last) > 1) else " "
+        return "" if is_unspaced or (end in "—\u2013/" and len(last) > 1) else " "
 
     def _at_hyphen(self, before: Line, line: Line) -> str | None:
         head, tail = _LAST.search(before.text), _WORD.match(line.text)

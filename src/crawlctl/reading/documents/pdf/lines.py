@@ -17,11 +17,12 @@ SPACE = 0.33  # the widest in a line that is not justified
 NEAR_RUNS = 8  # before and after one, where the other rows of its table are looked for
 MAX_SPACES = 200  # in a row, in code
 
-BULLETS = "•◦▪▫■□●○‣⁃∙·◆◇►▸➢➤✓✔"
-MARKER = re.compile(rf"[{BULLETS}*∗–-]|\d{{1,3}}[.)]|\(?(?:[a-z]|[ivx]{{1,4}}|\d{{1,2}})\)|[a-z]\.")
+BULLETS = "•◦▪▫■□●○‣\u2043∙·◆◇►▸➢➤✓✔"
+_LETTERED = r"\(?(?:[a-z]|[ivx]{1,4}|\d{1,2})\)|[a-z]\."
+MARKER = re.compile(rf"[{BULLETS}*\u2217\u2013-]|\d{{1,3}}[.)]|{_LETTERED}")
 SECTION_NUMBER = re.compile(r"(?:\d{1,3}|[A-Z])(?:\.\d{1,3})*\.?")
 # The dots that lead to a page number, in a table of contents or an index.
-LEADER = re.compile(r" ?(?:[.·] ?){5,}+(?=[\divxlc][\divxlc, –-]*$)")
+LEADER = re.compile(r" ?(?:[.·] ?){5,}+(?=[\divxlc][\divxlc, \u2013-]*$)")
 
 
 class Span(NamedTuple):
@@ -55,14 +56,15 @@ class Shapes(NamedTuple):
 
     dots: Sequence[Box] = ()  # bullets
     rules: Sequence[Box] = ()  # upright, as between cells
+    dashes: Sequence[Box] = ()  # underscores, which TeX's old fonts lack
 
 
 def lines_of(words: Sequence[Word], shapes: Shapes) -> list[Line]:
     """In the order in which they are drawn."""
-    runs = [_bulleted(run, shapes.dots) for run in _runs(words)]
+    runs = [_bulleted(_underscored(run, shapes.dashes), shapes.dots) for run in _runs(words)]
     cuts = [_wide_gaps(run) | _ruled_gaps(run, shapes.rules) for run in runs]
     starts = [[run[index].left for index in own] for run, own in zip(runs, cuts, strict=True)]
-    lines = []
+    lines: list[Line] = []
     for number, (run, own) in enumerate(zip(runs, cuts, strict=True)):
         near = chain(*starts[max(0, number - NEAR_RUNS) : number + NEAR_RUNS + 1])
         ends = sorted({0, *own, *_aligned_gaps(run, set(near)), len(run)})
@@ -118,6 +120,15 @@ def _bulleted(run: list[Word], dots: Sequence[Box]) -> list[Word]:
             and 0 < first.left - dot.right < size
         ):
             return [Word("•", dot.left, dot.right, first.y, Style(size), True), *run]
+    return run
+
+
+def _underscored(run: list[Word], dashes: Sequence[Box]) -> list[Word]:
+    level = [dash for dash in dashes if abs(dash.bottom - run[0].y) < 1]
+    for index, (before, word) in enumerate(pairwise(run) if level else (), 1):
+        is_near = word.left - before.right < word.style.size
+        if is_near and any(before.right < (d.left + d.right) / 2 < word.left for d in level):
+            run[index] = word._replace(text=f"_{word.text}", left=before.right, is_spaced=False)
     return run
 
 

@@ -15,9 +15,10 @@ from crawlctl.reading.documents.pdf.words import Box, Word, WordReader
 from crawlctl.rules.urls import resolve
 
 # On one page.
-MAX_MARKS = 500  # links, bullets or rules
-MAX_OBJECTS = 20_000  # among which the last two are looked for
+MAX_MARKS = 500  # links, or shapes of one kind
+MAX_OBJECTS = 20_000  # among which the shapes are looked for
 
+MAX_STAMP_WORDS = 30  # such as a scanner adds
 MAX_URL = 2048
 
 _OPENING, _CLOSING = '([“”"', '.,;:!?)]”"'
@@ -30,7 +31,7 @@ class Page:
     top: float = 0
     bottom: float = 0
     is_damaged: bool = False
-    is_drawn_on: bool = False
+    is_drawn_on: bool = False  # it has pictures or shapes, and hardly any text
     is_garbled: bool = False
 
 
@@ -49,8 +50,11 @@ def _read(page: PdfPage, url: str) -> Page:
         if len(UNPRINTABLE.findall(reader.text.replace("\r", ""))) > len(reader.text) / 4 + 20:
             return Page(is_garbled=True)
         words = list(reader.words())
+    is_drawn_on = len(words) <= MAX_STAMP_WORDS and any(
+        drawn.type != raw.FPDF_PAGEOBJ_TEXT for drawn in page.get_objects(max_depth=1)
+    )
     if not words:
-        return Page(is_drawn_on=raw.FPDFPage_CountObjects(page) > 0)
+        return Page(is_drawn_on=is_drawn_on)
     if links := list(islice(_links(page, url), MAX_MARKS)):
         words = [piece for word in words for piece in _linked(word, links)]
     [(turn, _)] = Counter(word.style.turn for word in words).most_common(1)
@@ -61,6 +65,7 @@ def _read(page: PdfPage, url: str) -> Page:
         lines_of([word for word in words if word.style.turn != turn], Shapes()),
         box.top,
         box.bottom,
+        is_drawn_on=is_drawn_on,
     )
 
 
@@ -98,7 +103,7 @@ def _linked(word: Word, links: list[tuple[Box, str]]) -> Iterator[Word]:
 
 
 def _shapes(page: PdfPage, turn: int | None) -> Shapes:
-    dots, rules = [], []
+    dots, rules, dashes = [], [], []
     for drawn in _paths(page):
         box = drawn.turned(turn)
         width, height = box.right - box.left, box.bottom - box.top
@@ -106,7 +111,9 @@ def _shapes(page: PdfPage, turn: int | None) -> Shapes:
             dots.append(box)
         elif width < 2.5 and height > 8:
             rules.append(box)
-    return Shapes(dots[:MAX_MARKS], rules[:MAX_MARKS])
+        elif width < 10 and height < 1.5:
+            dashes.append(box)
+    return Shapes(dots[:MAX_MARKS], rules[:MAX_MARKS], dashes[:MAX_MARKS])
 
 
 def _paths(page: PdfPage) -> Iterator[Box]:

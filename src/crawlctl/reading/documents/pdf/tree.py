@@ -1,6 +1,7 @@
 """A PDF as a content tree."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from lxml.etree import Element, SubElement
 
@@ -111,7 +112,7 @@ def _write_table(page: Element, table: Table, joiner: Joiner) -> None:
 
 def _code(lines: Sequence[Line]) -> str:
     margin, pitch = min(line.left for line in lines), lines[0].pitch
-    drops = [line.y - above.y for above, line in zip(lines, lines[1:], strict=False)]
+    drops = [line.y - above.y for above, line in pairwise(lines)]
     leading = min([*drops, lines[0].size * 1.5])
     rows = []
     for line, drop in zip(lines, [leading, *drops], strict=True):

@@ -26,10 +26,11 @@ def rewrite_equations(part: Element) -> None:
     """Each becomes a run of text in the equation style."""
     for equation in list(part.iter(f"{_M}oMathPara", f"{_M}oMath")):
         tex = _tex(equation).replace("[]{", "{").replace("_{}", "").replace("^{}", "")
+        sign = "$$" if equation.tag == f"{_M}oMathPara" else "$"
         equation.clear()
         equation.tag = f"{W}r"
         SubElement(SubElement(equation, f"{W}rPr"), f"{W}rStyle", {f"{W}val": EQUATION_STYLE})
-        SubElement(equation, f"{W}t").text = tex
+        SubElement(equation, f"{W}t").text = f"{sign}{tex}{sign}" if tex.strip() else ""
 
 
 def _tex(element: Element | None) -> str:
