@@ -12,7 +12,8 @@ from crawlctl.reading.content.inert import make_inert
 from crawlctl.reading.content.markup.rewrite import rewrite
 from crawlctl.reading.content.options import DEFAULT, ContentOptions, Form
 from crawlctl.reading.content.parsing import parse_page
-from crawlctl.reading.content.region.landmarks import by_landmarks, drop_controls
+from crawlctl.reading.content.region.choice import is_manual, main_region
+from crawlctl.reading.content.region.landmarks import drop_controls
 from crawlctl.reading.content.source import Source
 from crawlctl.reading.content.tables import TABLE_PARTS, dissolve
 
@@ -38,8 +39,9 @@ def _page_tree(html: str, url: str, options: ContentOptions) -> Element:
     if options.select:
         region = _gathered(page, selected)
     else:
+        from_manual = is_manual(page)
         rewrite(page)
-        region = by_landmarks(page)
+        region = main_region(page, is_manual=from_manual)
     make_inert(region, base, links=options.links)
     return region
 

@@ -3,6 +3,7 @@
 What is not evidently navigation stays, since a lost paragraph costs more than a stray menu.
 """
 
+import re
 from functools import lru_cache
 
 from lxml import etree
@@ -17,14 +18,15 @@ MIN_MAIN_SHARE = 0.1  # of the text outside links, or else <main> is only a bann
 _CONTAINERS = frozenset(
     ("div", "section", "ul", "ol", "table", "td", "p", "form", "aside", "header", "footer")
 )
-_NAVIGATION_ROLES = ("navigation", "search", "menu", "menubar", "dialog", "banner", "contentinfo")
+_NAVIGATION_ROLES = ("navigation", "search", "menu", "menubar", "banner", "contentinfo")
 _NAVIGATION_NAME = class_names(
     r"nav(?:bar|header|footer)?|breadcrumbs?|pagination|pager|noprint|skip-links?|sr-only",
-    r"cookie-?(?:banner|notice|consent|bar)|(?:social-)?shar(?:e|ing)-(?:buttons|links|bar|tools)",
-    r"related-(?:posts|articles|stories|products)|newsletter(?:-signup)?|advert(?:isement)?",
+    r"(?:social-)?shar(?:e|ing)-(?:buttons|links|bar|tools)",
+    r"related-(?:posts|articles|stories|links)|newsletter(?:-signup)?|ads?|advert(?:isement)?",
     r"(?:\S+-)?last-?(?:updated?|modified)|\S+-source-file|(?:\S+-)?edit-(?:this-)?(?:page|link)",
     r"\S+-toc-mobile",
 )
+_OVERLAY_NAME = class_names("modal", "popup", r"\S*cookie[-_]*(?:banner|notice|consent|bar)")
 # Inside a main region these words may well name a part of the content.
 _FRAME_NAME = class_names(
     r"(?:(?:site|page|main|top|left|right|global)[-_]?)?"
@@ -37,7 +39,7 @@ def by_landmarks(page: Element) -> Element:
     if landmark is None:
         landmark = _only_article(page)
     region = page if landmark is None else landmark
-    _drop_navigation(region, is_whole_page=landmark is None)
+    drop_navigation(region, is_whole_page=landmark is None)
     return region
 
 
@@ -70,14 +72,15 @@ def _only_article(page: Element) -> Element | None:
     return None
 
 
-def _drop_navigation(region: Element, *, is_whole_page: bool) -> None:
+def drop_navigation(region: Element, *, is_whole_page: bool) -> None:
     half, wrappers = weight(region) / 2, 0
+    has_title = region.find(".//h1") is not None
     walk = etree.iterwalk(region, events=("start",))
     next(walk)
     for _, element in walk:
         if not (_is_control(element) or _is_navigation(element, is_whole_page)):
             continue
-        if not _is_page(element, half):
+        if not _is_page(element, half, has_title):
             element.tag = DROP
             walk.skip_subtree()
         elif (wrappers := wrappers + 1) > MAX_WRAPPERS:
@@ -87,12 +90,19 @@ def _drop_navigation(region: Element, *, is_whole_page: bool) -> None:
     etree.strip_elements(region, DROP, with_tail=False)
 
 
-def _is_page(element: Element, half: float) -> bool:
+def _is_page(element: Element, half: float, has_title: bool) -> bool:
     """A wrapper that merely has such a name, or that a script reveals, is the page itself."""
     if element.tag == "nav":  # it was left open, unless its text is mostly links
         own = weight(element)
         return own > half and own > 2 * sum(map(weight, element.iter("a")))
+    if _is_overlay(element):  # it may hold long terms of use
+        return not has_title and weight(element) > half
     return element.find(".//h1") is not None or weight(element) > half
+
+
+def _is_overlay(element: Element) -> bool:
+    is_dialog = element.get("role") in ("dialog", "alertdialog") or element.get("aria-modal")
+    return bool(is_dialog) or _is_named(element, _OVERLAY_NAME)
 
 
 def _drop_menu(nav: Element) -> None:
@@ -114,7 +124,7 @@ def _is_navigation(element: Element, is_whole_page: bool) -> bool:
     tag, names = element.tag, element.get("class", "")
     if tag == "nav" or element.get("role") in _NAVIGATION_ROLES:
         return True
-    if names and _is_named_navigation(names):
+    if element.attrib and (_is_overlay(element) or _is_named(element, _NAVIGATION_NAME)):
         return True
     if tag == "footer":
         return next(element.iterancestors("blockquote", "figure"), None) is None
@@ -125,6 +135,10 @@ def _is_navigation(element: Element, is_whole_page: bool) -> bool:
     return bool(_FRAME_NAME.search(f"{names} {element.get('id', '')}"))
 
 
-@lru_cache(maxsize=1024)
-def _is_named_navigation(names: str) -> bool:
-    return _NAVIGATION_NAME.search(names) is not None
+def _is_named(element: Element, pattern: re.Pattern[str]) -> bool:
+    return bool(names := element.get("class")) and _has_name(names, pattern)
+
+
+@lru_cache(maxsize=4096)
+def _has_name(names: str, pattern: re.Pattern[str]) -> bool:
+    return pattern.search(names) is not None

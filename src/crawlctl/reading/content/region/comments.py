@@ -1,0 +1,40 @@
+"""Readers' comments under an article. On a page that has little else they are the content."""
+
+from lxml import etree
+from lxml.etree import Element
+
+from crawlctl.reading.content.elements import DROP, class_names, outermost, weight
+
+MIN_ARTICLE = 500  # bytes of text before the comments, outside links
+
+_NAME = class_names(
+    r"(?:(?:post|article|blog|user|reader)[-_]?)?comments(?:[-_]?(?:area|section|wrap\w*))?",
+    r"comments?[-_]?list(?:ing)?",
+)
+_SIGNS = (
+    "descendant::*[self::form or self::article or self::time or contains(@class, 'comment')][1]"
+)
+
+
+def drop_comments(page: Element) -> None:
+    sections = outermost(filter(_is_comments, page.iter("div", "section", "ol", "ul", "aside")))
+    # Many such sections are replies to the posts of a thread.
+    if 0 < len(sections) <= 2 and _text_before(sections[0]) >= MIN_ARTICLE:
+        for section in sections:
+            section.tag = DROP
+        etree.strip_elements(page, DROP, with_tail=False)
+
+
+def _is_comments(element: Element) -> bool:
+    """A chapter on the comments of a programming language has such an id too, and no signs."""
+    if _NAME.search(element.get("class", "")):
+        return True
+    return bool(_NAME.fullmatch(element.get("id", "")) and element.xpath(_SIGNS))
+
+
+def _text_before(section: Element) -> int:
+    size = 0
+    for element in (section, *section.iterancestors()):
+        for before in element.itersiblings(preceding=True):
+            size += weight(before) - sum(map(weight, before.iter("a")))
+    return size
