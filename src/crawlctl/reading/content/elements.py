@@ -50,6 +50,12 @@ def prepend(parent: Element, child: Element) -> None:
     parent.insert(0, child)
 
 
+def with_attribute(page: Element, name: str, value: str | None = None) -> list[Element]:
+    """Several times as quick as `*[@name]`."""
+    test = "" if value is None else "[.=$value]"
+    return [each.getparent() for each in page.xpath(f"//@{name}{test}", value=value or "")]
+
+
 def outermost(elements: Iterable[Element]) -> list[Element]:
     given = dict.fromkeys(elements)
     return [each for each in given if given.keys().isdisjoint(each.iterancestors())]

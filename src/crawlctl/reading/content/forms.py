@@ -15,10 +15,10 @@ from crawlctl.reading.content.superscripts import spell_out_superscripts
 # The converter escapes all punctuation or none. Only what would be read as markup is escaped
 # here, and passes through it as noncharacters, which a main region never holds.
 _MARKUP = re.compile(
-    r"""[`*\[\]\\]
+    r"""` | \* | \[ | \] | \\           # each choice begins with its character, which is quickest
     | <(?![\s=\d])                  # what could open a tag, unlike `a < b` or `<3`
     | &(?=\#?\w+;)                  # a character reference
-    | (?<![^\W_])_ | _(?![^\W_])    # an underscore, except within a word as in snake_case
+    | _(?<![^\W_]_) | _(?![^\W_])   # an underscore, except within a word as in snake_case
     | ~(?=~)                        # strikethrough
     | !\Z                           # before a link, it would make an image of it
     """,
@@ -77,12 +77,12 @@ def _rewrite_prose(region: Element, rewrite: Callable[[str], str]) -> None:
     for _, element in walk:
         if element.tag in ("pre", "code"):
             walk.skip_subtree()
-        elif element.text:
-            element.text = rewrite(element.text)
-        if element.tail:
-            element.tail = rewrite(element.tail)
-        if alt := element.get("alt"):
-            element.set("alt", rewrite(alt))
+        elif (text := element.text) and (new := rewrite(text)) != text:
+            element.text = new
+        if (text := element.tail) and (new := rewrite(text)) != text:
+            element.tail = new
+    for image in region.iter("img"):
+        image.set("alt", rewrite(image.get("alt", "")))
 
 
 def _unwrapped(text: str) -> str:
@@ -91,4 +91,8 @@ def _unwrapped(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _MARKUP.sub(lambda mark: _STAND_INS[mark[0]], _unwrapped(text))
+    return _MARKUP.sub(_stand_in, text.replace("\n", " "))
+
+
+def _stand_in(mark: re.Match[str]) -> str:
+    return _STAND_INS[mark[0]]

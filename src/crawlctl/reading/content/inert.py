@@ -33,6 +33,7 @@ _TAGS: dict[object, str] = (
     {tag: tag for tag in _KEPT} | dict.fromkeys(_DIVS, "div") | {"s": "del", "strike": "del"}
 )
 _NUMBERS = {"ol": ("start",), "td": ("colspan", "rowspan"), "th": ("colspan", "rowspan")}
+_WITH_ATTRIBUTES = frozenset(("a", "img", "pre", "code", *HEADINGS, *_NUMBERS))
 _CODE_CLASS = re.compile(rf"language-[\w+#-]{{1,30}}|{TEX}")
 
 
@@ -59,13 +60,14 @@ def make_inert(region: Element, base: str, *, links: bool = True) -> None:
         if event == "end":
             depth -= element.tag != UNWRAP
             continue
-        tag = _TAGS.get(element.tag)
-        attributes = _attributes(element, tag, absolute) if tag else {}
+        tag = _TAGS.get(written := element.tag)
+        attributes = _attributes(element, tag, absolute) if tag in _WITH_ATTRIBUTES else {}
         if not tag or depth >= MAX_DEPTH or (tag in ("a", "img") and not attributes):
             element.tag = UNWRAP
             continue
         depth += 1
-        element.tag = tag
+        if tag != written:
+            element.tag = tag
         element.attrib.clear()
         for name, value in attributes.items():
             element.set(name, value)

@@ -15,7 +15,7 @@ _SLASHES = ("/", "\u2044")
 
 def spell_out_superscripts(region: Element) -> None:
     """As `10^6`, `x_(i+1)`, `$4.99` or `1/7`. Marks that read well as they are stay so."""
-    for element in region.xpath("descendant::*[self::sup or self::sub]"):
+    for element in list(region.iter("sup", "sub")):
         if element.tag != "span":  # else it was the second half of a fraction
             _enclose(element, *_marks(element))
     etree.strip_tags(region, "span")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from lxml.etree import Element
 
-from crawlctl.reading.content.elements import text_of, weight
+from crawlctl.reading.content.elements import text_of, weight, with_attribute
 
 MAX_PLACEHOLDER = 60  # bytes of text, as in "Loading..."
 MAX_NOTICE = 400  # and in "This site needs JavaScript"
@@ -58,7 +58,7 @@ def show_fallbacks(page: Element) -> None:
 
 def unfold_sections(page: Element, by_id: Mapping[str, Element]) -> None:
     """Those of an accordion. A button that opens one is its title."""
-    for button in page.iterfind(".//*[@aria-expanded]"):
+    for button in with_attribute(page, "aria-expanded"):
         if button.get("aria-haspopup", "false") != "false":
             continue
         named = button.get("aria-controls")

@@ -3,7 +3,7 @@
 from lxml import etree
 from lxml.etree import Element
 
-from crawlctl.reading.content.elements import DROP, Classes, class_names
+from crawlctl.reading.content.elements import DROP, Classes, class_names, with_attribute
 from crawlctl.reading.content.inert import drop_unread
 from crawlctl.reading.content.markup.admonitions import quote_admonitions
 from crawlctl.reading.content.markup.anchors import name_headings
@@ -18,8 +18,10 @@ _RAISED = class_names(r"(?:\S+[-_])?(?:cents|sup|superscript)")
 def rewrite(page: Element) -> None:
     """Afterwards it has no scripts, styles or comments either."""
     classes = Classes(page)
-    by_id = {each.get("id", ""): each for each in reversed(page.xpath("descendant::*[@id]"))}
-    place_streamed(page, dict(reversed(by_id.items())))
+    by_id: dict[str, Element] = {}
+    for element in with_attribute(page, "id"):
+        by_id.setdefault(element.get("id", ""), element)
+    place_streamed(page, by_id)
     show_fallbacks(page)
     mark_formulas(page, classes)
     drop_unread(page)

@@ -14,6 +14,7 @@ from crawlctl.reading.content.elements import (
     line_of,
     outermost,
     prepend,
+    with_attribute,
 )
 from crawlctl.reading.content.markup.hidden import reveal
 
@@ -28,11 +29,11 @@ _POINTERS = ("aria-controls", "data-bs-target", "data-target", "data-tab", "href
 
 
 def unfold_tabs(page: Element, classes: Classes, by_id: Mapping[str, Element]) -> None:
-    bars = dict.fromkeys([*page.iterfind(".//*[@role='tablist']"), *classes.find(_BAR)])
+    bars = dict.fromkeys([*with_attribute(page, "role", "tablist"), *classes.find(_BAR)])
     for bar in islice(bars, MAX_BARS):
         for tab, panel in _pairs(bar, by_id):
             _put_under(tab, panel)
-    for panel in page.findall(".//*[@role='tabpanel']"):  # those that no bar has claimed
+    for panel in with_attribute(page, "role", "tabpanel"):  # those that no bar has claimed
         reveal(panel)
         if words := UNPRINTABLE.sub("", panel.get("aria-label", ""))[:MAX_LABEL].strip():
             prepend(panel, label(words))

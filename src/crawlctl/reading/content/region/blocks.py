@@ -27,6 +27,13 @@ class Box:
     end: int = 0
     children: list["Box"] = field(default_factory=list)
 
+    def holding(self, blocks: int) -> "Box":
+        """The nearest box round it that has so many, or else the page."""
+        box = self
+        while box.parent and box.end - box.start < blocks:
+            box = box.parent
+        return box
+
 
 @dataclass(slots=True)
 class Block:

@@ -27,16 +27,17 @@ KINDS = [
 ]
 
 
-def kinds_of(box: Box, share: float) -> list[float]:
-    """A name tells less, the greater the share of the page that its box holds."""
-    own = of_box(box, is_most_of_page=False)
-    return [0 if own.isdisjoint(kind) else 1 - share for kind in KINDS]
+def kinds_of(box: Box) -> list[int]:
+    """By their numbers in KINDS."""
+    return _kinds_among(of_box(box, is_most_of_page=False))
 
 
 def of_box(box: Box, is_most_of_page: bool) -> frozenset[str]:
     """A name such as `has-sidebar` means another thing round the whole page than round a part."""
     get = box.element.get
     names = f"{get('class', '')} {get('id', '')} {get('role', '')} {get('itemprop', '')}"
+    if get("aria-hidden") == "true":
+        names = f"hidden {names}"
     return _of_names(str(box.element.tag), names[:MAX_NAMES], "page:" if is_most_of_page else "")
 
 
@@ -69,3 +70,8 @@ def _end_of_section(heading: Block) -> int:
 def _of_names(tag: str, names: str, prefix: str) -> frozenset[str]:
     words = (f"name:{word.lower()}" for word in _NAME_WORD.findall(names))
     return frozenset(prefix + clue for clue in (f"tag:{tag}", *words))
+
+
+@lru_cache(maxsize=4096)
+def _kinds_among(clues: frozenset[str]) -> list[int]:
+    return [number for number, kind in enumerate(KINDS) if not clues.isdisjoint(kind)]

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, repeat
-from operator import add
+from operator import add, sub
 
 from crawlctl.reading.content.elements import HEADINGS
 from crawlctl.reading.content.region.blocks import Block, Box, Layout
@@ -12,6 +12,7 @@ from crawlctl.reading.content.region.clues import KINDS, kinds_of
 
 PARAGRAPH = 80  # bytes outside links, from which a block counts as prose
 GROWTH = (2, 5, 15)  # the boxes that are described hold at least so many blocks
+MIN_ALIKE = 3
 NEIGHBOURS = (1, 3, 10)  # blocks on each side
 
 _TAGS = {"p": 1, "ul": 2, "ol": 2, "li": 3, "table": 4, "blockquote": 5, "pre": 6, "figcaption": -1}
@@ -31,7 +32,13 @@ class Sums:
         self.total = self._before[-1]
 
     def between(self, start: int, end: int) -> float:
-        return self._before[min(end, len(self._before) - 1)] - self._before[max(start, 0)]
+        return self._before[end] - self._before[start]
+
+    def beside(self, reach: int) -> tuple[list[float], list[float]]:
+        """For each block, the sum over so many before it, and that over so many after it."""
+        before, padding = self._before, reach + 1
+        earlier, later = [0.0] * reach + before, before[padding:] + [self.total] * padding
+        return list(map(sub, before[:-1], earlier)), list(map(sub, later, before[1:]))
 
     def of(self, box: Box) -> float:
         return self._before[box.end] - self._before[box.start]
@@ -44,7 +51,10 @@ class Features:
         self.weights = Sums(block.weight for block in blocks)
         self._linked = Sums(block.linked for block in blocks)
         self._prose = Sums(map(_prose, blocks))
-        self._wider = [_wider_boxes(block.box) for block in blocks]
+        self._wider = [list(map(block.box.holding, GROWTH)) for block in blocks]
+        self._paragraphs: Counter[Box] = Counter()  # the prose directly in each box
+        for block, wider in zip(blocks, self._wider, strict=True):
+            self._paragraphs[wider[0]] += _prose(block)
         titles = (n for n, block in enumerate(blocks) if block.box.element.tag == "h1")
         self._title = next(titles, None)
         self._on_topic = Sums(map(_on_topic, blocks, repeat(_topic(layout, self._title))))
@@ -56,7 +66,7 @@ class Features:
         """Its own text, its place in the page, and the boxes round it."""
         blocks, prose = self._blocks, self._prose
         all_prose = prose.total + 1
-        main = self._densest(prose)
+        main, body = self._densest(prose), self._paragraphs.most_common(1)[0][0]
         inherited, shapes = self._inherited(), self._shapes()
         of_box = {box: self._of_box(box, shapes) for box in set().union(*self._wider)}
         of_page = [all_prose, self._linked.total / self.weights.total, len(blocks)]
@@ -66,6 +76,8 @@ class Features:
             row = [*_of_text(block), block.text in seen, *inherited[block.box], *of_page]
             seen.add(block.text)
             row.append(self._on_topic.of(block.box) / block.weight)
+            row.append(self._paragraphs[self._wider[number][0]] / all_prose)
+            row += (*_place(block, body), self._paragraphs[body] / all_prose)
             row += (number / len(blocks), prose.between(0, number) / all_prose)
             row += (-1000 if self._title is None else number - self._title, *_place(block, main))
             for box in self._wider[number]:
@@ -81,15 +93,18 @@ class Features:
         likely = Sums(c * block.weight for c, block in zip(chances, blocks, strict=True))
         all_likely = likely.total + 1
         main = self._densest(likely)
+        sides = [
+            side
+            for reach in NEIGHBOURS
+            for side in zip(likely.beside(reach), weights.beside(reach), strict=True)
+        ]
         rows = []
         for number, chance in enumerate(chances):
             row = [chance, all_likely, likely.between(0, number) / all_likely]
             row += (*_place(blocks[number], main), likely.of(main) / all_likely)
             for box in self._wider[number]:
                 row += (likely.of(box) / weights.of(box), likely.of(box) / all_likely)
-            for reach in NEIGHBOURS:
-                for side in ((number - reach, number), (number + 1, number + 1 + reach)):
-                    row.append(likely.between(*side) / (weights.between(*side) + 1))
+            row += [part[number] / (whole[number] + 1) for part, whole in sides]
             rows.append(row)
         return rows
 
@@ -113,12 +128,14 @@ class Features:
         """For a box that is or lies in one of several alike, as cards and posts do, how many."""
         alike = dict.fromkeys(self._layout.boxes, 0)
         for box in self._layout.boxes:
-            groups = [child for child in box.children if child.end - child.start > 1]
-            counts = Counter(map(_shape, groups))
             for child in box.children:
                 alike[child] = alike[box]
+            if len(box.children) < MIN_ALIKE:
+                continue
+            groups = [child for child in box.children if child.end - child.start > 1]
+            counts = Counter(map(_shape, groups))
             for child in groups:
-                if (count := counts[_shape(child)]) > 2:
+                if (count := counts[_shape(child)]) >= MIN_ALIKE:
                     alike[child] = count
         return alike
 
@@ -126,12 +143,13 @@ class Features:
         """Its depth, the prose in its nearest <main> and <article>, and the kinds round it."""
         found: dict[Box | None, Row] = {None: [0, -1, -1, *repeat(0, len(KINDS))]}
         for box in self._layout.boxes:
-            depth, main, article, *outer = found[box.parent]
+            depth, main, article, *kinds = found[box.parent]
             if box.element.tag == "main" or box.element.get("role") == "main":
                 main = self._prose.of(box) / (self._prose.total + 1)
             elif box.element.tag == "article":
                 article = self._prose.of(box) / (self._prose.total + 1)
-            kinds = map(max, outer, kinds_of(box, self.weights.of(box) / self.weights.total))
+            for kind in kinds_of(box):  # a name tells less, the more of the page its box holds
+                kinds[kind] = 1 - self.weights.of(box) / self.weights.total
             found[box] = [depth + (len(box.children) > 1), main, article, *kinds]
         return found
 
@@ -166,15 +184,6 @@ def _of_text(block: Block) -> Row:
         _SENTENCE_END.search(block.text[-2:]) is not None,
         block.text.endswith(("…", "...", "…]", "...]")),
     ]
-
-
-def _wider_boxes(box: Box) -> list[Box]:
-    found = []
-    for least in GROWTH:
-        while box.parent and box.end - box.start < least:
-            box = box.parent
-        found.append(box)
-    return found
 
 
 def _place(block: Block, main: Box) -> tuple[int, int]:

@@ -3,7 +3,6 @@
 What is not evidently navigation stays, since a lost paragraph costs more than a stray menu.
 """
 
-import re
 from functools import lru_cache
 
 from lxml import etree
@@ -18,9 +17,12 @@ MIN_MAIN_SHARE = 0.1  # of the text outside links, or else <main> is only a bann
 _CONTAINERS = frozenset(
     ("div", "section", "ul", "ol", "table", "td", "p", "form", "aside", "header", "footer")
 )
-_NAVIGATION_ROLES = ("navigation", "search", "menu", "menubar", "banner", "contentinfo")
+_TELLING_TAGS = frozenset(("nav", "header", "footer", "aside", "button"))
+_DIALOGS = ("dialog", "alertdialog")
+_NAVIGATION_ROLES = (*_DIALOGS, "navigation", "search", "menu", "menubar", "banner", "contentinfo")
 _NAVIGATION_NAME = class_names(
-    r"nav(?:bar|header|footer)?|breadcrumbs?|pagination|pager|noprint|skip-links?|sr-only",
+    r"nav(?:bar|header|footer)?|breadcrumbs?|pagination|pager|noprint|skip-links?",
+    r"sr-only|visually-?hidden|screen-reader-text|off-?screen",
     r"(?:social-)?shar(?:e|ing)-(?:buttons|links|bar|tools)",
     r"related-(?:posts|articles|stories|links)|newsletter(?:-signup)?|ads?|advert(?:isement)?",
     r"(?:\S+-)?last-?(?:updated?|modified)|\S+-source-file|(?:\S+-)?edit-(?:this-)?(?:page|link)",
@@ -52,7 +54,7 @@ def drop_controls(region: Element) -> None:
 
 
 def _main(page: Element) -> Element | None:
-    mains: list[Element] = page.xpath("descendant::*[self::main or @role='main'][not(@hidden)]")
+    mains: list[Element] = page.xpath("(//main | //@role[.='main']/..)[not(@hidden)]")
     if not mains or not all(mains[0] in other.iterancestors() for other in mains[1:]):
         return None
     own, whole = weight(mains[0]), weight(page)
@@ -78,7 +80,8 @@ def drop_navigation(region: Element, *, is_whole_page: bool) -> None:
     walk = etree.iterwalk(region, events=("start",))
     next(walk)
     for _, element in walk:
-        if not (_is_control(element) or _is_navigation(element, is_whole_page)):
+        is_bare = not element.attrib and element.tag not in _TELLING_TAGS  # as most are
+        if is_bare or not (_is_control(element) or _is_navigation(element, is_whole_page)):
             continue
         if not _is_page(element, half, has_title):
             element.tag = DROP
@@ -101,8 +104,7 @@ def _is_page(element: Element, half: float, has_title: bool) -> bool:
 
 
 def _is_overlay(element: Element) -> bool:
-    is_dialog = element.get("role") in ("dialog", "alertdialog") or element.get("aria-modal")
-    return bool(is_dialog) or _is_named(element, _OVERLAY_NAME)
+    return element.get("role") in _DIALOGS or bool(_OVERLAY_NAME.search(element.get("class", "")))
 
 
 def _drop_menu(nav: Element) -> None:
@@ -124,7 +126,7 @@ def _is_navigation(element: Element, is_whole_page: bool) -> bool:
     tag, names = element.tag, element.get("class", "")
     if tag == "nav" or element.get("role") in _NAVIGATION_ROLES:
         return True
-    if element.attrib and (_is_overlay(element) or _is_named(element, _NAVIGATION_NAME)):
+    if names and _is_named_navigation(names):
         return True
     if tag == "footer":
         return next(element.iterancestors("blockquote", "figure"), None) is None
@@ -135,10 +137,6 @@ def _is_navigation(element: Element, is_whole_page: bool) -> bool:
     return bool(_FRAME_NAME.search(f"{names} {element.get('id', '')}"))
 
 
-def _is_named(element: Element, pattern: re.Pattern[str]) -> bool:
-    return bool(names := element.get("class")) and _has_name(names, pattern)
-
-
 @lru_cache(maxsize=4096)
-def _has_name(names: str, pattern: re.Pattern[str]) -> bool:
-    return pattern.search(names) is not None
+def _is_named_navigation(names: str) -> bool:
+    return bool(_NAVIGATION_NAME.search(names) or _OVERLAY_NAME.search(names))

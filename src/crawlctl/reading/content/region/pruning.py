@@ -1,6 +1,8 @@
 """From the model's chances to a page that holds only its content, with its structure whole."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from operator import mul
 
 from lxml import etree
 
@@ -8,7 +10,11 @@ from crawlctl.reading.content.elements import DROP, HEADINGS
 from crawlctl.reading.content.region.blocks import Block, Box, Layout
 from crawlctl.reading.content.region.features import Sums
 
-MIN_CHANCE = 0.36  # under a half, since a lost paragraph costs more than a stray line
+# The chance that a block needs. These figures were chosen by cross-validation, and lean to keeping.
+UNSURE, SURE = 0.25, 0.55  # by how sure the model is of the page as a whole
+IN_BODY = 0.36  # at most, in the box that holds the most paragraphs
+ASIDE = 0.3  # at most so much more outside it, as that box's share grows beyond FEW
+FEW, SLOPE = 0.15, 0.7
 BODY_SHARE = 0.75  # a box with so much of its text kept is part of the content's body
 
 _EXACT = ("pre", "table", "blockquote")
@@ -17,7 +23,7 @@ _PROSE = ("p", "ul", "ol", "li", "dt", "dd", *HEADINGS)
 
 def kept_blocks(layout: Layout, chances: Sequence[float]) -> list[bool]:
     """The model judges by words, and so thinks little of a short line, a table or a heading."""
-    blocks, kept = layout.blocks, [chance > MIN_CHANCE for chance in chances]
+    blocks, kept = layout.blocks, _likely(layout.blocks, chances)
     shares = _Shares(layout, kept)
     for number, block in enumerate(blocks):
         kept[number] = kept[number] or _is_in_body(block, shares)
@@ -41,6 +47,20 @@ def prune(layout: Layout, kept: Sequence[bool]) -> None:
             for child in set(box.element).difference(each.element for each in box.children):
                 child.tag = DROP
     etree.strip_elements(layout.boxes[0].element, DROP, with_tail=False)
+
+
+def _likely(blocks: Sequence[Block], chances: Sequence[float]) -> list[bool]:
+    parents = [block.box.holding(2) for block in blocks]
+    expected = [chance * block.weight for chance, block in zip(chances, blocks, strict=True)]
+    by_parent: defaultdict[Box, float] = defaultdict(float)
+    for parent, weight in zip(parents, expected, strict=True):
+        by_parent[parent] += weight
+    total, body = sum(expected) + 1, max(by_parent, key=by_parent.__getitem__)
+    sureness = sum(map(mul, chances, expected)) / total
+    usual = max(UNSURE, SURE - SLOPE * (1 - sureness))
+    inside = min(usual, IN_BODY)
+    outside = usual + min(ASIDE, SLOPE * max(0, by_parent[body] / total - FEW))
+    return [c > (inside if p is body else outside) for c, p in zip(chances, parents, strict=True)]
 
 
 class _Shares:
