@@ -131,3 +131,14 @@ def test_a_heading_has_the_id_that_leads_to_it(heading):
         ("Use", "use"),
         ("None", None),
     ]
+
+
+def test_quotes_in_a_row_stay_apart():
+    quotes = "<blockquote><p>a</p> <p>b</p></blockquote><blockquote>c</blockquote>"
+    assert markdown(f"<p>x</p>{quotes}") == "x\n\n> a\n>\n> b\n\n> c"
+    assert markdown(f"<ul><li>{quotes}</ul>") == "- > a\n  >\n  > b\n\n  > c"
+
+
+def test_a_task_list_shows_what_is_done():
+    box = "<li><input type=checkbox disabled {}> Tea"
+    assert markdown(f"<ul>{box.format('checked')}{box.format('')}</ul>") == "- ☑ Tea\n- ☐ Tea"

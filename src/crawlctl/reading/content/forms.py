@@ -7,7 +7,7 @@ import html_to_markdown as converter
 from lxml import etree
 from lxml.etree import Element
 
-from crawlctl.reading.content.elements import TEX, prepend
+from crawlctl.reading.content.elements import HEADINGS, TEX, prepend
 from crawlctl.reading.content.inert import MAX_DEPTH
 from crawlctl.reading.content.options import Form
 from crawlctl.reading.content.superscripts import spell_out_superscripts
@@ -26,6 +26,8 @@ _MARKUP = re.compile(
 )
 _STAND_INS = {mark: chr(0xFDD0 + number) for number, mark in enumerate("`*[]\\<&_~!")}
 _COMMENT_START, _COMMENT_END = "\ufdee", "\ufdef"
+_GAP = "\ufddf"
+_GAP_LINE = re.compile(rf"^[ >]*+{_GAP}\n|{_GAP}", re.MULTILINE)
 _LIKE_MARKUP = re.compile(r"<(?![\s=\d])|\](?=[(:])")
 
 
@@ -39,6 +41,8 @@ def written(region: Element, form: Form) -> str:
     _rewrite_prose(region, _escaped if form == "markdown" else _unwrapped)
     for formula in region.findall(f".//code[@class='{TEX}']"):
         formula.tag, formula.text = "span", _harmless(formula.text or "")
+    if form == "markdown":
+        _set_quotes_apart(region)
     options = converter.ConversionOptions(
         output_format="markdown" if form == "markdown" else "plain",
         preprocessing=converter.PreprocessingOptions(enabled=False),
@@ -48,6 +52,8 @@ def written(region: Element, form: Form) -> str:
         max_depth=MAX_DEPTH + 8,
     )
     text = converter.convert(_serialized(region), options).content or ""
+    if _GAP in text:
+        text = _GAP_LINE.sub("", text)
     for mark, stand_in in _STAND_INS.items():
         text = text.replace(stand_in, f"\\{mark}")
     return text.replace(_COMMENT_START, "<!--").replace(_COMMENT_END, "-->").strip()
@@ -61,6 +67,18 @@ def _mark_pages(region: Element, form: Form) -> None:
             f"{_COMMENT_START} page {number} {_COMMENT_END}" if is_markdown else f"[page {number}]"
         )
         prepend(page, mark)
+
+
+def _set_quotes_apart(region: Element) -> None:
+    """The converter runs two quotes into one, and makes empty lines of the spaces in them."""
+    for quote in list(region.iterdescendants("blockquote")):
+        if not quote.xpath(
+            "parent::*[self::li or self::blockquote] and not(preceding-sibling::*[1])"
+        ):
+            quote.addprevious(gap := etree.Element("div"))
+            gap.text = _GAP
+        for child in quote.iterchildren("p", "div", "pre", "ul", "ol", "dl", "table", *HEADINGS):
+            child.tail = (child.tail or "").lstrip()
 
 
 def _harmless(tex: str) -> str:

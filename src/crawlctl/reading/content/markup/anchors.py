@@ -1,5 +1,6 @@
 """Giving each heading the id that leads to it, wherever the page has put that."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from urllib.parse import unquote
@@ -10,7 +11,8 @@ from crawlctl.reading.content.elements import DROP, HEADINGS, line_of
 
 MAX_WRAPPERS = 5  # between a heading and its section
 
-_PERMALINKS = ("¶", "#", "§", "🔗", "\u200b", "")
+# The private characters are an icon font's, and the arrow leads back from a footnote.
+_PERMALINK = re.compile("[¶#§🔗↩\u200b\ue000-\uf8ff]?[\ufe0e\ufe0f]?")
 _SECTIONS = ("section", "div", "header", "a")
 
 
@@ -45,6 +47,6 @@ def _names(heading: Element) -> Iterator[str | None]:
 
 def _is_permalink(link: Element) -> bool:
     if not len(link):
-        return (link.text or "").strip() in _PERMALINKS
+        return bool(_PERMALINK.fullmatch((link.text or "").strip()))
     inside = [each.tag for each in islice(link.iterdescendants(), 10)]
-    return len(inside) < 10 and "img" not in inside and line_of(link) in _PERMALINKS
+    return len(inside) < 10 and "img" not in inside and bool(_PERMALINK.fullmatch(line_of(link)))

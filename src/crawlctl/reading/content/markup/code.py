@@ -63,7 +63,8 @@ def _unpack_numbered(table: Element) -> None:
     """A table with line numbers on the left and code on the right becomes that code."""
     numbers: list[str] = []
     cells: list[Element] = []
-    for row in table.iter("tr"):
+    titles = table.xpath("(tr | */tr)[1]/th[last() = 1]")  # such as a file's name
+    for row in islice(table.iter("tr"), len(titles[:1]), None):
         pair = row.findall("td")
         if len(pair) != 2 or not _is_code(pair[1], is_first=not cells, gutter=pair[0]):
             return
@@ -75,8 +76,9 @@ def _unpack_numbered(table: Element) -> None:
         lines = [_lines_of(cell).removesuffix("\n") for cell in cells]
         refill(table, "pre", "\n".join(lines))
     else:
-        table[:] = cells
-        table.tag = cells[0].tag = "div"
+        table[:] = [*titles[:1], *cells]
+        for element in (table, *table):
+            element.tag = "div"
 
 
 def _is_code(cell: Element, *, is_first: bool, gutter: Element) -> bool:

@@ -17,8 +17,8 @@ _HOLDS_SOURCE = class_names("math", "arithmatex", "latex", "tex")
 _TYPESETTER = re.compile(r"mathjax|katex", re.IGNORECASE)
 # `\(a\)` within a line; `\[a\]`, `$$a$$` or an environment on a line of its own.
 _DELIMITED = re.compile(
-    r"\\\((?P<inline>.{1,2000}?)\\\)|\\\[(.{1,5000}?)\\\]|\$\$(.{1,5000}?)\$\$"
-    r"|(\\begin\{([a-z]{1,20}\*?)\}.{1,5000}?\\end\{\5\})",
+    r"\\\((?P<inline>(?:(?!\\\().){1,2000}?)\\\)|\\\[((?:(?!(?<!\\)\\\[).){1,5000}?)\\\]"
+    r"|\$\$(.{1,5000}?)\$\$|(\\begin\{([a-z]{1,20}\*?)\}.{1,5000}?\\end\{\5\})",
     re.DOTALL,
 )
 _COMMENT = re.compile(r"(?<!\\)%.*\n")

@@ -28,19 +28,30 @@ def reveal(element: Element) -> None:
 
 def place_streamed(page: Element, by_id: Mapping[str, Element]) -> None:
     """While the page still has its comments, which say where a placeholder ends."""
+    unplaced = []
     for name, segment in by_id.items():
         if "S:" not in name or not (match := _SEGMENT.fullmatch(name)):
             continue
         slots = (by_id.get(f"{match[1]}{kind}:{match[2]}") for kind in "BP")
         slot = next((each for each in slots if each is not None), None)
+        if slot is None and is_hidden(segment):
+            unplaced.append(segment)
         reveal(segment)
         if slot is None:
-            _fill_empty_main(page, segment)
-        elif slot is not segment and segment not in slot.iterancestors():
+            continue
+        if segment not in slot.iterancestors():
             if "B:" in slot.get("id", ""):
                 _drop_placeholder(slot)
             segment.tail = None
             slot.addprevious(segment)
+    main = page.find(".//main") if unplaced else None
+    if (
+        main is not None
+        and _is_placeholder(main)
+        and not set(unplaced) & {main, *main.iterancestors()}
+    ):
+        main.clear(keep_tail=True)
+        main.extend(unplaced)
 
 
 def show_fallbacks(page: Element) -> None:
@@ -85,13 +96,6 @@ def _drop_placeholder(slot: Element) -> None:
         slot.tail = None
         for each in placeholder:
             parent.remove(each)
-
-
-def _fill_empty_main(page: Element, segment: Element) -> None:
-    main = page.find(".//main")
-    if main is not None and _is_placeholder(main) and segment not in (main, *main.iterancestors()):
-        main.clear(keep_tail=True)
-        main.append(segment)
 
 
 def _is_placeholder(element: Element) -> bool:

@@ -3,7 +3,7 @@
 from lxml import etree
 from lxml.etree import Element
 
-from crawlctl.reading.content.elements import DROP, Classes, class_names, with_attribute
+from crawlctl.reading.content.elements import DROP, Classes, class_names, refill, with_attribute
 from crawlctl.reading.content.inert import drop_unread
 from crawlctl.reading.content.markup.admonitions import quote_admonitions
 from crawlctl.reading.content.markup.anchors import name_headings
@@ -13,6 +13,7 @@ from crawlctl.reading.content.markup.hidden import place_streamed, show_fallback
 from crawlctl.reading.content.markup.tabs import unfold_tabs
 
 _RAISED = class_names(r"(?:\S+[-_])?(?:cents|sup|superscript)")
+_PARAMETER = class_names("sig-param")  # in italics, Markdown's stars would mix with the signature's
 
 
 def rewrite(page: Element) -> None:
@@ -30,12 +31,20 @@ def rewrite(page: Element) -> None:
     drop_line_numbers(page, classes)
     unfold_tabs(page, classes, by_id)
     unfold_sections(page, by_id)
-    for raised in classes.find(_RAISED):
-        if raised.tag == "span" and not len(raised):
-            raised.tag = "sup"
+    _retag_inline(page, classes)
     etree.strip_elements(page, DROP, with_tail=False)
 
     quote_admonitions(classes)
     flatten_code(page)
     finish_formulas(page)
     etree.strip_elements(page, DROP, with_tail=False)
+
+
+def _retag_inline(page: Element, classes: Classes) -> None:
+    for raised in classes.find(_RAISED):
+        if raised.tag == "span" and not len(raised):
+            raised.tag = "sup"
+    for parameter in classes.find(_PARAMETER):
+        parameter.tag = "span"
+    for task in page.xpath("//li//input[@type='checkbox'][@disabled]"):
+        refill(task, "span", "☐" if task.get("checked") is None else "☑")

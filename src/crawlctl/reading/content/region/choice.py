@@ -24,7 +24,7 @@ _MANUAL_TOOLS = re.compile(
 
 def is_manual(page: Element) -> bool:
     """Ask while it has its scripts. Such tools put nothing but content in the main region."""
-    signs = page.xpath("descendant::meta[@name='generator']/@content | head/script/@src")
+    signs = page.xpath("//meta[@name='generator']/@content | //script/@src")
     return any(map(_MANUAL_TOOLS.search, signs))
 
 
