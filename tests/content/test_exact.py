@@ -132,3 +132,19 @@ def test_numbers_that_are_content_stay():
     steps = "<table><tr><td>1<td><pre>make</pre><tr><td>2<td><pre>make test</pre></table>"
     assert text(steps).split() == ["1", "make", "2", "make", "test"]
     assert "42" in text('<pre class="line-numbers">42</pre>')
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        (
+            "<h4><span class=name>amount</span><span class=type>integer</span></h4>",
+            "amount integer",
+        ),
+        ("<div><span class=old>120</span><span class=new>95</span></div>", "120 95"),
+        ("<p><span class=c1>Hel</span><span class=c2>lo</span></p>", "Hello"),
+        ("<div><span class=cap>O</span><span>nce</span></div>", "Once"),
+    ],
+)
+def test_labels_side_by_side_do_not_run_together(html, expected):
+    assert text(html) == expected

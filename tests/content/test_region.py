@@ -83,8 +83,8 @@ def test_a_build_date_within_the_main_region_is_no_content(date):
 TAGS = "div p li ul pre code table tr td th main nav noscript math mfrac sup sub a h1 label".split()  # noqa: SIM905
 ATTRIBUTES = [
     "", "hidden", "id=S:0", "id=B:0", "id=a", "href=#a", "role=tablist", "role=tab",
-    "role=tabpanel", "aria-expanded aria-controls=a", "class=tabs", "class=admonition", "class=note",
-    "class=math", "class=katex", "class=linenos", "class=comments", "class=modal",
+    "role=tabpanel", "aria-expanded aria-controls=a", "class=tabs", "class=admonition",
+    "class=note", "class=math", "class=katex", "class=linenos", "class=comments", "class=modal",
 ]  # fmt: skip
 PIECE = st.one_of(
     st.builds("<{} {}>".format, st.sampled_from(TAGS), st.sampled_from(ATTRIBUTES)),

@@ -10,6 +10,7 @@ from lxml.etree import Element
 from crawlctl.reading.content.forms import written
 from crawlctl.reading.content.inert import make_inert
 from crawlctl.reading.content.markup.rewrite import rewrite
+from crawlctl.reading.content.markup.spacing import space_labels
 from crawlctl.reading.content.options import DEFAULT, ContentOptions, Form
 from crawlctl.reading.content.parsing import parse_page
 from crawlctl.reading.content.region.choice import is_manual, main_region
@@ -42,6 +43,8 @@ def _page_tree(html: str, url: str, options: ContentOptions) -> Element:
         from_manual = is_manual(page)
         rewrite(page)
         region = main_region(page, is_manual=from_manual)
+        if not from_manual:
+            space_labels(region)
     make_inert(region, base, links=options.links)
     return region
 
