@@ -112,19 +112,25 @@ def test_no_text_makes_a_chunk_too_long(text, size):
 
 def test_a_chunk_knows_its_headings_and_the_nearest_anchor():
     html = """<p>Before.</p><h1 id="top">Guide</h1><h2 id="a">Set <code>up</code></h2><p>One.</p>
-    <h3>Notes</h3><p>Two.</p><blockquote><h4>Aside</h4><p>Three.</p></blockquote>
+    <h3>Notes</h3><blockquote><h4>Aside</h4></blockquote>
     <h2 id="b">Steps</h2><ol><li><h3 id="c">First</h3><p>Four.</p></li></ol><h2>End</h2>"""
     assert [(c.anchor, c.headings, c.text) for c in chunks(html)] == [
         (None, (), "Before."),
         ("a", ("Guide", "Set up"), "# Guide\n\n## Set `up`\n\nOne."),
-        ("a", ("Guide", "Set up", "Notes"), "### Notes\n\nTwo.\n> #### Aside\n> Three."),
+        ("a", ("Guide", "Set up", "Notes"), "### Notes\n\n> #### Aside"),
         ("c", ("Guide", "Steps", "First"), "## Steps\n\n1. ### First\n\nFour.\n\n## End"),
     ]
+
+
+def test_a_heading_inside_a_link_is_one_too():
+    (chunk,) = chunks('<a href="http://h/"><h1>Blog</h1></a><p>Text.</p>')
+    assert (chunk.headings, chunk.text) == (("Blog",), "# [Blog](http://h/)\n\nText.")
 
 
 def test_a_page_of_headings_alone_keeps_them():
     found = texts("".join(f"<h2>w{n}x</h2>" for n in range(100)))
     assert WORD.findall(" ".join(found)) == [f"w{n}x" for n in range(100)] and len(found) < 15
+    assert "".join(texts("<h2>Same</h2>" * 100)).count("Same") == 100
     assert texts("") == [] and texts("<h1>Only</h1>") == ["# Only"]
 
 

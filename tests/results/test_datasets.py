@@ -52,7 +52,7 @@ ANSWERS = {
     "/guide": [page(GUIDE.format(f"{LONG} Old.")), page(GUIDE.format(f"{LONG} New."))],
     "/footer": [page("<p>Steady.", DESCRIBED), page("<p>Steady.", DESCRIBED, footer="2032")],
     "/target": [page("<p>See <a href=/guide>it</a>."), page("<p>See <a href=/footer>it</a>.")],
-    "/aside": [page("<p>Same.<p class=ad>Buy A"), page("<p>Same.<p class=ad>Buy B")],
+    "/aside": [page("<p>Same.<p class=tip>Try A"), page("<p>Same.<p class=tip>Try B")],
     "/gone": [page("<p>Gone soon."), Reply(404)],
     "/moved": [page("<p>Moves soon."), redirect("/guide", 301)],
     "/down": [page("<p>Down soon."), Reply(403)],
@@ -138,7 +138,7 @@ def test_an_export_ends_by_saying_what_it_left_out(stack, crawls):
         "  1 damaged: /broken.pdf",
         "  1 empty: /emptied",
         "  1 http_error: /down",
-        "  1 of a type with no text to read: /logo.png",
+        "  1 of a type without main content: /logo.png",
         "  1 redirected: /moved",
     ]
 
@@ -158,7 +158,7 @@ def test_rows_without_content_are_counted_and_a_whole_export_says_nothing(export
         {},
         {"dedupe": True, "chunk_size": 60},
         {"dedupe": True, "usable_for": "ai-train", "metadata": True},
-        {"content_options": ContentOptions(drop=(".ad",), links=False)},
+        {"content_options": ContentOptions(drop=(".tip",), links=False)},
     ],
     ids=lambda options: ",".join(options),
 )
@@ -271,10 +271,10 @@ def test_what_counts_as_a_change(stack, crawls):
     assert changed() == always | {"/footer"}
     assert changed(compare="content") == always | {"/target"}
     assert changed(compare="markup") == always | {"/footer", "/target", "/refusing", "/rebuilt.pdf"}
-    flags = "--compare", "content", "--no-links", "--content-drop", ".ad", "--content-drop", ".x"
+    flags = "--compare", "content", "--no-links", "--content-drop", ".tip", "--content-drop", ".x"
     done = stack.run("diff", crawls.old.name, crawls.new.name, *flags)
     assert "/guide" in done.stdout and "/target" not in done.stdout and "/aside" not in done.stdout
-    assert "--content-drop .x matched on no page" in done.stderr and ".ad" not in done.stderr
+    assert "--content-drop .x matched on no page" in done.stderr and ".tip" not in done.stderr
     assert "\n+Cover.\n" in stack.json("diff", crawls.old.name, crawls.new.name, "/manual")["diff"]
 
 

@@ -20,7 +20,7 @@ _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _OPEN, _CLOSE = "\ufde6", "\ufde7"
 _MARK = re.compile(rf"{_OPEN}\d+{_CLOSE} *")
 # Also in a list, but not in a quote or a table, where it heads no part of the page.
-_HEADING_LINE = re.compile(rf"([ \d.-]*)#+ {_OPEN}(\d+){_CLOSE}")
+_HEADING_LINE = re.compile(rf"([ \d.-]*)#+ [^{_OPEN}]*+{_OPEN}(\d+){_CLOSE}")
 _SECTION_NUMBER = re.compile(r"\A(?:\d+\.)+\d* (?=\S)")
 
 
@@ -101,15 +101,16 @@ def _mark_headings(tree: Element) -> list[_Heading]:
 def _pieces(sections: Iterator[_Section], size: int) -> list[_Piece]:
     pieces: list[_Piece] = []
     waiting: list[_Section] = []  # those whose headings have no text under them yet
+    longest_lead = size * 3 // 4
     for section in sections:
         if section.heading:
-            if waiting and len(_headings([*waiting, section])) > size // 2:
+            if waiting and len(_lead([*waiting, section])) > longest_lead:
                 pieces += _bare_headings(waiting, section.trail, size)
                 waiting = []
             waiting.append(section)
         if section.body:
-            lead = f"{_headings(waiting)}\n\n" if waiting else ""
-            room = Room(size, lead=len(lead) if len(lead) <= size * 3 // 4 else 0)
+            lead = _lead(waiting)
+            room = Room(size, lead=len(lead) if len(lead) <= longest_lead else 0)
             texts = [text for text in split_markdown(section.body, room) if text.strip()]
             if not texts or len(lead + texts[0]) > size:
                 pieces += _bare_headings(waiting, section.trail if texts else (), size)
@@ -118,13 +119,14 @@ def _pieces(sections: Iterator[_Section], size: int) -> list[_Piece]:
                 pieces.append(_Piece(section, lead + text, text[:OPENING]))
                 lead = ""
             waiting = []
-    if waiting and pieces and len(text := f"{pieces[-1].text}\n\n{_headings(waiting)}") <= size:
-        return [*pieces[:-1], pieces[-1]._replace(text=text)]
+    if waiting and pieces and len(pieces[-1].text) + len(lead := _lead(waiting)) <= size:
+        return [*pieces[:-1], pieces[-1]._replace(text=f"{pieces[-1].text}\n\n{lead.rstrip()}")]
     return pieces + _bare_headings(waiting, (), size)
 
 
-def _headings(sections: Sequence[_Section]) -> str:
-    return "\n\n".join(section.heading for section in sections)
+def _lead(sections: Sequence[_Section]) -> str:
+    """Their headings, ready for text to follow."""
+    return "".join(f"{section.heading}\n\n" for section in sections)
 
 
 def _bare_headings(
@@ -134,11 +136,12 @@ def _bare_headings(
 
     def is_repeated(section: _Section) -> bool:
         own = section.trail[-1]
-        return own in next_trail and len(own.name) <= MAX_HEADING and "](" not in section.heading
+        is_in_trail = any(own is heading for heading in next_trail)
+        return is_in_trail and len(own.name) <= MAX_HEADING and "](" not in section.heading
 
     if all(map(is_repeated, sections)):
         return []
-    texts = split_markdown(_headings(sections), Room(size))
+    texts = split_markdown(_lead(sections).rstrip(), Room(size))
     return [_Piece(sections[0], text, text[:OPENING]) for text in texts]
 
 

@@ -1,52 +1,56 @@
-"""Splitting a section's Markdown by its blocks, into pieces that are each valid alone."""
+"""Splitting a section's Markdown by its blocks, into pieces that are each valid alone.
+
+It reads only what `written` writes, and one level of it at a time. A full parser would double the
+cost of chunks, and take far more memory for a long table or index.
+"""
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
-
-from markdown_it import MarkdownIt
 
 from crawlctl.reading.content.chunks_packing import Part, Room, packed, parts_of
 from crawlctl.reading.content.chunks_prose import ends_sentence, split_code_line, split_prose
 
-MAX_NESTING = 250  # above a content tree's depth
-
-_LISTS = ("bullet_list_open", "ordered_list_open")
-_ITEM_MARK = re.compile(r"(?:[-+*]|\d+[.)]) ?")
+_MARK = r"(?:-|\d{1,10}\.)(?:[ ]|$)"
+_ITEM = rf"{_MARK}.*+(?:\n++(?P=indent)[ ].*+)*+"  # its further lines are indented more
+_OPENING_FENCE = r"`{3,}+[^`\n]*+$"
+_TABLE_HEAD = r"\|.*+\n[ ]*+\|[ :]-[ :|-]*+$"
+_BLOCK = re.compile(
+    rf"""^(?P<indent>[ ]*+)(?:
+      (?P<code> (?=(?P<ticks>`++)){_OPENING_FENCE} (?s:.*?) (?:\n[ ]*+(?P=ticks)[ ]*+$|\Z) )
+    | (?P<quote> >.*+ (?:\n[ ]*+>.*+)*+ )
+    | (?P<list> {_ITEM} (?:\n++(?P=indent){_ITEM})*+ )
+    | (?P<table> {_TABLE_HEAD} (?:\n[ ]*+\|.*+)*+ )
+    | (?P<paragraph> .++ (?:\n(?![ ]*+(?:$|>|{_MARK}|{_OPENING_FENCE}|{_TABLE_HEAD})).++)*+ )
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
+_LIST_ITEM = re.compile(rf"^(?P<item>.++(?:\n++(?!{_MARK}).++)*+)", re.MULTILINE)
+_ITEM_MARK = re.compile(_MARK, re.MULTILINE)
 _QUOTE_MARK = re.compile(r"^ {0,3}> ?", re.MULTILINE)
-_FENCE = re.compile(r"(`+|~+)")
 
 
 class _Block(NamedTuple):
-    kind: str  # the type of markdown-it's token
+    kind: str  # the name of its pattern's group
     text: str
     gap: str  # before it
 
 
 def split_markdown(markdown: str, room: Room) -> list[str]:
     """None is longer than `room.size`. Only code or a table's row may overfill the rest of it."""
-    return [markdown] if room.holds(markdown) else _split_blocks(_blocks(markdown, 0), room)
+    return [markdown] if room.holds(markdown) else _split_blocks(_blocks(markdown, _BLOCK), room)
 
 
-@cache
-def _parser() -> MarkdownIt:
-    parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable("table")
-    return parser.disable(["inline", "reference", "html_block", "lheading", "code"])
-
-
-def _blocks(markdown: str, level: int) -> Iterator[_Block]:
-    """Every line is in one of them. At level 1, they are a list's items."""
-    lines = markdown.split("\n")
-    tokens = _parser().parse(markdown)
-    kinds = {token.map[0]: token.type for token in tokens if token.level == level and token.map}
-    gap = ""
-    for start, end in pairwise(sorted({0, *kinds, len(lines)})):
-        if text := "\n".join(lines[start:end]).rstrip():
-            indent = len(text) - len(text.lstrip(" "))
-            yield _Block(kinds.get(start, ""), _dedented(text, indent), gap)
-            gap = "\n" if lines[end - 1].strip() else "\n\n"
+def _blocks(markdown: str, pattern: re.Pattern[str]) -> Iterator[_Block]:
+    """Every line that is not blank is in one of them."""
+    end = 0
+    for found in pattern.finditer(markdown):
+        gap = "\n" if found.start() == end + 1 else "\n\n"
+        text, end = found[0].rstrip(), found.end()
+        indent = len(text) - len(text.lstrip(" "))
+        if text:
+            yield _Block(found.lastgroup or "", _dedented(text, indent), gap)
 
 
 def _dedented(text: str, indent: int) -> str:
@@ -61,7 +65,7 @@ def _split_blocks(blocks: Iterator[_Block], room: Room) -> list[str]:
         parts += parts_of(pieces, "\n\n" if was_split else block.gap, strength=not introduces)
         was_split = pieces != [block.text]
         # Such as a function's signature, a caption or "For example:".
-        introduces = block.kind == "paragraph_open" and not ends_sentence(block.text)
+        introduces = block.kind == "paragraph" and not ends_sentence(block.text)
     return packed(parts, room)
 
 
@@ -70,14 +74,15 @@ def _split_block(block: _Block, room: Room) -> list[str]:
         return [block.text]
     if room.free < room.size // 4:  # deep nesting has used it up
         room = Room(room.size)
-    if block.kind in _LISTS:
-        return _split_blocks(_blocks(block.text, 1), room)
-    split = {
-        "list_item_open": _split_item,
-        "blockquote_open": _split_quote,
-        "fence": _split_code,
-        "table_open": _split_table,
-    }.get(block.kind, split_prose)
+    if block.kind == "list":
+        return _split_blocks(_blocks(block.text, _LIST_ITEM), room)
+    by_kind = {
+        "item": _split_item,
+        "quote": _split_quote,
+        "code": _split_code,
+        "table": _split_table,
+    }
+    split = by_kind.get(block.kind, split_prose)
     return split(block.text, room)
 
 
@@ -100,7 +105,7 @@ def _split_code(block: str, room: Room) -> list[str]:
     if len(block) <= room.size:
         return [block]
     opening, *lines = block.split("\n")
-    fence = found[1] if (found := _FENCE.match(opening)) else ""
+    fence = "`" * opening.count("`")
     if lines and lines[-1].strip() == fence:
         lines.pop()
     inner = room._replace(frame=room.cost(f"{opening}\n\n{fence}"))

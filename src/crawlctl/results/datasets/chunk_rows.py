@@ -142,7 +142,7 @@ def _chunk_fields(page: Row, chunk: Chunk) -> Row:
 async def _to_read(export: Export) -> AsyncIterator[tuple[_Pair, Jobs]]:
     async for group in export.all_groups():
         for row in group:
-            if not row.is_page:
+            if not (row.is_page or export.earlier):  # of changes, only lost pages are of note
                 export.left_out.add(row.url, not_a_page(row))
         async for work in _current(export, [row for row in group if row.is_page]):
             yield work

@@ -48,7 +48,8 @@ def not_a_page(row: PageRow) -> Omission:
     if row.outcome == Outcome.REDIRECTED:
         return Omission("redirected", row.final_url and f"to {row.final_url}")
     if row.outcome != Outcome.FETCHED:
-        return Omission(row.outcome, row.reason or (row.status and f"status {row.status}") or None)
+        has_failed = (row.status or 0) >= 400
+        return Omission(row.outcome, f"status {row.status}" if has_failed else row.reason)
     is_sitemap = row.kind == UrlKind.SITEMAP
     return Omission("read as a sitemap" if is_sitemap else "only checked, being off-site")
 
@@ -61,4 +62,4 @@ def no_content(row: PageRow) -> Omission:
         return Omission("empty")
     if is_prose(row) and row.kind == UrlKind.PAGE:
         return Omission("in plain text", "--format chunks and --content text read such pages")
-    return Omission("of a type with no text to read", row.content_type)
+    return Omission("of a type without main content", row.content_type)

@@ -28,6 +28,7 @@ except ImportError:
 # Rows become Arrow's a batch at a time, and are then far smaller. Batches make up a row group.
 BATCH_ROWS = 1000
 BATCH_CHARACTERS = 1_000_000
+BATCH_CHUNKS = 100  # each may repeat its page's metadata
 GROUP_BYTES = 8_000_000
 # The writer keeps a record of each column of each group till the end, so wide tables get fewer.
 GROUP_BYTES_PER_COLUMN = 64_000
@@ -96,8 +97,13 @@ async def write_items(export: Export) -> str:
 async def write_chunks(export: Export, names: list[str], pieces: AsyncIterator[list[Row]]) -> None:
     types = {"headings": arrow.list_(arrow.string()), "page": arrow.int64(), "metadata": _METADATA}
     schema = arrow.schema([(name, types.get(name, arrow.string())) for name in names])
+    batches = (
+        list(map(_flat_metadata, rows[start : start + BATCH_CHUNKS]))
+        async for rows in pieces
+        for start in range(0, len(rows), BATCH_CHUNKS)
+    )
     with _output(export) as file:
-        await _write(file, schema, (list(map(_flat_metadata, rows)) async for rows in pieces))
+        await _write(file, schema, batches)
 
 
 @contextmanager
