@@ -135,3 +135,11 @@ def test_a_rendered_page_is_read_from_the_browsers_copy():
     assert (source_hash(row), decode(row, "да".encode("koi8-r")).text) == (b"\0", "да")
     row.rendered_sha256 = b"\1"
     assert (source_hash(row), decode(row, "да".encode()).text) == (b"\1", "да")
+
+
+def test_an_exclamation_mark_is_escaped_only_before_a_link():
+    assert markdown('<p>Go!<a href="/a">a</a> Now!</p>') == "Go\\![a](https://example.com/a) Now!"
+
+
+def test_a_link_that_was_only_an_icon_goes():
+    assert markdown('<p>Us: <a href="/x"><svg></svg></a></p>') == "Us:"

@@ -54,6 +54,7 @@ def written(region: Element, form: Form) -> str:
     text = converter.convert(_serialized(region), options).content or ""
     if _GAP in text:
         text = _GAP_LINE.sub("", text)
+    text = text.replace(f"{_STAND_INS['!']}[", "\\![").replace(_STAND_INS["!"], "!")
     for mark, stand_in in _STAND_INS.items():
         text = text.replace(stand_in, f"\\{mark}")
     return text.replace(_COMMENT_START, "<!--").replace(_COMMENT_END, "-->").strip()

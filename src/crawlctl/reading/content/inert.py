@@ -72,6 +72,10 @@ def make_inert(region: Element, base: str, *, links: bool = True) -> None:
         for name, value in attributes.items():
             element.set(name, value)
     etree.strip_tags(region, UNWRAP)
+    for link in region.iter("a"):
+        if not len(link) and not (link.text or "").strip():  # it was an icon
+            link.tag = UNWRAP
+    etree.strip_tags(region, UNWRAP)
 
 
 def _attributes(

@@ -41,7 +41,7 @@ def mark_formulas(page: Element, classes: Classes) -> None:
             _make_formula(holder, tex, is_display=False)
         else:
             _from_delimited(holder)
-    if any(_TYPESETTER.search(each.get("src") or each.text or "") for each in scripts):
+    if any(_TYPESETTER.search(each.get("src") or each.text or "", 0, 2000) for each in scripts):
         _from_delimited(page)
 
 

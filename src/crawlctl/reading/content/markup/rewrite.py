@@ -46,5 +46,5 @@ def _retag_inline(page: Element, classes: Classes) -> None:
             raised.tag = "sup"
     for parameter in classes.find(_PARAMETER):
         parameter.tag = "span"
-    for task in page.xpath("//li//input[@type='checkbox'][@disabled]"):
+    for task in page.xpath("//input[@disabled and @type='checkbox' and ancestor::li]"):
         refill(task, "span", "☐" if task.get("checked") is None else "☑")

@@ -26,7 +26,7 @@ _NAVIGATION_NAME = class_names(
     r"(?:social-)?shar(?:e|ing)-(?:buttons|links|bar|tools)",
     r"related-(?:posts|articles|stories|links)|newsletter(?:-signup)?|ads?|advert(?:isement)?",
     r"(?:\S+-)?last-?(?:updated?|modified)|\S+-source-file|(?:\S+-)?edit-(?:this-)?(?:page|link)",
-    r"\S+-toc-mobile|view-this-page",
+    r"\S+-toc-(?:mobile|desktop)|view-this-page",
 )
 _OVERLAY_NAME = class_names("modal", "popup", r"\S*cookie[-_]*(?:banner|notice|consent|bar)")
 # Inside a main region these words may well name a part of the content.
