@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from lxml import etree
 from markdown_it import MarkdownIt
 
-from crawlctl.reading.content.chunks import chunks_of
-from crawlctl.reading.content.chunks_files import file_tree
+from crawlctl.reading.content.chunks.files import file_tree
+from crawlctl.reading.content.chunks.sections import chunks_of
 from crawlctl.reading.content.source import Source
 
 MARKDOWN = MarkdownIt("commonmark", {"maxNesting": 250}).enable("table")

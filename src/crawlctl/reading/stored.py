@@ -24,7 +24,7 @@ from crawlctl.rules.ai_use import AiUse
 from crawlctl.rules.urls import resolve
 
 if TYPE_CHECKING:
-    from crawlctl.reading.content.chunks import Chunk
+    from crawlctl.reading.content.chunks.sections import Chunk
 
 # Each limit is a first part, and a part for each byte of the page.
 SECONDS, SECONDS_PER_BYTE = 15, 3e-6
@@ -146,8 +146,8 @@ def _content(form: Form, options: ContentOptions, url: str, source: Source) -> T
 def _chunks(
     options: ContentOptions, size: int, is_markdown: bool, url: str, source: Source
 ) -> Titled[list["Chunk"]]:
-    from crawlctl.reading.content.chunks import chunks_of
-    from crawlctl.reading.content.chunks_files import file_tree
+    from crawlctl.reading.content.chunks.files import file_tree
+    from crawlctl.reading.content.chunks.sections import chunks_of
 
     if source.has_content:
         return Titled(chunks_of(content_tree(source, url, options), size), _document_title(source))

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from crawlctl.reading.content.chunks import Chunk
+from crawlctl.reading.content.chunks.sections import Chunk
 from crawlctl.reading.content.source import source_hash
 from crawlctl.reading.markdown import is_markdown
 from crawlctl.reading.pool.jobs import PageUnreadable

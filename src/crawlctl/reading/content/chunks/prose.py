@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from crawlctl.reading.content.chunks_packing import Part, Room, packed, parts_of
+from crawlctl.reading.content.chunks.packing import Part, Room, packed, parts_of
 
 _CJK_STOPS, _CJK_COMMAS = "\u3002\uff01\uff1f", "\u3001\uff0c\uff1b\uff1a"
 _CLOSERS = "\"')*\u2019\u201d\u300d\u300f\uff09"

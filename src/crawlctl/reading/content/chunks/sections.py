@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from lxml.etree import Element
 
-from crawlctl.reading.content.chunks_blocks import split_markdown
-from crawlctl.reading.content.chunks_packing import Room
+from crawlctl.reading.content.chunks.blocks import split_markdown
+from crawlctl.reading.content.chunks.packing import Room
+from crawlctl.reading.content.elements import HEADINGS
 from crawlctl.reading.content.forms import written
 
 MAX_HEADING = 300  # characters of one in `headings`, where every chunk repeats it
 OPENING = 40  # characters at a chunk's start, by which it is known again after an edit
 
-_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 # A heading carries its number through `written` between these, which no content tree holds.
 _OPEN, _CLOSE = "\ufde6", "\ufde7"
 _MARK = re.compile(rf"{_OPEN}\d+{_CLOSE} *")
@@ -89,7 +89,7 @@ def _sections(tree: Element) -> Iterator[_Section]:
 
 def _mark_headings(tree: Element) -> list[_Heading]:
     headings: list[_Heading] = []
-    for element in tree.iter(*_HEADINGS):
+    for element in tree.iter(*HEADINGS):
         for line_break in element.iter("br"):
             line_break.tail = f" {line_break.tail or ''}"
         if name := " ".join(_MARK.sub("", "".join(element.itertext())).split()):

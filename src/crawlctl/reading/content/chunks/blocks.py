@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from crawlctl.reading.content.chunks_packing import Part, Room, packed, parts_of
-from crawlctl.reading.content.chunks_prose import ends_sentence, split_code_line, split_prose
+from crawlctl.reading.content.chunks.packing import Part, Room, packed, parts_of
+from crawlctl.reading.content.chunks.prose import ends_sentence, split_code_line, split_prose
 
 _MARK = r"(?:-|\d{1,10}\.)(?:[ ]|$)"
 _ITEM = rf"{_MARK}.*+(?:\n++(?P=indent)[ ].*+)*+"  # its further lines are indented more

@@ -1,0 +1,1 @@
+"""Cutting content into chunks: by sections, then by blocks, then within prose."""
