@@ -16,16 +16,18 @@ from crawlctl.reading.content.superscripts import spell_out_superscripts
 # here, and passes through it as noncharacters, which a main region never holds.
 _MARKUP = re.compile(
     r"""` | \* | \[ | \] | \\           # each choice begins with its character, which is quickest
-    | <(?![\s=\d])                  # what could open a tag, unlike `a < b` or `<3`
+    | <(?![\s=]|\d[^\s@]{0,99}+(?!@))  # what could open a tag, unlike `a < b` or `<3`
     | &(?=\#?\w+;)                  # a character reference
     | _(?<![^\W_]_) | _(?![^\W_])   # an underscore, except within a word as in snake_case
-    | ~(?=~)                        # strikethrough
+    | ~(?=~|\Z)                     # strikethrough, or a fence
     | !\Z                           # before a link, it would make an image of it
     """,
     re.VERBOSE,
 )
 _STAND_INS = {mark: chr(0xFDD0 + number) for number, mark in enumerate("`*[]\\<&_~!")}
 _COMMENT_START, _COMMENT_END = "\ufdee", "\ufdef"
+_SPACE = "\ufdde"  # becomes one between backticks, and elsewhere nothing
+_SPACE_NEEDED = re.compile(rf"(?<=`){_SPACE}++(?=`)")
 _GAP = "\ufddf"
 _GAP_LINE = re.compile(rf"^[ >]*+{_GAP}\n|{_GAP}", re.MULTILINE)
 _LIKE_MARKUP = re.compile(r"<(?![\s=\d])|\](?=[(:])")
@@ -43,6 +45,7 @@ def written(region: Element, form: Form) -> str:
         formula.tag, formula.text = "span", _harmless(formula.text or "")
     if form == "markdown":
         _set_quotes_apart(region)
+        _set_code_apart(region)
     options = converter.ConversionOptions(
         output_format="markdown" if form == "markdown" else "plain",
         preprocessing=converter.PreprocessingOptions(enabled=False),
@@ -52,6 +55,8 @@ def written(region: Element, form: Form) -> str:
         max_depth=MAX_DEPTH + 8,
     )
     text = converter.convert(_serialized(region), options).content or ""
+    if _SPACE in text:
+        text = _SPACE_NEEDED.sub(" ", text).replace(_SPACE, "")
     if _GAP in text:
         text = _GAP_LINE.sub("", text)
     text = text.replace(f"{_STAND_INS['!']}[", "\\![").replace(_STAND_INS["!"], "!")
@@ -80,6 +85,14 @@ def _set_quotes_apart(region: Element) -> None:
             gap.text = _GAP
         for child in quote.iterchildren("p", "div", "pre", "ul", "ol", "dl", "table", *HEADINGS):
             child.tail = (child.tail or "").lstrip()
+
+
+def _set_code_apart(region: Element) -> None:
+    """Were it to touch other code, their backticks would pair wrongly and leave markup bare."""
+    for code in list(region.iter("code")):
+        if "`" in (code.text or ""):
+            code.addprevious(space := etree.Element("span"))
+            space.text, code.tail = _SPACE, f"{_SPACE}{code.tail or ''}"
 
 
 def _harmless(tex: str) -> str:

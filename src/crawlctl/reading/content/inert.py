@@ -60,13 +60,13 @@ def make_inert(region: Element, base: str, *, links: bool = True) -> None:
         if event == "end":
             depth -= element.tag != UNWRAP
             continue
-        tag = _TAGS.get(written := element.tag)
+        tag = _TAGS.get(own := element.tag)
         attributes = _attributes(element, tag, absolute) if tag in _WITH_ATTRIBUTES else {}
         if not tag or depth >= MAX_DEPTH or (tag in ("a", "img") and not attributes):
             element.tag = UNWRAP
             continue
         depth += 1
-        if tag != written:
+        if tag != own:
             element.tag = tag
         element.attrib.clear()
         for name, value in attributes.items():

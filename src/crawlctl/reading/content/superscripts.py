@@ -7,16 +7,20 @@ from lxml.etree import Element
 
 from crawlctl.reading.content.elements import text_of
 
-_ORDINAL = re.compile(r"st|nd|rd|th|er?|re|ère|ème|o|a|º|ª", re.IGNORECASE)
+_ORDINAL = re.compile(r"st|nd|rd|th|er|re|ère|ème|º|ª", re.IGNORECASE)
 _ONE_TERM = re.compile(r"[-\u2212+]?(?:\d+(?:\.\d+)?|[^\W\d_]+)")
-_PRICE = re.compile(r"[$€£¥₹] ?\d[\d,]*\Z")
+_PRICE = re.compile(r"[$€£¥₹] ?\d[\d,]*\||\d\|\s?[€£]")  # the bar stands for the cents
 _SLASHES = ("/", "\u2044")
 
 
 def spell_out_superscripts(region: Element) -> None:
     """As `10^6`, `x_(i+1)`, `$4.99` or `1/7`. Marks that read well as they are stay so."""
     for element in list(region.iter("sup", "sub")):
-        if element.tag != "span":  # else it was the second half of a fraction
+        if (below := _denominator(element)) is not None:
+            element.tail = "/"
+            _enclose(element, " " if _text_before(element)[-1:].isdigit() else "", "")
+            _enclose(below, "", "")
+        elif element.tag != "span":  # else it was a denominator
             _enclose(element, *_marks(element))
     etree.strip_tags(region, "span")
 
@@ -26,13 +30,12 @@ def _marks(element: Element) -> tuple[str, str]:
     if not any(map(str.isalnum, text)) or text[0] == "[" or text in ("TM", "SM"):
         return "", ""
     if element.tag == "sup":
-        if _is_numerator(element):
-            return " " if before[-1:].isdigit() else "", ""
         if element.find(".//a") is not None or _is_all_of_link(element):  # a footnote's number
             return "[", "]"
         if before[-1:].isdigit() and _ORDINAL.fullmatch(text):
             return "", ""
-        if len(text) == 2 and text.isdecimal() and _PRICE.search(before.removesuffix(".")):
+        price = f"{before.removesuffix('.')}|{(element.tail or '')[:2]}"
+        if len(text) == 2 and text.isdecimal() and _PRICE.search(price):
             return "" if before.endswith(".") else ".", ""
         if text[0] in ".," and before[-1:].isdigit():
             return "", ""
@@ -42,13 +45,10 @@ def _marks(element: Element) -> tuple[str, str]:
     return (sign, "") if is_plain else (f"{sign}(", ")")
 
 
-def _is_numerator(element: Element) -> bool:
+def _denominator(element: Element) -> Element | None:
     below = element.getnext()
-    if below is None or below.tag != "sub" or (element.tail or "").strip() not in _SLASHES:
-        return False
-    element.tail = "/"
-    _enclose(below, "", "")
-    return True
+    is_slashed = element.tag == "sup" and (element.tail or "").strip() in _SLASHES
+    return below if is_slashed and below is not None and below.tag == "sub" else None
 
 
 def _is_all_of_link(element: Element) -> bool:
@@ -58,7 +58,7 @@ def _is_all_of_link(element: Element) -> bool:
 
 def _text_before(element: Element) -> str:
     if (before := element.getprevious()) is not None:
-        return (before.tail or (before.text if not len(before) else "") or "")[-20:]
+        return f"{'' if len(before) else before.text or ''}{before.tail or ''}"[-20:]
     parent = element.getparent()
     return "" if parent is None else (parent.text or "")[-20:]
 

@@ -42,7 +42,7 @@ def _page_tree(html: str, url: str, options: ContentOptions) -> Element:
     else:
         from_manual = is_manual(page)
         rewrite(page)
-        region = main_region(page, is_manual=from_manual)
+        region = main_region(page, from_manual=from_manual)
         if not from_manual:
             space_labels(region)
     make_inert(region, base, links=options.links)

@@ -22,34 +22,35 @@ _ALARMS = ("danger", "warning", "caution", "attention", "important", "error")
 _KINDS = "|".join((*_ALARMS, "note", "tip", "hint", "info"))
 _KIND = re.compile(rf"(?<![a-z])({_KINDS})(?![a-z])", re.IGNORECASE)
 _ALWAYS = class_names(r"(?:theme-)?admonition(?:block)?")
-_WITH_KIND = class_names(
-    _KINDS, r"(?:\S+-)?(?:alert|callout)", "notecard", "notice", "custom-block", r"\w+-aside"
-)
+_BOX_NAME = class_names(
+    r"(?:\S+-)?(?:alert|callout)", "notecard", r"notice(?:--\w+)?", "custom-block", r"\w+-aside",
+    rf"(?:{_KINDS})-?box",
+)  # fmt: skip
+# By itself, the class `info` or `error` is as often a byline or a form's message.
+_PLAIN_KIND = class_names("danger|warning|caution|attention|important|note|tip|hint")
 _TITLE = re.compile(r"title|heading|header|label", re.IGNORECASE)
-_BOXES = ("div", "aside", "section", "details", "blockquote")
+_BOXES = ("div", "aside", "section", "details", "blockquote", "p")
 
 
 def quote_admonitions(classes: Classes) -> None:
-    for box in classes.find(_ALWAYS):
-        if box.tag in _BOXES:
-            _quote(box)
-    for box in classes.find(_WITH_KIND):
-        kinds = _KIND.findall(box.get("class", ""))
-        # By itself, the class `info` or `error` is as often a byline or a form's message.
-        is_vague = box.get("class") in ("info", "error") and box.tag != "details"
-        if box.tag in _BOXES and kinds and not is_vague and _has_text(box):
+    boxes = dict.fromkeys(classes.find(_ALWAYS))
+    named = (*classes.find(_BOX_NAME), *classes.find(_PLAIN_KIND))
+    boxes |= dict.fromkeys(box for box in named if _kinds_of(box))
+    boxes |= dict.fromkeys(box for box in classes.find(_KIND) if box.tag == "details")
+    for box in boxes:
+        if box.tag in _BOXES and box.find(".//h1") is None and any(map(str.strip, box.itertext())):
             _quote(box)
 
 
-def _has_text(box: Element) -> bool:
-    return any(map(str.strip, box.itertext()))
+def _kinds_of(box: Element) -> list[str]:
+    return _KIND.findall(f"{box.get('class', '')} {box.get('data-callout', '')}".lower())
 
 
 def _quote(box: Element) -> None:
-    kinds = [kind.lower() for kind in _KIND.findall(box.get("class", ""))]
+    kinds = _kinds_of(box)
     kind = next((each for each in _ALARMS if each in kinds), kinds[0] if kinds else "")
     box.tag = "blockquote"
-    box.set("class", "quoted-admonition")
+    box.attrib.pop("class", None)
     # DocBook and Asciidoctor set an icon or a title beside the text with a table.
     is_laid_out = len(box) == 1 and box[0].tag == "table" and not (box.text or "").strip()
     if is_laid_out:
@@ -80,8 +81,15 @@ def _title_of(box: Element) -> Element | None:
     for element in islice(box.iter(Element), 12):
         is_named = element.tag in ("summary", *HEADINGS) or _TITLE.search(element.get("class", ""))
         if element is not box and is_named:
-            is_plain = next(element.iter("a", "pre"), None) is None or element.tag in HEADINGS
-            return element if is_plain and len(line_of(element)) <= MAX_TITLE else None
+            is_plain = (
+                next(element.iter("a", "pre", "img"), None) is None or element.tag in HEADINGS
+            )
+            is_in_sentence = element.tag == "span" and (element.tail or "").strip()
+            return (
+                element
+                if is_plain and not is_in_sentence and len(line_of(element)) <= MAX_TITLE
+                else None
+            )
         if (element.text or "").strip():
             return None
     return None

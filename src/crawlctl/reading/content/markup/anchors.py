@@ -9,7 +9,7 @@ from lxml.etree import Element
 
 from crawlctl.reading.content.elements import DROP, HEADINGS, line_of
 
-MAX_WRAPPERS = 5  # between a heading and its section
+MAX_ENCLOSING = 5  # between a heading and its section
 
 # The private characters are an icon font's, and the arrow leads back from a footnote.
 _PERMALINK = re.compile("[¶#§🔗↩\u200b\ue000-\uf8ff]?[\ufe0e\ufe0f]?")
@@ -34,7 +34,7 @@ def _names(heading: Element) -> Iterator[str | None]:
             yield unquote(href[1:])
     yield from (link.get("id") or link.get("name") for link in links if not link.get("href"))
     opening = heading
-    for _ in range(MAX_WRAPPERS):
+    for _ in range(MAX_ENCLOSING):
         before, parent = opening.getprevious(), opening.getparent()
         if before is not None:
             if before.tag in ("a", "span") and not (len(before) or before.text):

@@ -17,15 +17,18 @@ from crawlctl.reading.content.elements import (
 )
 
 _INLINE = ("code", "tt", "kbd", "samp")
-_ONE_LINE = (*HEADINGS, "a", "b", "strong", "i", "em", "del", "dt", "caption")
+_ONE_LINE = (*HEADINGS, "a", "b", "strong", "i", "em", "del", "s", "strike", "dt", "caption")
 _LINES = ("div", "p", "li", "tr")
 # As in `language-python`, by which highlighters name it.
 _LANGUAGE = re.compile(
     r"(?:^|\s)(?:language-|lang-|highlight-(?:source-)?|brush: ?)(?!default|none)([\w+#-]{1,30})"
 )
 _GUTTER = class_names(
-    r"\S*line-?(?:no|num(?:ber)?)s?(?:[-_]\S+|div)?", r"\S*gutter", r"lnt?", r"\S+-(?:ln-n\w*|num)"
+    r"\S*line-?(?:no|num(?:ber)?)s?(?:[-_]\S+|div)?",
+    r"\S*gutter|lnt?|\S+-ln-n\w*|blob-num|\S+-nums|select-none",
 )
+_UNSELECTABLE = re.compile(r"user-select\s*:\s*none")
+_NAME_OF_LANGUAGE = class_names("lang")
 _NUMBERS = re.compile(r"[\s\d.:|]*")
 _LINE_OF_CODE = class_names(r"\S*code\S*")
 
@@ -33,9 +36,14 @@ _LINE_OF_CODE = class_names(r"\S*code\S*")
 def drop_line_numbers(page: Element, classes: Classes) -> None:
     for table in page.findall(".//table"):
         _unpack_numbered(table)
-    for gutter in classes.find(_GUTTER):
+    styled = page.xpath("//pre//@style[contains(., 'user-select')]/..")
+    unselectable = (each for each in styled if _UNSELECTABLE.search(each.get("style")))
+    for gutter in (*classes.find(_GUTTER), *unselectable):
         if _is_at_code(gutter) and _NUMBERS.fullmatch(text_of(gutter)):
             gutter.tag = DROP
+    for name in classes.find(_NAME_OF_LANGUAGE):
+        if name.tag == "span" and (block := name.getnext()) is not None and block.tag == "pre":
+            name.tag = DROP
 
 
 def flatten_code(page: Element) -> None:
@@ -55,6 +63,10 @@ def _is_at_code(gutter: Element) -> bool:
     """A poem's or a law's line numbers are content."""
     if next(gutter.iterancestors("pre", "code"), None) is not None:
         return True
+    if gutter.tag == "pre" and not (
+        len(numbers := text_of(gutter).split()) > 1 and _count_up(numbers)
+    ):
+        return False
     beside = [each for each in (gutter.getprevious(), gutter.getnext()) if each is not None]
     return any(next(each.iter("pre"), None) is not None for each in beside)
 
@@ -85,7 +97,7 @@ def _is_code(cell: Element, *, is_first: bool, gutter: Element) -> bool:
     """Numbered steps, each with a command, are a table of several rows and no such classes."""
     if _LINE_OF_CODE.search(cell.get("class", "")) and _GUTTER.search(gutter.get("class", "")):
         return True
-    return is_first and cell.find(".//pre") is not None
+    return is_first and cell.find(".//pre") is not None and gutter.find(".//img") is None
 
 
 def _count_up(numbers: list[str]) -> bool:
@@ -111,7 +123,13 @@ def _flatten_block(block: Element) -> None:
 def _lines_of(code: Element) -> str:
     for line_break in code.iter("br"):
         line_break.text = "\n"
-    for line in reversed(list(code.iterdescendants(*_LINES))):
+    for raised in code.iter("sup", "sub"):
+        if (raised.text or "").lstrip("-")[:1].isalnum():
+            raised.text = f"{'^' if raised.tag == 'sup' else '_'}{raised.text}"
+    lines = list(code.iterdescendants(*_LINES))
+    if code.tag == "pre" and "\n" not in text_of(code):
+        lines += code.findall(".//span[@class='line']")
+    for line in reversed(lines):
         is_ended = (line.tail or "").startswith("\n") or text_of(line).endswith("\n")
         if not is_ended:
             line.tail = f"\n{line.tail or ''}"

@@ -5,7 +5,15 @@ import re
 from lxml import etree
 from lxml.etree import Element
 
-from crawlctl.reading.content.elements import DROP, TEX, Classes, class_names, refill, text_of
+from crawlctl.reading.content.elements import (
+    DROP,
+    TEX,
+    Classes,
+    class_names,
+    outermost,
+    refill,
+    text_of,
+)
 from crawlctl.reading.content.markup.mathml import tex_of
 
 # Until code has been flattened, a formula has a tag of its own.
@@ -13,15 +21,23 @@ _FORMULA = "formula"
 # What KaTeX and MediaWiki put round a formula's MathML and its picture.
 _WRAPPER = class_names("katex(?:-display)?", "mwe-math-element")
 _DRAWN_BY_MATHJAX = class_names(r"MathJax(?:_\w+)?", "MJXc-display")
-_HOLDS_SOURCE = class_names("math", "arithmatex", "latex", "tex")
-_TYPESETTER = re.compile(r"mathjax|katex", re.IGNORECASE)
-# `\(a\)` within a line; `\[a\]`, `$$a$$` or an environment on a line of its own.
-_DELIMITED = re.compile(
-    r"\\\((?P<inline>(?:(?!\\\().){1,2000}?)\\\)|\\\[((?:(?!(?<!\\)\\\[).){1,5000}?)\\\]"
-    r"|\$\$(.{1,5000}?)\$\$|(\\begin\{([a-z]{1,20}\*?)\}.{1,5000}?\\end\{\5\})",
-    re.DOTALL,
+_HOLDS_SOURCE = class_names(
+    r"math(?:-(?:container|inline|display|tex))?", "arithmatex", "(?:la)?tex"
 )
-_COMMENT = re.compile(r"(?<!\\)%.*\n")
+_TYPESETTER = re.compile(r"mathjax|katex", re.IGNORECASE)
+# Within a line, `\(a\)` or `$a_1$`. Dollars round plain words may be prices.
+# On a line of its own, `\[a\]`, `$$a$$` or an environment.
+_DELIMITED = re.compile(
+    r"""\\\( (?P<inline> (?:(?!\\\().){1,2000}? ) \\\)
+    | \$(?<!\$\$) (?P<dollars> (?=[^\s$]) (?=[^$\\^_]{0,500}+[\\^_]) [^$\n]{1,500}+ (?<=\S)) \$(?!\d)
+    | \\\[(?<!\\\\\[) ( (?:(?!(?<!\\)\\\[).){1,5000}? ) \\\]
+    | \$\$(?<!\$\$\$) ( [^$]{1,5000}+ ) \$\$(?!\$)
+    | ( \\begin\{([a-z]{1,20}\*?)\} .{1,5000}? \\end\{\6\} )""",
+    re.DOTALL | re.VERBOSE,
+)
+_IN_DOLLARS = re.compile(r"\$([^$]++)\$")
+_LIKE_TEX = re.compile(r"[\\^_=]|\A.{1,2}\Z")
+_COMMENT = re.compile(r"%(?<!\\%).*")
 _STYLED = re.compile(r"\{\\(?:display|text)style (.*)\}")
 _NO_PROSE = ("pre", "code", "tt", "kbd", "samp", "script", "style", "textarea", _FORMULA)
 
@@ -34,13 +50,13 @@ def mark_formulas(page: Element, classes: Classes) -> None:
         _make_formula(script, script.text or "", "mode=display" in script.get("type", ""))
     for drawn in classes.find(_DRAWN_BY_MATHJAX) if sources else ():
         drawn.tag = DROP
-    for math in list(page.iter("math", "mml:math", "m:math")):
+    for math in outermost(page.iter("math", "mml:math", "m:math")):
         _from_mathml(math)
-    for holder in classes.find(_HOLDS_SOURCE):
-        if holder.tag == "img" and (tex := holder.get("alt")):
-            _make_formula(holder, tex, is_display=False)
-        else:
-            _from_delimited(holder)
+    for drawn in outermost(page.iter("mjx-container")):
+        if named := drawn.xpath("(descendant-or-self::*/@data-latex)[1]"):
+            _make_formula(drawn, named[0], drawn.get("display") == "true")
+    for holder in outermost([*classes.find(_HOLDS_SOURCE), *page.iter("math-renderer")]):
+        _from_holder(holder)
     if any(_TYPESETTER.search(each.get("src") or each.text or "", 0, 2000) for each in scripts):
         _from_delimited(page)
 
@@ -67,6 +83,22 @@ def _encoding_words(annotation: Element) -> list[str]:
     return re.split("[/-]", annotation.get("encoding", "").lower().replace("latex", "tex"))
 
 
+def _from_holder(holder: Element) -> None:
+    """An element whose class says that it is a formula, or has some."""
+    for picture in list(holder.iter("img")):
+        if _LIKE_TEX.search(tex := picture.get("alt", "")):
+            _make_formula(picture, tex, is_display=holder.tag == "div")
+    if holder.tag in _NO_PROSE or any(child.tag != "br" for child in holder):
+        return _from_delimited(holder)
+    text = " ".join(holder.itertext()).strip()
+    if found := _IN_DOLLARS.fullmatch(text):
+        return _make_formula(holder, found[1], is_display=False)
+    if "\\" in text and not _DELIMITED.search(text):
+        return _make_formula(holder, text, is_display=holder.tag == "div")
+    refill(holder, str(holder.tag), text)
+    return _from_delimited(holder)
+
+
 def _from_delimited(holder: Element) -> None:
     """TeX that waits in the text for a script to typeset it."""
     walk, prose = etree.iterwalk(holder, events=("start",), tag=Element), []
@@ -91,13 +123,14 @@ def _split(text: str | None) -> tuple[str | None, list[Element]]:
     formulas = []
     for match, end in zip(found, [*(each.start() for each in found[1:]), len(text)], strict=True):
         formulas.append(formula := etree.Element(_FORMULA))
-        _make_formula(formula, next(filter(None, match.groups())), not match["inline"])
+        is_display = not (match["inline"] or match["dollars"])
+        _make_formula(formula, next(filter(None, match.groups())), is_display)
         formula.tail = text[match.end() : end]
     return text[: found[0].start()], formulas
 
 
 def _make_formula(element: Element, tex: str, is_display: bool) -> None:
-    line = " ".join(_COMMENT.sub("", tex).split())
+    line = " ".join((_COMMENT.sub("", tex) if "\n" in tex.strip() else tex).split())
     if styled := _STYLED.fullmatch(line):
         line = styled[1].strip()
     mark = "$$" if is_display else "$"

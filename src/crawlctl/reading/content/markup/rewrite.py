@@ -1,5 +1,7 @@
 """The steps of rewriting a page, in the order that they need."""
 
+import re
+
 from lxml import etree
 from lxml.etree import Element
 
@@ -13,6 +15,7 @@ from crawlctl.reading.content.markup.hidden import place_streamed, show_fallback
 from crawlctl.reading.content.markup.tabs import unfold_tabs
 
 _RAISED = class_names(r"(?:\S+[-_])?(?:cents|sup|superscript)")
+_SHIFTED = re.compile(r"vertical-align\s*:\s*(sup|sub)")
 _PARAMETER = class_names("sig-param")  # in italics, Markdown's stars would mix with the signature's
 
 
@@ -44,6 +47,9 @@ def _retag_inline(page: Element, classes: Classes) -> None:
     for raised in classes.find(_RAISED):
         if raised.tag == "span" and not len(raised):
             raised.tag = "sup"
+    for styled in page.xpath("//@style[contains(., 'vertical-align')]/parent::span"):
+        if shift := _SHIFTED.search(styled.get("style")):
+            styled.tag = shift[1]
     for parameter in classes.find(_PARAMETER):
         parameter.tag = "span"
     for task in page.xpath("//input[@disabled and @type='checkbox' and ancestor::li]"):

@@ -1,25 +1,30 @@
 """Spaces between labels that only a style sheet sets apart, as a field's name and its type."""
 
+import re
+
 from lxml.etree import Element
 
 from crawlctl.reading.content.elements import text_of
 
 _LABELS = ("span", "a", "label", "time", "small")
+_NAME = re.compile(r"[a-z]{3,}")
 _LAST_SPACED_LETTER = "\u0dff"  # later scripts, from Thai on, mostly do without spaces
 
 
 def space_labels(region: Element) -> None:
     """Not in running text, where an editor's spans may begin in the middle of a word."""
-    for label in region.iter(*_LABELS):
-        if label.tail or (after := label.getnext()) is None or after.tag not in _LABELS:
+    for before in region.iter(*_LABELS):
+        if before.tail or (after := before.getnext()) is None or after.tag not in _LABELS:
             continue
-        is_styled = label.get("class") or after.get("class") or label.tag == after.tag == "a"
-        if (
-            is_styled
-            and next(label.iterancestors("p"), None) is None
-            and _run_together(label, after)
-        ):
-            label.tail = " "
+        is_in_prose = next(before.iterancestors("p"), None) is not None
+        if not is_in_prose and _are_unlike(before, after) and _run_together(before, after):
+            before.tail = " "
+
+
+def _are_unlike(before: Element, after: Element) -> bool:
+    """Editors give the pieces of a word one class, or classes such as `c1` and `c2`."""
+    left, right = (set(_NAME.findall(each.get("class", ""))) for each in (before, after))
+    return left != right or before.tag == after.tag == "a"
 
 
 def _run_together(before: Element, after: Element) -> bool:

@@ -28,8 +28,8 @@ def is_manual(page: Element) -> bool:
     return any(map(_MANUAL_TOOLS.search, signs))
 
 
-def main_region(page: Element, *, is_manual: bool) -> Element:
-    if is_manual:
+def main_region(page: Element, *, from_manual: bool) -> Element:
+    if from_manual:
         return by_landmarks(page)
     if len(set(page.xpath("descendant::*/@class"))) < MIN_CLASSES:
         drop_comments(page)

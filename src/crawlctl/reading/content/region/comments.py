@@ -3,7 +3,14 @@
 from lxml import etree
 from lxml.etree import Element
 
-from crawlctl.reading.content.elements import DROP, class_names, outermost, weight
+from crawlctl.reading.content.elements import (
+    DROP,
+    HEADINGS,
+    class_names,
+    line_of,
+    outermost,
+    weight,
+)
 
 MIN_ARTICLE = 500  # bytes of text before the comments, outside links
 
@@ -26,10 +33,17 @@ def drop_comments(page: Element) -> None:
 
 
 def _is_comments(element: Element) -> bool:
-    """A chapter on the comments of a programming language has such an id too, and no signs."""
-    if _NAME.search(element.get("class", "")):
-        return True
-    return bool(_NAME.fullmatch(element.get("id", "")) and element.xpath(_SIGNS))
+    """A chapter on the comments of a programming language has such a name too, and no signs."""
+    names = f"{element.get('class', '')} {element.get('id', '')}"
+    if "omment" not in names or not _NAME.search(names):
+        return False
+    return element.tag in ("ol", "ul") or bool(element.xpath(_SIGNS)) or _has_count(element)
+
+
+def _has_count(section: Element) -> bool:
+    """As in "12 comments". With no heading it is no chapter either."""
+    heading = next(section.iter(*HEADINGS), None)
+    return heading is None or any(map(str.isdigit, line_of(heading)))
 
 
 def _text_before(section: Element) -> int:

@@ -3,32 +3,51 @@
 What is not evidently navigation stays, since a lost paragraph costs more than a stray menu.
 """
 
+import re
 from functools import lru_cache
+from itertools import islice
 
 from lxml import etree
 from lxml.etree import Element
 
-from crawlctl.reading.content.elements import DROP, HEADINGS, class_names, weight
+from crawlctl.reading.content.elements import DROP, HEADINGS, class_names, line_of, weight
 from crawlctl.reading.content.markup.hidden import is_hidden
 
 MAX_WRAPPERS = 10  # each is weighed whole
 MIN_MAIN_SHARE = 0.1  # of the text outside links, or else <main> is only a banner or a placeholder
 
 _CONTAINERS = frozenset(
-    ("div", "section", "ul", "ol", "table", "td", "p", "form", "aside", "header", "footer")
+    (
+        "div",
+        "section",
+        "ul",
+        "ol",
+        "table",
+        "td",
+        "p",
+        "form",
+        "aside",
+        "header",
+        "footer",
+        "address",
+    )
 )
 _TELLING_TAGS = frozenset(("nav", "header", "footer", "aside", "button"))
 _DIALOGS = ("dialog", "alertdialog")
 _NAVIGATION_ROLES = (*_DIALOGS, "navigation", "search", "menu", "menubar", "banner", "contentinfo")
 _NAVIGATION_NAME = class_names(
     r"nav(?:bar|header|footer)?|breadcrumbs?|pagination|pager|noprint|skip-links?",
-    r"sr-only|visually-?hidden|screen-reader-text|off-?screen",
     r"(?:social-)?shar(?:e|ing)-(?:buttons|links|bar|tools)",
-    r"related-(?:posts|articles|stories|links)|newsletter(?:-signup)?|ads?|advert(?:isement)?",
     r"(?:\S+-)?last-?(?:updated?|modified)|\S+-source-file|(?:\S+-)?edit-(?:this-)?(?:page|link)",
     r"\S+-toc-(?:mobile|desktop)|view-this-page",
 )
+_UNSEEN_NAME = class_names(r"sr-only|visually-?hidden|screen-reader-text|off-?screen")
+# These two count only on a container: a link with such a name is a part of its sentence.
 _OVERLAY_NAME = class_names("modal", "popup", r"\S*cookie[-_]*(?:banner|notice|consent|bar)")
+_INSERT_NAME = class_names(
+    r"related-(?:posts|articles|stories|links)|newsletter(?:-signup)?|ads?|advert(?:isement)?",
+    r"(?:(?:site|page|doc)-)?footer",
+)
 # Inside a main region these words may well name a part of the content.
 _FRAME_NAME = class_names(
     r"(?:(?:site|page|main|top|left|right|global)[-_]?)?"
@@ -46,9 +65,9 @@ def by_landmarks(page: Element) -> Element:
 
 
 def drop_controls(region: Element) -> None:
-    """For a region that the user chose."""
+    """And what is hidden, in a region that the user chose."""
     for element in region.iterdescendants():
-        if _is_control(element):
+        if _is_button(element) or is_hidden(element):
             element.tag = DROP
     etree.strip_elements(region, DROP, with_tail=False)
 
@@ -75,15 +94,17 @@ def _only_article(page: Element) -> Element | None:
 
 
 def drop_navigation(region: Element, *, is_whole_page: bool) -> None:
-    half, wrappers = weight(region) / 2, 0
-    has_title = region.find(".//h1") is not None
+    whole, titles, wrappers = weight(region), len(region.findall(".//h1")), 0
     walk = etree.iterwalk(region, events=("start",))
     next(walk)
     for _, element in walk:
-        is_bare = not element.attrib and element.tag not in _TELLING_TAGS  # as most are
-        if is_bare or not (_is_control(element) or _is_navigation(element, is_whole_page)):
+        if not element.attrib and element.tag not in _TELLING_TAGS:  # as most are
             continue
-        if not _is_page(element, half, has_title):
+        if not (
+            _is_button(element) or is_hidden(element) or _is_navigation(element, is_whole_page)
+        ):
+            continue
+        if not _is_page(element, whole, titles):
             element.tag = DROP
             walk.skip_subtree()
         elif (wrappers := wrappers + 1) > MAX_WRAPPERS:
@@ -93,43 +114,49 @@ def drop_navigation(region: Element, *, is_whole_page: bool) -> None:
     etree.strip_elements(region, DROP, with_tail=False)
 
 
-def _is_page(element: Element, half: float, has_title: bool) -> bool:
-    """A wrapper that merely has such a name, or that a script reveals, is the page itself."""
-    if element.tag == "nav":  # it was left open, unless its text is mostly links
-        own = weight(element)
-        return own > half and own > 2 * sum(map(weight, element.iter("a")))
-    if _is_overlay(element):  # it may hold long terms of use
-        return not has_title and weight(element) > half
-    return element.find(".//h1") is not None or weight(element) > half
-
-
-def _is_overlay(element: Element) -> bool:
-    return element.get("role") in _DIALOGS or bool(_OVERLAY_NAME.search(element.get("class", "")))
+def _is_page(element: Element, whole: int, titles: int) -> bool:
+    """A wrapper that merely has such a name, was left open or is revealed by a script."""
+    if element.tag == "body" or element.find(".//main") is not None:
+        return True
+    own, own_titles = weight(element), len(element.findall(".//h1"))
+    if element.tag == "nav":
+        is_prose = own > 2 * sum(map(weight, element.iter("a")))
+        return 2 * own > whole and (is_prose or (own_titles > 0 and own == whole))
+    if element.tag == "footer" or "footer" in element.get("class", "").split():
+        return own == whole
+    if element.get("role") in _DIALOGS or _OVERLAY_NAME.search(element.get("class", "")):
+        return own_titles == titles and 2 * own > whole  # else it may hold long terms of use
+    return own_titles > 0 or 2 * own > whole
 
 
 def _drop_menu(nav: Element) -> None:
     """The links with which a `<nav>` that was left open begins."""
-    for child in nav:
-        if child.tag in HEADINGS or weight(child) > 2 * sum(map(weight, child.iter("a"))):
+    walk = etree.iterwalk(nav, events=("start",))
+    for _, element in islice(walk, 1, None):
+        if element.tag in (*HEADINGS, "p"):
             return
-        child.tag = DROP
+        if next(element.iter(*HEADINGS, "p"), None) is None:
+            if weight(element) > 2 * sum(map(weight, element.iter("a"))):
+                return
+            element.tag = DROP
+            walk.skip_subtree()
 
 
-def _is_control(element: Element) -> bool:
-    if element.tag == "button":
-        parent = element.getparent()
-        return parent is not None and parent.tag not in HEADINGS  # else it folds a section
-    return is_hidden(element)
+def _is_button(element: Element) -> bool:
+    """Not one in a heading, which folds a section."""
+    parent = element.getparent() if element.tag == "button" else None
+    return parent is not None and parent.tag not in HEADINGS
 
 
 def _is_navigation(element: Element, is_whole_page: bool) -> bool:
     tag, names = element.tag, element.get("class", "")
     if tag == "nav" or element.get("role") in _NAVIGATION_ROLES:
         return True
-    if names and _is_named_navigation(names):
-        return True
+    if names and (pattern := _matching(names, tag in _CONTAINERS)):
+        # Only screen readers are told of the slash in a fraction.
+        return pattern is not _UNSEEN_NAME or line_of(element) not in ("/", "+")
     if tag == "footer":
-        return next(element.iterancestors("blockquote", "figure"), None) is None
+        return not _is_own_footer(element)
     if not is_whole_page or tag not in _CONTAINERS:
         return False
     if tag in ("header", "aside"):
@@ -137,6 +164,14 @@ def _is_navigation(element: Element, is_whole_page: bool) -> bool:
     return bool(_FRAME_NAME.search(f"{names} {element.get('id', '')}"))
 
 
+def _is_own_footer(footer: Element) -> bool:
+    """Footnotes, or who said what is quoted."""
+    if "note" in footer.get("class", "") or line_of(footer).startswith(("—", "\u2013")):
+        return True
+    return next(footer.iterancestors("blockquote", "figure"), None) is not None
+
+
 @lru_cache(maxsize=4096)
-def _is_named_navigation(names: str) -> bool:
-    return bool(_NAVIGATION_NAME.search(names) or _OVERLAY_NAME.search(names))
+def _matching(names: str, is_container: bool) -> re.Pattern[str] | None:
+    patterns = _NAVIGATION_NAME, _UNSEEN_NAME, *(_OVERLAY_NAME, _INSERT_NAME) * is_container
+    return next((pattern for pattern in patterns if pattern.search(names)), None)

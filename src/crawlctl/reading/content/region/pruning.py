@@ -1,13 +1,14 @@
 """From the model's chances to a page that holds only its content, with its structure whole."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import mul
 
 from lxml import etree
 
 from crawlctl.reading.content.elements import DROP, HEADINGS
 from crawlctl.reading.content.region.blocks import Block, Box, Layout
+from crawlctl.reading.content.region.clues import kinds_of
 from crawlctl.reading.content.region.features import Sums
 
 # The chance that a block needs. These figures were chosen by cross-validation, and lean to keeping.
@@ -16,8 +17,9 @@ IN_BODY = 0.36  # at most, in the box that holds the most paragraphs
 ASIDE = 0.3  # at most so much more outside it, as that box's share grows beyond FEW
 FEW, SLOPE = 0.15, 0.7
 BODY_SHARE = 0.75  # a box with so much of its text kept is part of the content's body
+MIN_BODY = 100  # bytes
 
-_EXACT = ("pre", "table", "blockquote")
+_STRUCTURE = ("pre", "table", "blockquote", "dl", "details")
 _PROSE = ("p", "ul", "ol", "li", "dt", "dd", *HEADINGS)
 
 
@@ -25,8 +27,9 @@ def kept_blocks(layout: Layout, chances: Sequence[float]) -> list[bool]:
     """The model judges by words, and so thinks little of a short line, a table or a heading."""
     blocks, kept = layout.blocks, _likely(layout.blocks, chances)
     shares = _Shares(layout, kept)
-    for number, block in enumerate(blocks):
-        kept[number] = kept[number] or _is_in_body(block, shares)
+    for box in _parts_of_body(layout, shares):
+        for number in _unsuspected(box):
+            kept[number] = True
     for number in reversed(range(len(blocks) - 1)):
         if kept[number + 1] and _introduces(blocks[number], blocks[number + 1]):
             kept[number] = True
@@ -56,10 +59,12 @@ def _likely(blocks: Sequence[Block], chances: Sequence[float]) -> list[bool]:
     for parent, weight in zip(parents, expected, strict=True):
         by_parent[parent] += weight
     total, body = sum(expected) + 1, max(by_parent, key=by_parent.__getitem__)
-    sureness = sum(map(mul, chances, expected)) / total
+    # In steps, so that a small edit seldom moves the line for all other blocks.
+    sureness = round(sum(map(mul, chances, expected)) / total, 1)
+    share = round(by_parent[body] / total, 1)
     usual = max(UNSURE, SURE - SLOPE * (1 - sureness))
     inside = min(usual, IN_BODY)
-    outside = usual + min(ASIDE, SLOPE * max(0, by_parent[body] / total - FEW))
+    outside = usual + min(ASIDE, SLOPE * max(0, share - FEW))
     return [c > (inside if p is body else outside) for c, p in zip(chances, parents, strict=True)]
 
 
@@ -73,21 +78,47 @@ class _Shares:
     def of(self, box: Box) -> float:
         return self.kept.of(box) / self.weights.of(box)
 
+    def is_between(self, box: Box, body: Box) -> bool:
+        return all(
+            self.kept.between(*side) for side in ((body.start, box.start), (box.end, body.end))
+        )
 
-def _is_in_body(block: Block, shares: _Shares) -> bool:
-    box, tag = block.box, block.box.element.tag
-    if tag in _EXACT or block.text.startswith("$$"):
-        # It may be wrapped with a label, as in a tab, and may be longer than the prose round it.
-        while box.parent and not shares.kept.of(box):
-            box = box.parent
-        others = shares.weights.of(box) - block.weight
-        return 2 * block.linked < block.weight and shares.kept.of(box) >= BODY_SHARE * others
-    if tag not in _PROSE or block.linked == block.weight or not (body := box.parent):
-        return False
-    is_between = shares.kept.between(body.start, box.start) and shares.kept.between(
-        box.end, body.end
-    )
-    return bool(is_between) and shares.of(body) >= BODY_SHARE
+
+def _parts_of_body(layout: Layout, shares: _Shares) -> Iterator[Box]:
+    """Code, tables, tabs and the like beside kept prose, and short lines between it."""
+    linked = Sums(block.linked for block in layout.blocks)
+    structure = _structure(layout)
+    for body in layout.boxes:
+        if not (body.children and shares.kept.of(body)):
+            continue
+        prose = [child for child in body.children if child not in structure]
+        kept = sum(map(shares.kept.of, prose))
+        if kept < max(MIN_BODY, BODY_SHARE * sum(map(shares.weights.of, prose))):
+            continue
+        for child in body.children:
+            link_share = linked.of(child) / shares.weights.of(child)
+            if child in structure and link_share < 0.5:
+                yield child
+            elif child.element.tag in _PROSE and link_share < 1 and shares.is_between(child, body):
+                yield child
+
+
+def _structure(layout: Layout) -> set[Box]:
+    """The boxes that are, or hold, more than running text."""
+    found = {block.box for block in layout.blocks if block.text.startswith("$$")}
+    for box in reversed(layout.boxes):
+        if box in found or box.element.tag in _STRUCTURE or box.element.get("role") == "tabpanel":
+            found.update((box, box.parent or box))
+    return found
+
+
+def _unsuspected(box: Box) -> Iterator[int]:
+    """Its blocks, less those under a name such as `share` or `related`."""
+    waiting = [box]
+    while waiting:
+        if not kinds_of(box := waiting.pop()):
+            waiting += box.children
+            yield from () if box.children else (box.start,)
 
 
 def _introduces(block: Block, following: Block) -> bool:
