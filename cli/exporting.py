@@ -105,8 +105,10 @@ async def export(
         bool, typer.Option("--dedupe", help="Keep one of the pages that have the same content.")
     ] = False,
     usable_for: Annotated[
-        str | None,
-        typer.Option(metavar="|".join(Use), help="Leave out the pages that refuse this use."),
+        list[str] | None,
+        typer.Option(
+            metavar="|".join(Use), help="Leave out the pages that refuse this use. Repeatable."
+        ),
     ] = None,
 ) -> None:
     """Write a crawl's pages or items as a table, dataset, link list, sitemap or archive."""
@@ -148,7 +150,7 @@ async def export(
         compare=compare_of(compare, markup=markup),
         content_options=content_options_of(content_select, content_drop, no_links=no_links),
         metadata=metadata,
-        usable_for=usable_for,
+        usable_for=usable_for or (),
         dedupe=dedupe,
         prune=prune,
         chunk_size=chunk_size,

@@ -15,8 +15,8 @@ with closing(sqlite3.connect(sys.argv[2])) as index, index, open(sys.argv[1], "r
     index.execute("CREATE TABLE IF NOT EXISTS embedding (sha256 PRIMARY KEY, vector)")
     embedded = 0
     for row in map(json.loads, lines):
-        if row.get("change") == "removed":
-            index.execute("DELETE FROM chunk WHERE id = :id", row)
+        if row.get("change") == "removed" or row.get("kind") == "page":
+            index.execute("DELETE FROM chunk WHERE id GLOB ?", [row["id"] + "*"])
             continue
         index.execute("REPLACE INTO chunk VALUES (:id, :url, :title, :text, :sha256)", row)
         if not index.execute("SELECT 1 FROM embedding WHERE sha256 = :sha256", row).fetchone():

@@ -24,6 +24,9 @@ MATHJAX = '<script src="/MathJax.js"></script>'
         ("$4.<sup>99</sup>", "$4.99"),
         ("$1,204<sup>.99</sup>", "$1,204.99"),
         ('<span>$</span><span>4</span><span class="price-cents">99</span>', "$4.99"),
+        ("<sup>$</sup>4<sup>99</sup> or 4<sup>99</sup> €", "$4.99 or 4.99 €"),
+        ('10<span style="vertical-align: super">6</span>', "10^6"),
+        ("<span>1</span><span class=sr-only>/</span><span>7</span>", "1/7"),
         ("101<sub>2</sub> and H<sub>2</sub>O", "101_2 and H_2O"),
         ("3<sup>1</sup>⁄<sub>7</sub>", "3 1/7"),
         ("the 21<sup>st</sup>, Acme<sup>®</sup>", "the 21st, Acme®"),
@@ -59,8 +62,12 @@ def test_a_footnotes_number_is_no_power(mark):
         r'<span class="arithmatex">\(\frac{1}{7}\)</span>',
         r'<img class="math" src="f.png" alt="\frac{1}{7}">',
         rf"\(\frac{{1}}{{7}}\){MATHJAX}",
+        rf"$\frac{{1}}{{7}}${MATHJAX}",
+        r'<span class="math-container">$\frac{1}{7}$</span>',
+        r'<span class="math">\frac{1}{7}</span>',
+        r'<mjx-container><svg><g data-latex="\frac{1}{7}"></g></svg></mjx-container>',
     ],
-    ids=range(10),
+    ids=range(14),
 )
 @pytest.mark.parametrize("form", ["text", "markdown"])
 def test_a_formula_is_tex_once(formula, form):
@@ -78,6 +85,12 @@ def test_a_formula_is_tex_once(formula, form):
         (
             rf"{MATHJAX}<p>$$a$$ <b>or</b> \(b_1\), <code>\(c\)</code>",
             r"$$a$$ **or** $b_1$, `\(c\)`",
+        ),
+        (f"{MATHJAX}<p>$5 or $6; $$ cheap, $$$ dear", "$5 or $6; $$ cheap, $$$ dear"),
+        ("<img class=math src=/i alt='A child'>", "![A child](https://example.com/i)"),
+        (
+            "<math><mmultiscripts><mi>C</mi><mprescripts></mprescripts><mn>6</mn><mn>14</mn></math>",
+            "${}_{6}^{14}C$",
         ),
         (r"<p>No typesetter: \(a\)", r"No typesetter: \\(a\\)"),
         (
@@ -120,8 +133,11 @@ def lines(pattern):
         "<pre><code>" + lines('<div class="token-line"><span>{line}</span><br></div>'),
         "<pre><code>" + lines('<div class="line"><div>{line}</div></div>'),
         f"<pre><button>Copy</button><code>{CODE}</code></pre>",
+        "<pre>" + lines('<span style="user-select:none">{number}</span>{line}\n') + "</pre>",
+        "<pre><code>" + lines('<span class="line">{line}</span>'),
+        f"<div><span class=lang>py</span><pre>{CODE}</pre></div>",
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_code_is_alone_and_line_for_line(block):
     assert markdown(block) == f"```\n{CODE}\n```"
@@ -131,7 +147,8 @@ def test_numbers_that_are_content_stay():
     assert text('<p><span class="line-number">5</span> Of arms I sing</p>') == "5 Of arms I sing"
     steps = "<table><tr><td>1<td><pre>make</pre><tr><td>2<td><pre>make test</pre></table>"
     assert text(steps).split() == ["1", "make", "2", "make", "test"]
-    assert "42" in text('<pre class="line-numbers">42</pre>')
+    assert text("<pre class=line-numbers>f()</pre><pre class=line-numbers>42</pre>").endswith("42")
+    assert text("<pre>x = <span class=tok-num>42</span> + 2<sup>31</sup></pre>") == "x = 42 + 2^31"
 
 
 @pytest.mark.parametrize(
@@ -143,6 +160,7 @@ def test_numbers_that_are_content_stay():
         ),
         ("<div><span class=old>120</span><span class=new>95</span></div>", "120 95"),
         ("<p><span class=c1>Hel</span><span class=c2>lo</span></p>", "Hello"),
+        ("<h2><span class=c1>20</span><span class=c2>24</span></h2>", "2024"),
         ("<div><span class=cap>O</span><span>nce</span></div>", "Once"),
     ],
 )

@@ -143,3 +143,16 @@ def test_an_exclamation_mark_is_escaped_only_before_a_link():
 
 def test_a_link_that_was_only_an_icon_goes():
     assert markdown('<p>Us: <a href="/x"><svg></svg></a></p>') == "Us:"
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<s><pre>a\n\n&lt;img src=x></pre></s>",
+        "<b><code>a</code></b><b><code>`&lt;img src=x></code></b>",
+        "<p>~<b></b>~<b></b>~</p><pre>~~~\n&lt;img src=x></pre>",
+        "<p>&lt;1a@b.co></p>",
+    ],
+)
+def test_text_stays_text_where_elements_touch(page):
+    assert rendered(page).xpath("//img | //a") == []

@@ -30,8 +30,12 @@ STORY = PROSE[3:-4]
         f"<div class=panel>{PIP}</div><div class=panel hidden>{CONDA}</div></div>",
         f"<div class=tabs><div role=tabpanel aria-label=pip>{PIP}</div>"
         f"<div role=tabpanel aria-label=conda hidden>{CONDA}</div></div>",
+        '<div class=tabs><ul><li><a href="#p">pip</a><li><a href="#c">conda</a></ul>'
+        f"<div id=p>{PIP}</div><div id=c hidden>{CONDA}</div></div>",
+        "<div class=tab><button>pip</button><button>conda</button></div>"
+        f"{PIP}<pre hidden{CONDA[4:]}",
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_each_panel_is_under_its_label(tabs):
     assert markdown(f"<main>{tabs}</main>").split("\n\n") == [
@@ -68,6 +72,7 @@ def test_a_folded_section_is_read(section):
         (SPHINX.format("seealso", "See also"), "**See also**"),
         ('<details class="tip"><summary>Save time</summary>{}</details>', "**Save time**"),
         ('<div class="alert alert-warning">{}</div>', "**Warning**"),
+        ('<div class="notice--danger">{}</div>', "**Danger**"),
         ('<aside class="callout callout-note">{}</aside>', "**Note**"),
         ('<div class="caution"><h3 class="title">Caution</h3>{}</div>', "### Caution"),
         (
@@ -100,8 +105,15 @@ def test_an_admonition_is_a_marked_quote(box, title):
         f'<nav><a href="/">Home</a><ul><li><a href="/a">About</a></ul>{PROSE}',
         f"<main>Hi</main><div>{PROSE}</div>",
         f"<x-card><template shadowrootmode=open>{PROSE}</template></x-card><template>No</template>",
+        f"<main>Loading...</main><noscript>{PROSE}</noscript>",
+        f"<nav>{'<a href=/>Long menu</a>' * 20}</nav><noscript>{PROSE}</noscript>",
+        f'<div role=main><h1>Loading…</h1></div><div hidden id="S:0">{PROSE}</div>',
+        f'<html id="B:1"><div id="S:1">{PROSE}</div>',
+        f"<nav><div>{'<a href=/>Long menu</a>' * 30}<h1></h1>{PROSE}",
+        f"<body class=has-cookie-banner>{PROSE}",
+        f"<div class=no-cookie-consent><main>{PROSE}</main></div>",
     ],
-    ids=range(8),
+    ids=range(15),
 )
 def test_the_content_is_found_where_the_markup_misleads(page):
     assert text(page).removeprefix("Hi\n\n") == STORY

@@ -48,6 +48,9 @@ def test_a_news_page_with_no_landmarks_gives_its_story():
     [
         ("<h2>Costs</h2>", "## Costs"),
         ("<p>No.</p>", "No."),
+        ("<details><summary>Why?</summary><p>Tides.</p></details>", "Why?\n\nTides."),
+        ("<dl><dt>Depth<dd>Six metres</dl>", "Six metres"),
+        ("<ol><li><p>Open it.</p><div><pre>vi x</pre></div><li><p>Save it.</ol>", "2. Save it."),
         ("<div class=code><div><pre>x = 1</pre></div></div>", "```\nx = 1\n```"),
         ("<div class=wide><table><tr><th>Year<tr><td>2026</table></div>", "| 2026 |"),
         ("<ul><li>Steel<li>Oak</ul>", "- Steel\n- Oak"),
@@ -59,7 +62,7 @@ def test_a_news_page_with_no_landmarks_gives_its_story():
             "**pip**\n\n```\na\n```\n\n**conda**\n\n```\nb\n```",
         ),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_the_structure_within_a_story_stays(part, expected):
     assert expected in markdown(news(part))
@@ -78,6 +81,18 @@ def test_a_chapter_on_comments_is_content():
 )
 def test_a_build_date_within_the_main_region_is_no_content(date):
     assert text(f"<main>{PROSE}{date.format('today')}</main>") == PROSE[3:-4]
+
+
+@pytest.mark.parametrize("rest", ["", "<main id=root></main>", "<p>Hi"])
+def test_a_footer_is_no_content_however_little_else_there_is(rest):
+    assert "Built" not in text(f"{rest}<footer>Built on 1 May by Hugo</footer>")
+
+
+def test_a_name_drops_a_box_but_not_the_words_of_a_sentence():
+    page = (
+        "<p>In <span class=ad>AD 79</span>, <a class=popup href=/f>see</a>.<div class=ad>Buy</div>"
+    )
+    assert text(f"{page}<footer class=footnotes>Note</footer>") == "In AD 79, see.\n\nNote"
 
 
 TAGS = "div p li ul pre code table tr td th main nav noscript math mfrac sup sub a h1 label".split()  # noqa: SIM905

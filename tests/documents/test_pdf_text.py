@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from crawlctl.reading.documents.characters import plain
-from tests.documents.reading import markup, tree
-from tests.support.documents import at, lines, pdf
+from tests.documents.reading import markup, reason, tree
+from tests.support.documents import PICTURE, at, lines, pdf
 
 PROSE = """The committee met on Thursday to consider the proposal and
 after some thought it agreed that the work should begin at
@@ -227,3 +227,16 @@ def test_debian_policy():
     assert not re.search("[\x00-\x08\ufb00-\ufb06\ufffe]", text)
     assert "1.1 Scope" in [heading.text for heading in root.iter("h2")]
     assert any("\n extended description" in block.text for block in root.iter("pre"))
+
+
+def test_a_scan_with_a_stamp_at_its_edge_is_a_scan():
+    assert reason(pdf(PICTURE + at(30, 25, "Printed at noon"))) == "scanned"
+
+
+def test_a_table_does_not_take_the_last_line_of_the_code_above_it():
+    code = lines(72, 100, "def f(x):\n    return x  # same", font="mono")
+    header = "".join(at(x, 134, "Name", font="bold") for x in (72, 200, 330))
+    rows = "".join(at(x, y, "cell") for y in (152, 170) for x in (72, 200, 330))
+    found = blocks(code, header, rows)
+    assert found[0] == "<pre>def f(x):\n    return x  # same</pre>"
+    assert found[1].startswith("<table><tr><th>Name</th>")

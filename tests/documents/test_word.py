@@ -107,3 +107,8 @@ def test_what_it_declares():
         "published": "2024-01-31T12:00:00+00:00",
         "modified": None,
     }
+
+
+def test_text_that_is_raised_by_a_distance_is_a_superscript():
+    up, down = (run("6", f'<w:position w:val="{shift}"/>') for shift in (8, -4))
+    assert blocks(paragraph("10", up, " x", down)) == ["<p>10<sup>6</sup> x<sub>6</sub></p>"]

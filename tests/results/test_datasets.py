@@ -157,7 +157,7 @@ def test_rows_without_content_are_counted_and_a_whole_export_says_nothing(export
     [
         {},
         {"dedupe": True, "chunk_size": 60},
-        {"dedupe": True, "usable_for": "ai-train", "metadata": True},
+        {"dedupe": True, "usable_for": ["ai-train"], "metadata": True},
         {"content_options": ContentOptions(drop=(".tip",), links=False)},
     ],
     ids=lambda options: ",".join(options),
@@ -225,7 +225,7 @@ def test_a_page_that_is_newly_kept_or_allowed_counts_as_changed(export, crawls):
     since = {"changed_since": crawls.old.name, "compare": "content"}
     plain = paths(export(crawls.new, "jsonl", **since))
     assert "  3 removed, such as " in export.said
-    chosen = paths(export(crawls.new, "jsonl", dedupe=True, usable_for="ai-input", **since))
+    chosen = paths(export(crawls.new, "jsonl", dedupe=True, usable_for=["ai-input"], **since))
     assert chosen - plain == {"/a-copy", "/allowing"}
 
 
@@ -238,12 +238,16 @@ def test_usable_for_holds_in_every_format(stack, site, export, tmp_path):
     crawl = stack.crawl(site.page("/", seeds), each="main p", extract=["text=a"])
     formats = [(name, {}) for name in ("jsonl", "csv", "sitemap", "chunks", "warc")]
     for format, options in [*formats, ("jsonl", {"items": True})]:
-        said = write(stack, crawl.name, tmp_path / "out", format, usable_for="ai-train", **options)
+        said = write(
+            stack, crawl.name, tmp_path / "out", format, usable_for=["ai-train"], **options
+        )
         text = (tmp_path / "out").read_text()
         assert site.url("/open") in text and "  2 refusing ai-train, such as " in said
         assert format in ("chunks", "warc") or not ("/tagged" in text or "/private" in text)
         assert "Tagged" not in text and "Private" not in text
-    assert len(export(crawl, "jsonl", usable_for="search")) == 4
+    assert len(export(crawl, "jsonl", usable_for=["search"])) == 4
+    both = export(crawl, "jsonl", usable_for=["ai-train", "search"])
+    assert both == export(crawl, "jsonl", usable_for=["ai-train"]) and len(both) < 4
 
 
 def test_metadata_in_rows_front_matter_and_show(stack, export, crawls, tmp_path):
@@ -323,7 +327,7 @@ def test_prune_keeps_what_it_cannot_know_and_what_lies_behind_a_link(stack, site
     linked.parent.symlink_to(linked.parent.rename(tmp_path / "elsewhere"))
     export(unrelated, "markdown", "pages", prune=True)
     assert not gone.parent.exists() and linked.exists() and unlinked.exists()
-    assert "not known to be removed. With --changed-since" in export.said
+    assert "not known to be removed; `crawlctl why" in export.said
     export(unrelated, "markdown", "pages", prune=True, changed_since=old.name)
     assert linked.exists() and not unlinked.exists()
 

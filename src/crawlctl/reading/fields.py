@@ -99,7 +99,13 @@ def extract_items(
 
 def check_css(flag: str, selector: str) -> None:
     with _about(flag, selector):
-        _css(selector).check()
+        try:
+            _css(selector).check()
+        except UsageError as error:  # its advice is on taking a field's value
+            cause, _, fix = str(error).rpartition(". ")
+            raise UsageError(
+                f"{cause}. Write it like 'main .post'." if "@" in fix else str(error)
+            ) from None
 
 
 def has_match(selectors: Sequence[str], html: str) -> bool:

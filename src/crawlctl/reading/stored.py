@@ -6,10 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
+from lxml.etree import Element
+
 from crawlctl.reading.content.fingerprint import Fingerprint, fingerprint_of
+from crawlctl.reading.content.forms import written
 from crawlctl.reading.content.options import DEFAULT, ContentOptions, Form
 from crawlctl.reading.content.source import Source
-from crawlctl.reading.content.tree import content_tree, main_content
+from crawlctl.reading.content.tree import content_tree
 from crawlctl.reading.document import MAX_DECLARED_URL
 from crawlctl.reading.fields import extract_fields, extract_items, has_match
 from crawlctl.reading.html import read_html
@@ -40,6 +43,7 @@ T = TypeVar("T")
 class Titled(NamedTuple, Generic[T]):
     content: T
     title: str | None  # of a document or a Markdown file; a page's is in its row
+    unread_pages: int = 0  # of a PDF
 
 
 class Version(NamedTuple):
@@ -82,9 +86,11 @@ def chunks_job(
     return _page_job(partial(_chunks, options, size, is_markdown), url, source)
 
 
-def fingerprint_job(source: Source, url: str, options: ContentOptions) -> Job[Fingerprint | None]:
+def fingerprint_job(
+    source: Source, url: str, title: str, options: ContentOptions
+) -> Job[Fingerprint | None]:
     """None if its content is empty, which does not make it a copy of another."""
-    return _page_job(partial(_fingerprint, options), url, source)
+    return _page_job(partial(_fingerprint, options, title), url, source)
 
 
 def matches_job(source: Source, selectors: Sequence[str]) -> Job[list[str]]:
@@ -139,8 +145,17 @@ def _job(
 
 
 def _content(form: Form, options: ContentOptions, url: str, source: Source) -> Titled[str]:
-    text = main_content(source, url, form, options) if source.has_content else source.text
-    return Titled(text, _document_title(source))
+    if not source.has_content:
+        return Titled(source.text, None)
+    return _titled(partial(written, form=form), options, url, source)
+
+
+def _titled(
+    write: Callable[[Element], T], options: ContentOptions, url: str, source: Source
+) -> Titled[T]:
+    tree = content_tree(source, url, options)
+    unread_pages = len(tree.findall("div[@data-unread]"))
+    return Titled(write(tree), _document_title(source), unread_pages)
 
 
 def _chunks(
@@ -150,7 +165,7 @@ def _chunks(
     from crawlctl.reading.content.chunks.sections import chunks_of
 
     if source.has_content:
-        return Titled(chunks_of(content_tree(source, url, options), size), _document_title(source))
+        return _titled(partial(chunks_of, size=size), options, url, source)
     chunks = chunks_of(file_tree(source, url, is_markdown=is_markdown, links=options.links), size)
     return Titled(chunks, next((chunk.headings[0] for chunk in chunks if chunk.headings), None))
 
@@ -163,9 +178,11 @@ def _document_title(source: Source) -> str | None:
     return first(as_text, [document_facts(source)["title"]])
 
 
-def _fingerprint(options: ContentOptions, url: str, source: Source) -> Fingerprint | None:
+def _fingerprint(
+    options: ContentOptions, title: str, url: str, source: Source
+) -> Fingerprint | None:
     content = _content("markdown", options, url, source).content
-    return fingerprint_of(content, source.body, url) if content.strip() else None
+    return fingerprint_of(content, title, source.body, url) if content.strip() else None
 
 
 def _matches(selectors: Sequence[str], source: Source) -> list[str]:

@@ -223,6 +223,11 @@ async def gone_from(connection: Connection, crawl: CrawlRow) -> AsyncIterator[Di
                 yield found
 
 
+def is_in_doubt(row: PageRow) -> bool:
+    """Whether it gave no page, and yet may be one."""
+    return row.outcome != Outcome.FETCHED and not row.is_page and _verdict(row)[0] is Change.UNKNOWN
+
+
 def _verdict(copy: Requested) -> tuple[Change, str | None]:
     """On a page that the new crawl came across, but did not read."""
     match copy.outcome:

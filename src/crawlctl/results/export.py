@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 from crawlctl.reading.documents.errors import UnreadableDocument
 from crawlctl.reading.pool.jobs import PageUnreadable
@@ -21,6 +22,7 @@ from crawlctl.results.warnings.rules import read_warnings
 from crawlctl.results.warnings.warning import Code
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.states import State
+from crawlctl.rules.units import plural
 from crawlctl.store.database import Connection, Database
 from crawlctl.store.queries import pages
 from crawlctl.store.queries.pages import PageRow
@@ -45,6 +47,7 @@ class Export:
     on_message: Callable[[str], None]
     left_out: LeftOut = field(default_factory=LeftOut)
     without_content: LeftOut = field(default_factory=lambda: LeftOut("Written without content"))
+    in_part: LeftOut = field(default_factory=lambda: LeftOut("Written in part"))
 
     @cached_property
     def comparison(self) -> Comparison | None:
@@ -94,6 +97,10 @@ class Export:
         """A document without text is nothing unusual, and is only counted."""
         if not isinstance(error, UnreadableDocument):
             self.unread.add(url, lacks, error)
+
+    def note_unread_pages(self, url: str, count: int) -> None:
+        if count:
+            self.in_part.add(url, Omission("with scanned or damaged pages", plural(count, "page")))
 
     async def _changed(self, rows: list[PageRow]) -> list[PageRow]:
         """A page that was refused or a duplicate before is new to the export, changed or not."""
@@ -147,7 +154,8 @@ async def export(
         async for message in _warnings(job):
             on_message(message)
         job.unread.sum_up()
-        for line in (*await _losses(job), *job.without_content.lines(), *job.left_out.lines()):
+        omitted = (each.lines() for each in (job.in_part, job.without_content, job.left_out))
+        for line in chain(await _losses(job), *omitted):
             on_message(line)
     return written
 
@@ -162,7 +170,7 @@ async def _warnings(export: Export) -> AsyncIterator[str]:
             yield f"Warning: {warning}. {warning.fix}"
     for message in export.selectors.warnings(crawl.name):
         yield message
-    for caveat in export.selection.signals.caveats(use) if (use := request.usable_for) else ():
+    for caveat in dict.fromkeys(chain(*map(export.selection.signals.caveats, request.usable_for))):
         yield caveat
 
 

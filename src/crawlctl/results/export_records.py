@@ -91,7 +91,8 @@ def _record(
     record["fields"] |= dict.fromkeys(emptied) | read.get("fields", {})
     if export.crawl.options.spider:
         record["post"] = posted_body(row.request)
-    content, title = read.get("content", (None, None))
+    content, title, unread_pages = read.get("content", (None, None, 0))
+    export.note_unread_pages(row.url, unread_pages)
     if row.title is None:
         record["title"] = title or read.get("metadata", {}).get("title")
     if has_content:

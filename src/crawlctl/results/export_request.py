@@ -35,7 +35,7 @@ class ExportRequest:
     compare: Compare = "text"  # with --changed-since
     content_options: ContentOptions = DEFAULT
     metadata: bool = False
-    usable_for: str | None = None
+    usable_for: Sequence[str] = ()
     dedupe: bool = False
     prune: bool = False
     chunk_size: int | None = None
@@ -53,8 +53,9 @@ class ExportRequest:
             raise UsageError("Parquet is compressed already; leave out the .gz.")
         if self.format == "chunks":
             self._check_chunks()
-        if self.usable_for is not None and self.usable_for not in list(Use):
-            raise UsageError(f"--usable-for {self.usable_for!r} is not one of {', '.join(Use)}.")
+        for use in self.usable_for:
+            if use not in list(Use):
+                raise UsageError(f"--usable-for {use!r} is not one of {', '.join(Use)}.")
         has_content = self.content or format.has_content or self.dedupe or self.compare == "content"
         if (flag := content_flag(self.content_options)) and not has_content:
             raise UsageError(
@@ -83,11 +84,8 @@ class ExportRequest:
     def _check_chunks(self) -> None:
         if self.chunk_size is not None and self.chunk_size < MIN_CHUNK_SIZE:
             raise UsageError(f"--chunk-size is in characters; give at least {MIN_CHUNK_SIZE}.")
-        if (named := _BY_EXTENSION.get(extension_of(self.output))) not in (
-            None,
-            "jsonl",
-            "parquet",
-        ):
+        named = _BY_EXTENSION.get(extension_of(self.output))
+        if named not in (None, "jsonl", "parquet"):
             raise UsageError(f"Chunks cannot be {named}; end the name in .jsonl or .parquet.")
 
     def _check_items(self) -> None:

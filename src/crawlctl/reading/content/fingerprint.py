@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from crawlctl.reading.audit.sketch import sketch_of
 
+SHORT = 500  # characters; the title of such a page may be all that sets it apart
 MAX_SKETCHED = 300_000  # characters; the hashes of far more would make any two texts look alike
 
 _TARGET = re.compile(r"(?<=\]\()[^\s)]*+")
@@ -16,8 +17,10 @@ class Fingerprint(NamedTuple):
     sketch: bytes | None  # of its text
 
 
-def fingerprint_of(content: str, body: bytes, url: str) -> Fingerprint:
+def fingerprint_of(content: str, title: str, body: bytes, url: str) -> Fingerprint:
     """Of its Markdown, in which a copy's relative links lead elsewhere than the original's."""
+    if len(content) < SHORT:
+        content = f"{title}\n{content}"
     folder = url.partition("?")[0].rpartition("/")[0] + "/"
 
     def relative(target: re.Match[str]) -> str:

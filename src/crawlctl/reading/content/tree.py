@@ -2,6 +2,7 @@
 
 Its root is a div. It holds only text, tags of text structure, and http(s) links and images.
 A heading may have the `id` that leads to it, and a PDF has a `<div data-page>` for each page.
+That has `data-unread` too if the page is only a picture, or is damaged.
 """
 
 from lxml import etree

@@ -1,7 +1,8 @@
 """The rows of an export of chunks: all of them, or what has changed since an earlier crawl.
 
 Changes are found by making the chunks of both crawls, so they lead exactly from one full export to
-the other. Only a page in doubt, being `unknown` or unreadable now, keeps its old chunks.
+the other. Only a page in doubt, being `unknown` or unreadable now, keeps its old chunks. So an
+index may hold chunks that the earlier crawl does not know, and a row for their page clears them.
 """
 
 import hashlib
@@ -26,7 +27,7 @@ from crawlctl.results.datasets.loading import (
     read_parts,
 )
 from crawlctl.results.datasets.selection import Selection
-from crawlctl.results.diff import Change
+from crawlctl.results.diff import Change, is_in_doubt
 from crawlctl.results.export import Export
 from crawlctl.results.formats import CHUNK_SIZE
 from crawlctl.results.pages import posted_body
@@ -81,6 +82,10 @@ def _rows_of_pair(export: Export, pair: _Pair, parts: Parts) -> Iterator[Row]:
             return
         new = []
     assert not isinstance(new, Omission)
+    if pair.new and new:
+        export.note_unread_pages(pair.new.row.url, parts["new chunks"].unread_pages)
+    if pair.new and new and _may_have_left_chunks(export, old):
+        yield _page_fields(pair.new.row) | {"change": Change.ADDED, "kind": "page"}
     before = {} if isinstance(old, Omission) else {row["id"]: row for row in old}
     for row in new:
         if (was := before.pop(row["id"], None)) is None:
@@ -93,6 +98,15 @@ def _rows_of_pair(export: Export, pair: _Pair, parts: Parts) -> Iterator[Row]:
     had_chunks = old.is_doubt if isinstance(old, Omission) else bool(old)
     if pair.old and had_chunks and not new:
         yield _page_fields(pair.old.row) | {"change": Change.REMOVED, "kind": "page"}
+
+
+def _may_have_left_chunks(export: Export, old: list[Row] | Omission) -> bool:
+    """Whether the earlier crawl gives none for a page, and one before it may have."""
+    return _follows_a_recrawl(export) and (isinstance(old, Omission) or not old)
+
+
+def _follows_a_recrawl(export: Export) -> bool:
+    return export.earlier is not None and export.earlier.crawl.previous_id is not None
 
 
 def _lasting(row: Row) -> Row:
@@ -155,6 +169,9 @@ async def _to_read(export: Export) -> AsyncIterator[tuple[_Pair, Jobs]]:
             for group in by_size([row for row in gone if row.id not in omissions]):
                 for copy, jobs in await _copies(export, export.earlier, group, "old"):
                     yield _Pair(copy, None), jobs
+            in_doubt = list(filter(is_in_doubt, rows)) if _follows_a_recrawl(export) else []
+            for row in await _gone(export, in_doubt):
+                yield _Pair(_Copy(row, omission=Omission("unknown", is_doubt=True)), None), {}
 
 
 async def _current(export: Export, rows: list[PageRow]) -> AsyncIterator[tuple[_Pair, Jobs]]:

@@ -48,16 +48,23 @@ async def _removed(export: Export) -> AsyncIterator[Difference]:
 
 async def _name_the_kept(export: Export, root: Path) -> None:
     identity, crawl = identity_of(export.crawl.options), export.crawl
-    count, example = 0, None
+    count, unwanted, example, request = 0, 0, None, export.request
     for url in _exported_urls(root):
         row = await pages.by_key(export.connection, crawl.id, identity.key(url))
         if not (row and row.is_page):
             count, example = count + 1, example or url
+        elif (request.usable_for or request.dedupe) and await export.selection.omissions([row]):
+            unwanted += 1
+    if unwanted:
+        export.on_message(
+            f"Kept {plural(unwanted, 'file')} of pages that are now left out, since they are not "
+            "removed; export to a new folder to be rid of them."
+        )
     if count:
         export.on_message(
             f"Kept {plural(count, 'file')} of pages that {crawl.name} lacks, such as {example}, "
-            "since they are not known to be removed. With --changed-since and a crawl that has "
-            "them, --prune removes those that `crawlctl diff` calls removed."
+            f"since they are not known to be removed; `crawlctl why {crawl.name} URL` says why. "
+            "--prune goes by what `crawlctl diff` calls removed since the crawl of --changed-since."
         )
 
 

@@ -68,22 +68,25 @@ class Selection:
                 sources = await load_sources(self._connection, kept)
                 for row in kept:
                     if (source := sources.get(row.id)) and has_text(row, source):
-                        job = fingerprint_job(source, row.answered_url, options)
+                        job = fingerprint_job(source, row.answered_url, row.title or "", options)
                         yield row, {"fingerprint": job}
 
     async def _refusals(self, rows: Sequence[PageRow]) -> dict[int, Omission]:
-        if (use := self._request.usable_for) is None:
+        if not self._request.usable_for:
             return {}
         found = {}
         async for (row, answer), parts in read_parts(self._pool, self._to_ask(rows)):
             if isinstance(declared := parts.get("ai_use"), PageUnreadable):
                 found[row.id] = unreadable(declared)
                 continue
-            signals = refusing_signals(answer.ai_use(declared), use)
-            if not signals and use == Use.SEARCH and row.noindex:  # known also without its body
-                signals = [Signal.NOINDEX]
-            if signals:
-                found[row.id] = Omission(f"refusing {use}", f"by {', '.join(signals)}")
+            for use in self._request.usable_for:
+                signals = refusing_signals(answer.ai_use(declared), use)
+                if not signals and use == Use.SEARCH and row.noindex:  # known also with no body
+                    signals = [Signal.NOINDEX]
+                if signals:
+                    found.setdefault(
+                        row.id, Omission(f"refusing {use}", f"by {', '.join(signals)}")
+                    )
         return found
 
     async def _to_ask(

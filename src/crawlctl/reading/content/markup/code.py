@@ -36,7 +36,7 @@ _LINE_OF_CODE = class_names(r"\S*code\S*")
 def drop_line_numbers(page: Element, classes: Classes) -> None:
     for table in page.findall(".//table"):
         _unpack_numbered(table)
-    styled = page.xpath("//pre//@style[contains(., 'user-select')]/..")
+    styled = page.xpath("//@style[contains(., 'user-select')]/..")
     unselectable = (each for each in styled if _UNSELECTABLE.search(each.get("style")))
     for gutter in (*classes.find(_GUTTER), *unselectable):
         if _is_at_code(gutter) and _NUMBERS.fullmatch(text_of(gutter)):
@@ -52,11 +52,12 @@ def flatten_code(page: Element) -> None:
         if next(block.iterancestors("pre"), None) is None:
             _flatten_block(block)
     for code in list(page.iter(*_INLINE)):
-        # Inline code keeps a link, or a block that it wraps, by giving up being code.
-        if len(code) and next(code.iterdescendants("pre", "a"), None) is not None:
+        if all(each.tag == "span" and not len(each) for each in code):  # the usual case, and quick
+            refill(code, "code", text_of(code))
+        elif next(code.iterdescendants("pre", "a"), None) is None:
+            refill(code, "code", _lines_of(code))
+        else:  # it keeps a link, or a block that it wraps, by giving up being code
             code.tag = UNWRAP
-        else:
-            refill(code, "code", _lines_of(code) if len(code) else code.text or "")
 
 
 def _is_at_code(gutter: Element) -> bool:

@@ -29,7 +29,8 @@ _TYPESETTER = re.compile(r"mathjax|katex", re.IGNORECASE)
 # On a line of its own, `\[a\]`, `$$a$$` or an environment.
 _DELIMITED = re.compile(
     r"""\\\( (?P<inline> (?:(?!\\\().){1,2000}? ) \\\)
-    | \$(?<!\$\$) (?P<dollars> (?=[^\s$]) (?=[^$\\^_]{0,500}+[\\^_]) [^$\n]{1,500}+ (?<=\S)) \$(?!\d)
+    | \$(?<!\$\$) (?=[^\s$]) (?=[^$\\^_]{0,500}+[\\^_])
+      (?P<dollars> [^$\n]{1,500}+ (?<=\S) ) \$(?!\d)
     | \\\[(?<!\\\\\[) ( (?:(?!(?<!\\)\\\[).){1,5000}? ) \\\]
     | \$\$(?<!\$\$\$) ( [^$]{1,5000}+ ) \$\$(?!\$)
     | ( \\begin\{([a-z]{1,20}\*?)\} .{1,5000}? \\end\{\6\} )""",
@@ -95,7 +96,8 @@ def _from_holder(holder: Element) -> None:
         return _make_formula(holder, found[1], is_display=False)
     if "\\" in text and not _DELIMITED.search(text):
         return _make_formula(holder, text, is_display=holder.tag == "div")
-    refill(holder, str(holder.tag), text)
+    if len(holder) and _DELIMITED.search(text):  # a formula may run over its line breaks
+        refill(holder, str(holder.tag), text)
     return _from_delimited(holder)
 
 

@@ -123,7 +123,7 @@ def _is_page(element: Element, whole: int, titles: int) -> bool:
         is_prose = own > 2 * sum(map(weight, element.iter("a")))
         return 2 * own > whole and (is_prose or (own_titles > 0 and own == whole))
     if element.tag == "footer" or "footer" in element.get("class", "").split():
-        return own == whole
+        return False
     if element.get("role") in _DIALOGS or _OVERLAY_NAME.search(element.get("class", "")):
         return own_titles == titles and 2 * own > whole  # else it may hold long terms of use
     return own_titles > 0 or 2 * own > whole

@@ -59,9 +59,7 @@ def _likely(blocks: Sequence[Block], chances: Sequence[float]) -> list[bool]:
     for parent, weight in zip(parents, expected, strict=True):
         by_parent[parent] += weight
     total, body = sum(expected) + 1, max(by_parent, key=by_parent.__getitem__)
-    # In steps, so that a small edit seldom moves the line for all other blocks.
-    sureness = round(sum(map(mul, chances, expected)) / total, 1)
-    share = round(by_parent[body] / total, 1)
+    sureness, share = sum(map(mul, chances, expected)) / total, by_parent[body] / total
     usual = max(UNSURE, SURE - SLOPE * (1 - sureness))
     inside = min(usual, IN_BODY)
     outside = usual + min(ASIDE, SLOPE * max(0, share - FEW))
@@ -97,9 +95,8 @@ def _parts_of_body(layout: Layout, shares: _Shares) -> Iterator[Box]:
             continue
         for child in body.children:
             link_share = linked.of(child) / shares.weights.of(child)
-            if child in structure and link_share < 0.5:
-                yield child
-            elif child.element.tag in _PROSE and link_share < 1 and shares.is_between(child, body):
+            is_line = child.element.tag in _PROSE and shares.is_between(child, body)
+            if link_share < (1 if is_line else 0.5 if child in structure else 0):
                 yield child
 
 

@@ -8,11 +8,9 @@ from statistics import median
 from typing import NamedTuple
 
 from crawlctl.reading.documents.pdf.lines import Line
-from crawlctl.reading.documents.pdf.pages import Page
+from crawlctl.reading.documents.pdf.pages import EDGE, Page
 
-# Shares of the page's height, from its edge.
-MARGIN = 0.2  # where lines that repeat are looked for
-EDGE = 0.07  # where a page's own text hardly ever is
+MARGIN = 0.2  # of the page's height, where lines that repeat are looked for
 MAX_ROWS = 3
 MAX_PLACE = 1000
 

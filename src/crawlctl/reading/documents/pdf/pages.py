@@ -19,6 +19,7 @@ MAX_MARKS = 500  # links, or shapes of one kind
 MAX_OBJECTS = 20_000  # among which the shapes are looked for
 
 MAX_STAMP_WORDS = 30  # such as a scanner adds
+EDGE = 0.07  # of the page's height, where its own text hardly ever is
 MAX_URL = 2048
 
 _OPENING, _CLOSING = '([“”"', '.,;:!?)]”"'
@@ -33,6 +34,9 @@ class Page:
     is_damaged: bool = False
     is_drawn_on: bool = False  # it has pictures or shapes, and hardly any text
     is_garbled: bool = False
+
+    def is_at_edge(self, line: Line) -> bool:
+        return min(line.y - self.top, self.bottom - line.y) < (self.bottom - self.top) * EDGE
 
 
 def read_page(pdf: PdfDocument, index: int, url: str) -> Page:

@@ -136,6 +136,9 @@ def _extends(group: list[Row], row: Row) -> bool:
     full = next((each for each in reversed(group[-3:]) if len(each) > 1), None)
     if full is None:
         return False
+    is_under_code = all(line.pitch for line in _lines_in(group)) and not row[0][0].pitch
+    if is_under_code and (row[0][0].is_bold or len(row) != len(full)):
+        return False
     box, size = bounds(_lines_in([row])), row[0][0].size
     boxes = [*(bounds(_lines_in([each])) for each in group[-4:]), box]
     *gaps, gap = (below.top - above.bottom for above, below in pairwise(boxes))

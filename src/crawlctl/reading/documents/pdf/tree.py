@@ -26,6 +26,9 @@ def pdf_tree(content: bytes, url: str) -> Element:
             raise UnreadableDocument("unsupported", f"the document has over {MAX_PAGES:,} pages")
         pages = [read_page(pdf, index, url) for index in range(len(pdf))]
         outline = list(bookmarks(pdf))
+    for page in pages:
+        if page.is_drawn_on and all(map(page.is_at_edge, page.lines)):  # a stamp on a scan
+            page.lines = []
     body = Body.of(_lines_of(pages))
     drop_running_lines(pages, body.size)
     for page in pages:
@@ -37,7 +40,10 @@ def pdf_tree(content: bytes, url: str) -> Element:
     root = Element("div")
     for number, (page, own) in enumerate(zip(pages, blocks, strict=True), 1):
         sideways = blocks_of(page.sideways, body)
-        _write(SubElement(root, "div", {"data-page": str(number)}), [*own, *sideways], joiner)
+        sheet = SubElement(root, "div", {"data-page": str(number)})
+        _write(sheet, [*own, *sideways], joiner)
+        if not len(sheet) and (page.is_drawn_on or page.is_damaged or page.is_garbled):
+            sheet.set("data-unread", "")
     return root
 
 

@@ -14,6 +14,7 @@ from crawlctl.reading.documents.word.equations import EQUATION_STYLE
 from crawlctl.reading.documents.word.package import W
 
 MAX_INHERITANCE = 20
+MAX_SHIFTED = 12  # characters; more is a line that was nudged into place
 
 STYLE_MAP = rf"""
 p.CrawlctlCode => pre:separator('\n')
@@ -24,6 +25,7 @@ r.{EQUATION_STYLE} => code.{TEX}:fresh
 
 _HEADING = re.compile(r"heading ?([1-9])")
 _CODE = re.compile(r"source ?code|preformatted|verbatim|^code(?: block)?$")
+_SHIFT = re.compile(r"-?(?:[3-9]|[1-9]\d)")  # in half points
 _QUOTES = ("quote", "intense quote", "quotations", "block text")
 
 
@@ -40,6 +42,7 @@ class Styles:
                     run.clear()
                 elif run.findtext(f"{W}t", "").strip():
                     runs.append(run)
+                    _align_shifted(run)
             code = [run for run in runs if self._is_code(run, "r")]
             if style := self._role(paragraph, is_all_code=bool(runs) and code == runs):
                 _set_style(paragraph, "p", style)
@@ -81,6 +84,17 @@ class Styles:
                 return
             yield style
             name = _value(style, "basedOn")
+
+
+def _align_shifted(run: Element) -> None:
+    """Text that is raised or lowered by a distance is a superscript or a subscript too."""
+    shift = _value(run, "rPr", "position") or ""
+    if _SHIFT.fullmatch(shift) and len(run.findtext(f"{W}t", "")) <= MAX_SHIFTED:
+        alignment = Element(
+            f"{W}vertAlign", {f"{W}val": "subscript" if "-" in shift else "superscript"}
+        )
+        for properties in run.iterfind(f"{W}rPr"):
+            properties.insert(0, alignment)
 
 
 def _value(element: Element, *path: str) -> str | None:
