@@ -93,10 +93,17 @@ def _parts_of_body(layout: Layout, shares: _Shares) -> Iterator[Box]:
         kept = sum(map(shares.kept.of, prose))
         if kept < max(MIN_BODY, BODY_SHARE * sum(map(shares.weights.of, prose))):
             continue
+        # Else it may be the page's frame, with a footer that is laid out as a table.
+        has_paragraphs = (
+            sum(shares.kept.of(each) for each in prose if not each.children) >= MIN_BODY
+        )
         for child in body.children:
             link_share = linked.of(child) / shares.weights.of(child)
-            is_line = child.element.tag in _PROSE and shares.is_between(child, body)
-            if link_share < (1 if is_line else 0.5 if child in structure else 0):
+            is_between = shares.is_between(child, body)
+            is_line = child.element.tag in _PROSE and is_between and link_share < 1
+            if is_line or (
+                child in structure and (is_between or has_paragraphs) and link_share < 0.5
+            ):
                 yield child
 
 
