@@ -35,7 +35,8 @@ def example(stack, site, tmp_path):
 
 
 def test_the_manual_shows_the_example_files_as_they_are():
-    shown = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+    pages = MANUAL + (ROOT / "docs" / "datasets.md").read_text()
+    shown = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
     assert sorted(shown) == sorted(path.read_text() for path in (ROOT / "examples").glob("*.py"))
 
 

@@ -161,6 +161,7 @@ def test_numbers_that_are_content_stay():
         ("<div><span class=old>120</span><span class=new>95</span></div>", "120 95"),
         ("<p><span class=c1>Hel</span><span class=c2>lo</span></p>", "Hello"),
         ("<h2><span class=c1>20</span><span class=c2>24</span></h2>", "2024"),
+        ("<div><a class=tag href=/a>red</a><a class=tag href=/b>blue</a></div>", "red blue"),
         ("<div><span class=cap>O</span><span>nce</span></div>", "Once"),
     ],
 )

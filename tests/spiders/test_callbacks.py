@@ -65,6 +65,8 @@ async def test_a_document(run):
         "Scan",
         "scanned",
     ]
+    [item] = items(await run(code, rb"{\rtf1 Hi}", "application/rtf"))
+    assert (item["text"], item["why"]) == (r"{\rtf1 Hi}", "unsupported")
 
 
 async def test_the_page(run):

@@ -56,7 +56,7 @@ class SpiderPage:
     @cached_property
     def text(self) -> str:
         """The body decoded, or the text of a PDF or Word document."""
-        if self._source.document:
+        if self._source.document and not self.body.startswith(b"{\\rtf"):  # which is text itself
             return self._document_as("text")
         if self._source.is_html:
             return self._source.text

@@ -24,7 +24,7 @@ def space_labels(region: Element) -> None:
 def _are_unlike(before: Element, after: Element) -> bool:
     """Editors give the pieces of a word one class, or classes such as `c1` and `c2`."""
     left, right = (set(_NAME.findall(each.get("class", ""))) for each in (before, after))
-    return left != right or before.tag == after.tag == "a"
+    return left != right or (bool(left) and before.tag == after.tag == "a")
 
 
 def _run_together(before: Element, after: Element) -> bool:
