@@ -89,6 +89,7 @@ def test_what_a_real_client_saved_is_sent_again(site, tmp_path, writer):
         ([ITEM, ITEM | {"value": "framed", "partitionKey": "https://other.test"}], {}),
         ([{"name": "sid", "value": "s3cret", "url": "http://shop.test:81/"}], {}),
     ],
+    ids=lambda _: "",  # some hold the time, and all test processes must agree on the ids
 )
 def test_each_writers_spelling_is_understood(read, content, differences):
     assert read(content) == [SID._replace(**differences)]
