@@ -10,6 +10,7 @@ import pytest
 from crawlctl.reading import stored
 from crawlctl.reading.content.options import ContentOptions
 from crawlctl.results.datasets.file_names import file_name
+from tests.support import documents
 from tests.support.changing import changes, recrawl
 from tests.support.exporting import rows_of, write
 from tests.support.site import Reply, Site, redirect
@@ -26,19 +27,8 @@ def typed(body, media_type):
 
 def pdf(*texts, title="Manual"):
     """A page for each text."""
-    kids = " ".join(f"{4 + 2 * n} 0 R" for n in range(len(texts)))
-    font = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(texts)}>>"]
-    objects.append(f"<</Title({title})>>")
-    for n, text in enumerate(texts):
-        stream = f"BT /F 12 Tf 72 400 Td ({text}) Tj ET"
-        objects += [
-            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources{font}"
-            f"/Contents {5 + 2 * n} 0 R>>",
-            f"<</Length {len(stream)}>>stream\n{stream}\nendstream",
-        ]
-    body = "".join(f"{n} 0 obj\n{each}\nendobj\n" for n, each in enumerate(objects, 1))
-    return f"%PDF-1.4\n{body}trailer<</Root 1 0 R/Info 3 0 R>>\n%%EOF".encode()
+    drawn = (documents.at(72, 392, text, size=12) for text in texts)
+    return documents.pdf(*drawn, info=f"/Title({title})")
 
 
 STORY = " ".join(f"Paragraph {n} tells of copy number {n * 37}." for n in range(40))

@@ -10,7 +10,7 @@ from crawlctl.reading.encoding import decode_as, decode_html, text_encoding
 from crawlctl.reading.html import HtmlPage, read_html, refresh_target
 from crawlctl.reading.links import Link, LinkKind, LinkNotes
 from crawlctl.reading.markdown import as_html, is_markdown
-from crawlctl.reading.media import HTML, is_html, media_type_of
+from crawlctl.reading.media import HTML, is_asset_type, is_html, media_type_of
 from crawlctl.reading.relations import CANONICAL, MAX_DECLARED, Declared, in_link_header
 from crawlctl.reading.sitemaps import MAX_SITEMAP_URLS, read_sitemap
 from crawlctl.rules.options import Edition
@@ -26,8 +26,6 @@ MAX_DECLARED_URL = 8192
 Headers = Sequence[tuple[str, str]]
 
 _DIRECTING_HEADERS = frozenset(("x-robots-tag", "link", "refresh"))
-# What a page loads is no page, whatever its Link header says.
-_LOADED_TYPES = ("image/", "font/", "audio/", "video/", "text/css", "text/javascript")
 
 
 @dataclass
@@ -101,7 +99,8 @@ def read_document(
             urls = css_urls(decode_as(body, document.encoding).replace("\0", "\ufffd"))
             document.links = [Link(u, "", "", LinkKind.ASSET) for u in islice(urls, max_links + 1)]
 
-    if is_whole_site and declared and not (media_type or "").startswith(_LOADED_TYPES):
+    # What a page loads is no page, whatever its Link header says.
+    if is_whole_site and declared and not is_asset_type(media_type):
         _follow_declared(document, declared, url)
     document.truncated = len(document.links) > max_links
     del document.links[max_links:]
@@ -117,7 +116,7 @@ def _values(headers: Headers, wanted: str) -> list[str]:
     return [value for name, value in headers if name == wanted]
 
 
-def _declared_url(href: str | None, base: str, encoding: str = "utf-8") -> str | None:
+def declared_url(href: str | None, base: str, encoding: str = "utf-8") -> str | None:
     if href is None or len(href) > MAX_DECLARED_URL:
         return None
     return resolve(href, base, encoding)
@@ -126,22 +125,22 @@ def _declared_url(href: str | None, base: str, encoding: str = "utf-8") -> str |
 def _header_refresh(headers: Headers, url: str) -> Iterator[Link]:
     for value in _values(headers, "refresh"):
         # Resolved here, because the page's <base> does not apply to a header.
-        if target := _declared_url(refresh_target(value), url):
+        if target := declared_url(refresh_target(value), url):
             yield Link(target, "", "", LinkKind.PAGE)
 
 
 def _header_links(headers: Headers, url: str) -> Iterator[Declared]:
     for value in _values(headers, "link"):
         for declared in in_link_header(value):
-            if target := _declared_url(declared.href, url):
+            if target := declared_url(declared.href, url):
                 yield declared._replace(href=target)
 
 
 def _read_page(document: Document, page: HtmlPage, url: str) -> None:
     document.is_html, document.title = True, page.title or None
-    document.base = _declared_url(page.base, url, document.encoding) or url
-    document.canonical = _declared_url(page.canonical, document.base, document.encoding)
-    document.refresh = _declared_url(page.refresh, document.base, document.encoding)
+    document.base = declared_url(page.base, url, document.encoding) or url
+    document.canonical = declared_url(page.canonical, document.base, document.encoding)
+    document.refresh = declared_url(page.refresh, document.base, document.encoding)
 
 
 def _follow_declared(document: Document, declared: Sequence[Declared], url: str) -> None:

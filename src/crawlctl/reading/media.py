@@ -12,6 +12,7 @@ XHTML = "application/xhtml+xml"
 # Each `type/subtype` in a Content-Type, which may list several, parted by commas. It must end at a
 # space, `;`, `,` or the end of the text.
 _TYPE = re.compile(r"(?:\A|,)\s*+([a-z0-9!#$&^_.+-]{1,127}/[a-z0-9!#$&^_.+-]{1,127})(?![^\s;,])")
+_ASSET_TYPES = ("image/", "font/", "audio/", "video/", "text/css", "text/javascript")
 _UNKNOWN = ("unknown/unknown", "application/unknown")
 # The openings by which the MIME Sniffing standard knows HTML.
 _HTML_START = re.compile(
@@ -62,6 +63,11 @@ def is_html(media_type: str | None, body: bytes) -> bool:
     if media_type in ("text/xml", "application/xml"):
         return _XHTML_ROOT.search(decode_as(body[:SNIFF_BYTES], "utf-8")) is not None
     return media_type in (HTML, XHTML)
+
+
+def is_asset_type(media_type: str | None) -> bool:
+    """Whether it is of a kind that pages load."""
+    return (media_type or "").startswith(_ASSET_TYPES)
 
 
 def starts_as_html(body: bytes) -> bool:

@@ -13,7 +13,7 @@ from crawlctl.reading.content.forms import written
 from crawlctl.reading.content.options import DEFAULT, ContentOptions, Form
 from crawlctl.reading.content.source import Source
 from crawlctl.reading.content.tree import content_tree
-from crawlctl.reading.document import MAX_DECLARED_URL
+from crawlctl.reading.document import declared_url
 from crawlctl.reading.fields import extract_fields, extract_items, has_match
 from crawlctl.reading.html import read_html
 from crawlctl.reading.line_diff import unified_diff
@@ -24,7 +24,6 @@ from crawlctl.reading.page_text import text_lines
 from crawlctl.reading.pool.jobs import TRIVIAL_PAGE, TRIVIAL_URL, Job, Limits
 from crawlctl.reading.selectors.decoding import selectable_text
 from crawlctl.rules.ai_use import AiUse
-from crawlctl.rules.urls import resolve
 
 if TYPE_CHECKING:
     from crawlctl.reading.content.chunks.sections import Chunk
@@ -202,7 +201,7 @@ def _text_and_base(url: str, source: Source) -> tuple[str, str]:
     if not source.is_html or not _BASE_TAG.search(text):
         return text, url
     href = read_html(text, token="", assets=False, max_links=0).base or ""
-    return text, (len(href) <= MAX_DECLARED_URL and resolve(href, url)) or url
+    return text, declared_url(href, url) or url
 
 
 def _is_same_text(old: Version, new: Version) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, TypeVar, get_args
 
 from crawlctl.reading.content.options import DEFAULT, ContentOptions, Form
 from crawlctl.reading.fields import check_css, check_fields
@@ -17,6 +17,7 @@ from crawlctl.store.records import CrawlRow
 MIN_CHUNK_SIZE = 50
 
 Compare = Literal["text", "content", "markup"]
+Choice = TypeVar("Choice", bound=str)
 
 _BY_EXTENSION = {
     extension: name for name, format in FORMATS.items() for extension in format.extensions
@@ -54,8 +55,7 @@ class ExportRequest:
         if self.format == "chunks":
             self._check_chunks()
         for use in self.usable_for:
-            if use not in list(Use):
-                raise UsageError(f"--usable-for {use!r} is not one of {', '.join(Use)}.")
+            _one_of(list(Use), "--usable-for", use)
         has_content = self.content or format.has_content or self.dedupe or self.compare == "content"
         if (flag := content_flag(self.content_options)) and not has_content:
             raise UsageError(
@@ -133,9 +133,7 @@ def format_of(output: Path | None) -> str:
 
 def form_of(name: str) -> Form:
     forms: tuple[Form, ...] = get_args(Form)
-    if name not in forms:
-        raise UsageError(f"--content {name!r} is not one of {', '.join(forms)}.")
-    return forms[forms.index(name)]
+    return _one_of(forms, "--content", name)
 
 
 def compare_of(name: str | None, *, markup: bool) -> Compare:
@@ -143,11 +141,16 @@ def compare_of(name: str | None, *, markup: bool) -> Compare:
     ways: tuple[Compare, ...] = get_args(Compare)
     if name is None:
         return "markup" if markup else "text"
-    if name not in ways:
-        raise UsageError(f"--compare {name!r} is not one of {', '.join(ways)}.")
+    way = _one_of(ways, "--compare", name)
     if markup and name != "markup":
         raise UsageError(f"--markup contradicts --compare {name}; give only one.")
-    return ways[ways.index(name)]
+    return way
+
+
+def _one_of(choices: Sequence[Choice], flag: str, name: str) -> Choice:
+    if name not in choices:
+        raise UsageError(f"{flag} {name!r} is not one of {', '.join(choices)}.")
+    return choices[choices.index(name)]
 
 
 def content_options_of(

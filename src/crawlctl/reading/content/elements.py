@@ -32,6 +32,14 @@ def weight(element: Element) -> int:
     return len(text.translate(None, b" \t\n\r"))
 
 
+def link_weight(element: Element) -> int:
+    return sum(map(weight, element.iter("a")))
+
+
+def has_text(element: Element) -> bool:
+    return any(map(str.strip, element.itertext()))
+
+
 def refill(element: Element, tag: str, text: str) -> None:
     """Make it an element with nothing but this text."""
     element.clear(keep_tail=True)

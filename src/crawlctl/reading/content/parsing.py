@@ -9,8 +9,7 @@ from lxml.etree import Element
 
 from crawlctl.reading.content.elements import DROP, UNPRINTABLE, outermost, text_of
 from crawlctl.reading.content.options import DEFAULT, ContentOptions
-from crawlctl.reading.document import MAX_DECLARED_URL
-from crawlctl.rules.urls import resolve
+from crawlctl.reading.document import declared_url
 
 MAX_CHARACTERS = 10_000_000
 
@@ -65,7 +64,7 @@ def _parsed_with_selectors(
 def _base(root: Element, url: str) -> str:
     element = root.find(".//base[@href]")
     href = "" if element is None else element.get("href", "")
-    return (len(href) <= MAX_DECLARED_URL and resolve(href, url)) or url
+    return declared_url(href, url) or url
 
 
 def _make_printable(root: Element) -> None:

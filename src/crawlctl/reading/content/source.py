@@ -11,10 +11,9 @@ from crawlctl.reading.documents.sniffing import (
     unpacked_size,
 )
 from crawlctl.reading.encoding import decode_as, decode_html
-from crawlctl.reading.media import SNIFF_BYTES, is_html, starts_as_html
+from crawlctl.reading.media import SNIFF_BYTES, is_asset_type, is_html, starts_as_html
 
 _TEXTUAL = re.compile(r"^text/|[/+](?:json|xml|javascript)$")
-_NO_DOCUMENT = ("image/", "audio/", "video/", "font/", "text/css", "text/javascript")
 
 
 class Source(NamedTuple):
@@ -89,4 +88,4 @@ def source_of(body: bytes, content_type: str | None, encoding: str | None) -> So
 
 def may_be_document(content_type: str | None) -> bool:
     """Servers label documents as almost anything, so this rules out only what a page loads."""
-    return not (content_type or "").startswith(_NO_DOCUMENT)
+    return not is_asset_type(content_type)

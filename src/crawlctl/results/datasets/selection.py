@@ -79,8 +79,9 @@ class Selection:
             if isinstance(declared := parts.get("ai_use"), PageUnreadable):
                 found[row.id] = unreadable(declared)
                 continue
+            ai_use = answer.ai_use(declared)
             for use in self._request.usable_for:
-                signals = refusing_signals(answer.ai_use(declared), use)
+                signals = refusing_signals(ai_use, use)
                 if not signals and use == Use.SEARCH and row.noindex:  # known also with no body
                     signals = [Signal.NOINDEX]
                 if signals:

@@ -10,6 +10,7 @@ from crawlctl.reading.content.elements import (
     HEADINGS,
     Classes,
     class_names,
+    has_text,
     label,
     line_of,
     prepend,
@@ -38,7 +39,7 @@ def quote_admonitions(classes: Classes) -> None:
     boxes |= dict.fromkeys(box for box in named if _kinds_of(box))
     boxes |= dict.fromkeys(box for box in classes.find(_KIND) if box.tag == "details")
     for box in boxes:
-        if box.tag in _BOXES and box.find(".//h1") is None and any(map(str.strip, box.itertext())):
+        if box.tag in _BOXES and box.find(".//h1") is None and has_text(box):
             _quote(box)
 
 

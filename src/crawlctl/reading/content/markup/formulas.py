@@ -1,6 +1,7 @@
 """Each formula once, as TeX in a `<code class="tex">`, however the page has typeset it."""
 
 import re
+from itertools import islice
 
 from lxml import etree
 from lxml.etree import Element
@@ -72,7 +73,7 @@ def _from_mathml(math: Element) -> None:
     annotations = (each for each in math.iter("annotation") if "tex" in _encoding_words(each))
     source = next(map(text_of, annotations), "") or math.get("alttext") or math.get("data-latex")
     whole, is_display = math, math.get("display") == "block"
-    for ancestor in list(math.iterancestors())[:4]:
+    for ancestor in islice(math.iterancestors(), 4):
         names = ancestor.get("class", "")
         if ancestor.tag == "mjx-container" or _WRAPPER.search(names):
             whole, is_display = ancestor, is_display or "katex-display" in names

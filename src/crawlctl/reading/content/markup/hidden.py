@@ -8,6 +8,7 @@ from lxml.etree import Element
 
 from crawlctl.reading.content.elements import (
     class_names,
+    has_text,
     outermost,
     text_of,
     weight,
@@ -86,14 +87,10 @@ def unfold_sections(page: Element, by_id: Mapping[str, Element]) -> None:
             continue
         named = button.get("aria-controls")
         section = by_id.get(named) if named else button.getnext()
-        if section is not None and isinstance(section.tag, str) and _has_text(button):
+        if section is not None and isinstance(section.tag, str) and has_text(button):
             reveal(section)
-            if button.tag == "button" and _has_text(section):
+            if button.tag == "button" and has_text(section):
                 button.tag = "span"
-
-
-def _has_text(element: Element) -> bool:
-    return any(map(str.strip, element.itertext()))
 
 
 def _put_at(slot: Element, segment: Element) -> None:

@@ -8,6 +8,7 @@ from crawlctl.reading.content.elements import (
     HEADINGS,
     class_names,
     line_of,
+    link_weight,
     outermost,
     weight,
 )
@@ -50,5 +51,5 @@ def _text_before(section: Element) -> int:
     size = 0
     for element in (section, *section.iterancestors()):
         for before in element.itersiblings(preceding=True):
-            size += weight(before) - sum(map(weight, before.iter("a")))
+            size += weight(before) - link_weight(before)
     return size

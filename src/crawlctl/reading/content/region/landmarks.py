@@ -10,7 +10,15 @@ from itertools import islice
 from lxml import etree
 from lxml.etree import Element
 
-from crawlctl.reading.content.elements import DROP, HEADINGS, class_names, line_of, weight
+from crawlctl.reading.content.elements import (
+    DROP,
+    HEADINGS,
+    class_names,
+    line_of,
+    link_weight,
+    outermost,
+    weight,
+)
 from crawlctl.reading.content.markup.hidden import is_hidden
 
 MAX_WRAPPERS = 10  # each is weighed whole
@@ -79,9 +87,8 @@ def _main(page: Element) -> Element | None:
     own, whole = weight(mains[0]), weight(page)
     if own >= MIN_MAIN_SHARE * whole:
         return mains[0] if own else None
-    frame = set(page.xpath("descendant::*[self::a or self::nav or self::footer or self::aside]"))
-    outer = (each for each in frame if frame.isdisjoint(each.iterancestors()))
-    return mains[0] if own and own >= MIN_MAIN_SHARE * (whole - sum(map(weight, outer))) else None
+    frame = outermost(page.iter("a", "nav", "footer", "aside"))
+    return mains[0] if own and own >= MIN_MAIN_SHARE * (whole - sum(map(weight, frame))) else None
 
 
 def _only_article(page: Element) -> Element | None:
@@ -120,7 +127,7 @@ def _is_page(element: Element, whole: int, titles: int) -> bool:
         return True
     own, own_titles = weight(element), len(element.findall(".//h1"))
     if element.tag == "nav":
-        is_prose = own > 2 * sum(map(weight, element.iter("a")))
+        is_prose = own > 2 * link_weight(element)
         return 2 * own > whole and (is_prose or (own_titles > 0 and own == whole))
     if element.tag == "footer" or "footer" in element.get("class", "").split():
         return False
@@ -136,7 +143,7 @@ def _drop_menu(nav: Element) -> None:
         if element.tag in (*HEADINGS, "p"):
             return
         if next(element.iter(*HEADINGS, "p"), None) is None:
-            if weight(element) > 2 * sum(map(weight, element.iter("a"))):
+            if weight(element) > 2 * link_weight(element):
                 return
             element.tag = DROP
             walk.skip_subtree()

@@ -8,6 +8,7 @@ import mammoth  # type: ignore[import-untyped]
 from lxml import etree
 from lxml.etree import Element
 
+from crawlctl.reading.content.elements import has_text
 from crawlctl.reading.content.inert import inert_tree
 from crawlctl.reading.documents.errors import UnreadableDocument
 from crawlctl.reading.documents.word.equations import rewrite_equations
@@ -28,7 +29,7 @@ def word_tree(body: bytes, url: str) -> Element:
         has_pictures = any(name.startswith("word/media/") for name in package.names)
         prepared = _prepared(package)
     root = inert_tree(f"<body>{_html(prepared)}", url)
-    if not any(text.strip() for text in root.itertext()):
+    if not has_text(root):
         raise UnreadableDocument("scanned" if has_pictures else "empty")
     return root
 
