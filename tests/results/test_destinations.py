@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from crawlctl.results import destinations
 from crawlctl.results.destinations import binary_file, folder, text_file
 from crawlctl.rules.errors import CrawlctlError
 
@@ -68,3 +69,21 @@ def test_a_place_that_cannot_be_written_is_explained(tmp_path):
     expected = pytest.raises(CrawlctlError, match=r"cannot be written \(Not a directory\)")
     with expected, binary_file(tmp_path / "file" / "out"):
         pass
+
+
+@pytest.mark.parametrize("kind", ["file", "folder"])
+def test_a_signal_just_as_the_draft_is_made_leaves_nothing(tmp_path, monkeypatch, kind):
+    def stopped_open(path, mode):
+        open(path, mode).close()
+        raise SystemExit
+
+    def stopped_mkdir(path, **options):
+        os.mkdir(path)
+        raise SystemExit
+
+    monkeypatch.setattr(destinations, "open", stopped_open, raising=False)
+    monkeypatch.setattr(Path, "mkdir", stopped_mkdir)
+    destination = destinations.binary_file if kind == "file" else destinations.folder
+    with pytest.raises(SystemExit), destination(tmp_path / "out"):
+        pass
+    assert os.listdir(tmp_path) == []

@@ -83,8 +83,8 @@ def folder(path: Path) -> Iterator[Path]:
         draft = _draft_of(final)
         if final.exists() and (final.is_mount() or not os.access(final.parent, os.W_OK)):
             draft = final / draft.name
-        draft.mkdir(parents=True)
         try:
+            draft.mkdir(parents=True)
             yield draft
             if final.exists():
                 _move_files(draft, final)
@@ -102,16 +102,16 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
     if not final.parent.exists():
         final.parent.mkdir(parents=True)
     draft = _draft_of(final)
-    with open(draft, "xb") as file:
-        try:
+    try:  # from before the draft exists, since a signal may come at any moment
+        with open(draft, "xb") as file:
             if final.exists():
                 shutil.copymode(final, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
             draft.replace(final)
-        finally:
-            draft.unlink(missing_ok=True)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _draft_of(final: Path) -> Path:
