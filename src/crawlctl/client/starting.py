@@ -12,7 +12,7 @@ from crawlctl.client.servers import Servers
 from crawlctl.reading.selector_checks import check_selectors
 from crawlctl.rules.access.credentials import defines_login
 from crawlctl.rules.arguments import check_url
-from crawlctl.rules.errors import CrawlctlError
+from crawlctl.rules.errors import CrawlctlError, UsageError
 from crawlctl.rules.options import CrawlOptions, flag_of, without_default_depth
 from crawlctl.rules.requests import Spider
 from crawlctl.store.database import Database
@@ -20,14 +20,17 @@ from crawlctl.store.queue import workers
 
 _PREFIXED = re.compile(r"=\s*(?:xpath|json):")
 
-SPIDERS, LOGINS, AUDITS = "0007", "0008", "0009"  # the migrations that came with them
+# The migrations that came with them.
+SPIDERS, LOGINS, AUDITS, APPS = "0007", "0008", "0009", "0011"
 _NEW_OPTIONS = {
+    APPS: ("allow_post", "hash_routes", "scroll", "click", "offsite_assets"),
     LOGINS: (
         "login", "cookies", "auth", "client_cert", "logged_out_when", "insecure",
         "obey_rel_nofollow",
     ),
     SPIDERS: ("spider", "each", "prefer"),
 }  # fmt: skip
+_NEED_A_BROWSER = "wait_for", "allow_post", "hash_routes", "scroll", "click"
 
 
 class Feature(NamedTuple):
@@ -48,6 +51,10 @@ async def prepare(
     `stored` is the spider that `base` names, if that is an earlier crawl's.
     """
     options = base.replace(**changes)
+    for name in _NEED_A_BROWSER:
+        if getattr(options, name) and not options.render:
+            fix = "add --render always or --render auto"
+            raise UsageError(f"{flag_of(name)} needs a browser; {fix}.")
     check_selectors(options)
     options = with_certificates(options).replace(proxy=resolved(options.proxy))
     if not options.spider:

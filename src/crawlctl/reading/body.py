@@ -41,7 +41,7 @@ def read(body: Body) -> Reading:
         body.headers,
         body.content,
         user_agent=options.user_agent,
-        assets=options.assets,
+        assets=options.takes_assets,
         sitemap=body.may_be_sitemap,
         max_links=options.max_links,
         edition=options.edition,

@@ -21,17 +21,17 @@ def check_selectors(options: CrawlOptions) -> None:
         for selector in selectors:
             check_css("--logged-out-when", selector)
     if options.wait_for:
-        _check_wait_for(options.wait_for, options)
+        _check_for_browser("--wait-for", options.wait_for, "#app h1")
+    for selector in options.click:
+        _check_for_browser("--click", selector, "button.load-more")
 
 
-def _check_wait_for(selector: str, options: CrawlOptions) -> None:
+def _check_for_browser(flag: str, selector: str, example: str) -> None:
     import soupsieve
 
-    if not options.render:
-        raise UsageError("--wait-for needs a browser; add --render always or --render auto.")
     try:
         soupsieve.compile(selector)
     except (soupsieve.SelectorSyntaxError, NotImplementedError, ValueError, RecursionError):
         raise UsageError(
-            f"--wait-for {selector!r} is not a CSS selector; write it like '#app h1'."
+            f"{flag} {selector!r} is not a CSS selector; write it like '{example}'."
         ) from None

@@ -69,6 +69,7 @@ def identity_of(options: CrawlOptions) -> Identity:
         drop_params=options.drop_param,
         merge_trailing_slash=options.trailing_slash == "merge",
         keep_session_ids=options.keep_session_ids,
+        hash_routes=options.hash_routes,
     )
 
 

@@ -35,6 +35,8 @@ class Edition(IntEnum):
     # The www twin, a seed's new folder, links in heads and Markdown, past events, endless copies,
     # soft 404s, and all that is recorded for warnings and the audit.
     WHOLE_SITE = 2
+    # All that a browser would load is an asset, and the bodies of errors and redirects are kept.
+    ARCHIVES = 3
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,9 @@ class CrawlOptions:
     sitemaps: bool = option(SCOPE, False, FLAG, "Also read the sitemaps of the seeds' origins.")
     assets: bool = option(
         SCOPE, False, FLAG, "Also fetch in-scope images, scripts and style sheets."
+    )
+    offsite_assets: bool = option(
+        SCOPE, False, FLAG, "Like --assets, but from any host, such as a CDN."
     )
     check_links: bool = option(
         SCOPE, False, FLAG, "Request each off-site link once, and go no further."
@@ -248,6 +253,17 @@ class CrawlOptions:
     wait_for: str | None = option(
         BROWSER, None, text("CSS"), "With --render, read a page only once this selector matches."
     )
+    allow_post: tuple[str, ...] = option(
+        BROWSER, (), many(values.GLOB), "Send a page's own POSTs to paths that match."
+    )
+    hash_routes: bool = option(BROWSER, False, FLAG, "Crawl each #/ or #! route as a page.")
+    scroll: bool = option(BROWSER, False, FLAG, "Scroll each page until nothing new comes.")
+    click: tuple[str, ...] = option(
+        BROWSER, (), many(text("CSS")), "Click what matches until nothing new comes."
+    )
+    max_actions: int = option(
+        BROWSER, 50, count(1, 10_000), "Scrolls and clicks on one page.", adjustable=True
+    )
 
     spider: str | None = option(
         RESULTS, None, values.PATH, "A Python file that yields items and says what to follow."
@@ -282,6 +298,10 @@ class CrawlOptions:
                 is_secret = spec.secret or name == "login"  # its URL may hold a password
                 shown = "" if is_secret else f" {_as_typed(value)}"
                 raise UsageError(f"{flag_of(name)}{shown} {problem}.") from None
+
+    @property
+    def takes_assets(self) -> bool:
+        return self.assets or self.offsite_assets
 
     def replace(self, **changes: Any) -> Self:
         """A copy with these changes. An unknown name is an error that suggests the right one."""

@@ -34,6 +34,8 @@ class Sign(IntFlag):
     HASH_ROUTES = 2
     LOGIN_FORM = 4
     REFRESH_ELSEWHERE = 8  # to another site
+    POST_REFUSED = 16
+    ACTIONS_SPENT = 32
 
 
 class Reason(StrEnum):

@@ -156,6 +156,12 @@ def without_fragment(resolved: str) -> str:
     return url
 
 
+def route_of(url: str) -> str:
+    """Its fragment with the `#`, if that is a route, such as `#/guide` or `#!guide`."""
+    fragment = url.partition("#")[2]
+    return f"#{fragment}" if fragment.startswith(("/", "!")) else ""
+
+
 def decode_unreserved(text: str) -> str:
     """Undo the escapes that mean nothing: those of letters, digits and `-._~`."""
     return _UNRESERVED_ESCAPE.sub(lambda escape: chr(int(escape[0][1:], 16)), text)
@@ -173,6 +179,7 @@ class Identity:
     drop_params: tuple[str, ...] = ()  # Besides TRACKING_PARAMS; `*` is a wildcard.
     merge_trailing_slash: bool = False
     keep_session_ids: bool = False
+    hash_routes: bool = False
 
     def normalize(self, resolved: str) -> str:
         """The normal form of a resolved URL, which is also the one requested. Idempotent."""

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from crawlctl.engine.browser.cache import Entry
 from crawlctl.engine.browser.shared import SharedBrowser
@@ -29,6 +29,14 @@ MAX_HOLD_WAITED = 30.0  # seconds, for one request
 STOP_GRACE = 10.0  # seconds that a page gets to finish once it is to stop
 
 
+class Received(NamedTuple):
+    """An answer that a page got in the browser. A redirect's hops are one each."""
+
+    url: str
+    post: bytes | None  # the request's body, if it was a POST
+    response: Response
+
+
 class PageNetwork:
     def __init__(
         self,
@@ -40,6 +48,7 @@ class PageNetwork:
     ) -> None:
         """`visit` watches the page's own origin. What is learnt of any other is not stored."""
         self.site_failure: TransientFailure | None = None  # in scope, so a retry may mend it
+        self.received: list[Received] = []
         self._browser = browser
         self._sender = sender
         self._is_to_stop = is_to_stop
@@ -69,6 +78,7 @@ class PageNetwork:
             response = await self.fetch(request)
             if self._watch and not request.is_static:
                 await self._watch.check_data(request.url, response)
+            self.received.append(Received(request.url, None, response))
             return response
         except VisitError as failure:
             if isinstance(failure, TransientFailure) and self._is_in_scope(request.url):

@@ -1,9 +1,10 @@
 """The part of a visit that --render adds: from the response to the page that a browser shows."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from crawlctl.engine.browser.page_network import PageNetwork
+from crawlctl.engine.browser.page_network import PageNetwork, Received
 from crawlctl.engine.browser.shared import SharedBrowser
 from crawlctl.engine.heartbeat import Heartbeat
 from crawlctl.engine.login.watch import Watch
@@ -24,6 +25,13 @@ class Rendered(NamedTuple):
     body: Body
     reading: Reading
     lacks: str | None  # what it had to do without
+    received: Sequence[Received]
+    signs: int = 0
+
+
+class ScriptRedirect(NamedTuple):
+    target: str
+    received: Sequence[Received]
 
 
 class Renderer:
@@ -44,7 +52,7 @@ class Renderer:
         document: Document,
         observer: OriginObserver,
         watch: Watch | None,
-    ) -> Rendered | Navigation | None:
+    ) -> Rendered | ScriptRedirect | None:
         """None if the page needs no browser. Raises a VisitError, Postponed or LoggedOut."""
         crawl = self._sender.crawl
         options = crawl.options
@@ -59,7 +67,7 @@ class Renderer:
         if isinstance(capture, Navigation):
             if watch:
                 watch.check_navigation(url, capture.target)
-            return capture
+            return ScriptRedirect(capture.target, network.received)
         shown = dataclasses.replace(labelled(response, HTML, "utf-8"), body=capture.content)
         if watch:
             if capture.url != url:  # a router may show the login page without loading it
@@ -67,7 +75,7 @@ class Renderer:
             await watch.check(url, shown, may_probe=False)
         body = Body(capture.url, shown.headers, capture.content, False, options)
         reading = await self._reader.read(body, suspect=claim.crashes > 0, turn=crawl.id)
-        return Rendered(body, reading, capture.lacks)
+        return Rendered(body, reading, capture.lacks, network.received)
 
     async def _needs_browser(self, claim: Claim, response: Response, document: Document) -> bool:
         if not document.is_html or claim.kind is not UrlKind.PAGE:

@@ -1,5 +1,8 @@
 """What is stored of a URL, for each way in which its visit can end."""
 
+from collections.abc import Sequence
+
+from crawlctl.engine.browser.page_network import Received
 from crawlctl.engine.browser.renderer import Rendered
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.visit.fetch import Answer
@@ -34,7 +37,7 @@ def fetched(
     if rendered:  # the size, hash, body and heads stay those of the response
         document = rendered.reading.document
         _describe(page, options, rendered.reading)
-        page.signs &= ~Sign.SCRIPT_SHELL
+        page.signs = page.signs & ~Sign.SCRIPT_SHELL | rendered.signs
         if rendered.reading.zstd:
             page.rendered_sha256 = rendered.reading.sha256
             page.rendered_zstd = rendered.reading.zstd
@@ -49,6 +52,12 @@ def fetched(
         reason = Reason.NOT_MODIFIED
     status, charged = answer.response.status, not document.is_sitemap
     return UrlRecord(claim, Outcome.FETCHED, reason, detail, status, answer.attempt, page, charged)
+
+
+async def with_received(
+    record: UrlRecord, received: Sequence[Received], options: CrawlOptions
+) -> UrlRecord:
+    return record
 
 
 def with_items(record: UrlRecord, scraped: Scraped) -> UrlRecord:

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
-from crawlctl.engine.browser.renderer import Renderer
+from crawlctl.engine.browser.renderer import Renderer, ScriptRedirect
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.login.client import Refused
 from crawlctl.engine.login.keeper import LoginKeeper, Task
@@ -47,7 +47,6 @@ from crawlctl.rules.statuses import REDIRECT_STATUSES
 from crawlctl.rules.urls import resolve
 from crawlctl.store.database import Database
 from crawlctl.store.records import Claim, GoodUrl, UrlRecord
-from crawlctl.web.browser.tab import Navigation
 from crawlctl.web.http.client import Response
 
 STORAGE_PAUSE = 1.0  # seconds
@@ -257,8 +256,9 @@ class Visit:
             rendered = await renderer.render(
                 claim, answer.url, response, reading.document, self._observer, watch
             )
-        if isinstance(rendered, Navigation):
-            return self._redirected(answer, rendered.target, reading)
+        if isinstance(rendered, ScriptRedirect):
+            record, found = self._redirected(answer, rendered.target, reading)
+            return await records.with_received(record, rendered.received, options), found
         document = rendered.reading.document if rendered else reading.document
         nofollow = document.nofollow and not options.ignore_nofollow
         if nofollow and self._is_seed:
@@ -274,6 +274,8 @@ class Visit:
             opening=document.audit.opening if document.audit and not options.spider else None,
         )
         record = records.fetched(claim, answer, options, reading, rendered)
+        if rendered:
+            record = await records.with_received(record, rendered.received, options)
         if claim.kind is not UrlKind.PAGE or not (options.spider or options.each):
             return record, found
         shown = rendered.body if rendered else body

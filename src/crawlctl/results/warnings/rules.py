@@ -156,8 +156,9 @@ class _Judge:
             linking.pages or door.hash_seeds,
             linking.hash_route or door.hash_seed or linking.example,
         )
-        fix = "Even with --render, such an app is one page; crawl the URLs that it loads instead."
-        yield _warning(Code.HASH_ROUTES, routes, fix)
+        if not self._options.hash_routes:
+            flags = "--hash-routes" if self._options.render else "--render auto --hash-routes"
+            yield _warning(Code.HASH_ROUTES, routes, f"Crawl again with {flags}.")
 
     def selectors(self) -> Warnings:
         evidence, options = self._evidence, self._options

@@ -104,6 +104,7 @@ cookie = Table(
     required("secure", Boolean),
     Column("expires", Double),
     required("set_at", Time, NOW),
+    required("http_only", Boolean, "true"),
     # Every row passes this test. It keeps the planner from using the index to look for a domain,
     # which it would once it had seen the table with only one.
     partial("cookie_news", "crawl_id", "set_at", where="set_at > '-infinity'"),
