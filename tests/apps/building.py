@@ -27,12 +27,11 @@ def packages():
 
 
 @cache
-def bundle():
-    """The folder of the shop's scripts and style sheet."""
+def bundles():
+    """The folder of the shop's builds, `classic` and `modules`."""
     output = packages() / ".cache" / "shop"
-    flags = ["--bundle", "--minify", "--splitting", "--format=esm", "--jsx=automatic"]
-    command = [PACKAGES / ".bin/esbuild", "shop/main.jsx", *flags, f"--outdir={output}"]
-    _once("bundle", sorted((HERE / "shop").glob("*.*")), command)
+    sources = [HERE / "build.js", *sorted((HERE / "shop").glob("*.*"))]
+    _once("bundle", sources, ["node", "build.js", output])
     return output
 
 
@@ -53,4 +52,4 @@ def _once(step, sources, command):
 
 
 if __name__ == "__main__":
-    print(bundle())
+    bundles()

@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 
 from graphql import build_schema, graphql_sync
 
-from tests.apps.building import HERE, bundle, file_reply, packages
+from tests.apps.building import HERE, bundles, file_reply, packages
 from tests.support.browsing import data
 from tests.support.site import Reply, Site
 
@@ -51,19 +51,23 @@ class Shop(Site):
     `#/records/N`, from 1, shows one, and sends the mutation CountView.
 
     It queries by POST unless `by_get`. With `persisted`, it sends a hash in place of the query, and
-    the text only if the server does not know the hash yet.
+    the text only if the server does not know the hash yet. With `modules`, its scripts are ES
+    modules, which pywb's rewriting on the server breaks.
     """
 
-    def __init__(self, *args, records=RECORDS, by_get=False, persisted=False, **options):
+    def __init__(
+        self, *args, records=RECORDS, by_get=False, persisted=False, modules=False, **options
+    ):
         super().__init__(*args, **options)
         self.records = [_record(number) for number in range(1, records + 1)]
         self.operations = []  # the name of each that arrived, whether or not it ran
         self.views = Counter()  # by record id
         self._persisted = {}
         settings = json.dumps({"byGet": by_get, "persisted": persisted})
-        page = (HERE / "shop/index.html").read_text().replace("{settings}", settings)
+        loading = 'type="module"' if modules else "defer"
+        page = (HERE / "shop/index.html").read_text().format(settings=settings, loading=loading)
         self.route("/", Reply(body=page))
-        for file in bundle().iterdir():
+        for file in (bundles() / ("modules" if modules else "classic")).iterdir():
             self.route(f"/assets/{file.name}", file_reply(file))
         for record in self.records:
             self.route(record["cover"], _cover(int(record["id"])))
