@@ -7,18 +7,27 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from urllib.parse import unquote
 
 from crawlctl.results.pages import Page, posted_body
 from crawlctl.rules.admission import Candidate, UrlKind, identity_of, refusal
+from crawlctl.rules.fragments import HASH_ROUTE, split_id
 from crawlctl.rules.outcomes import FAILURES, Outcome, Reason
 from crawlctl.rules.requests import callback_of
 from crawlctl.rules.robots import Robots
 from crawlctl.rules.scope import Scope, is_in_folder, twin_url
 from crawlctl.rules.states import State, StopReason
-from crawlctl.rules.urls import origin_of, parse_typed, resolve
+from crawlctl.rules.urls import (
+    origin_of,
+    parse_typed,
+    resolve,
+    route_of,
+    target_of,
+    without_fragment,
+)
 from crawlctl.store.database import Database
 from crawlctl.store.politeness import robots
-from crawlctl.store.queries import pages, progress, seeds, spiders
+from crawlctl.store.queries import pages, progress, seeds, spiders, targets
 from crawlctl.store.queries.pages import PageRow
 from crawlctl.store.queries.spiders import SpiderOutput
 from crawlctl.store.records import CrawlRow
@@ -63,10 +72,10 @@ DeadLetter = tuple[Page, list[Attempt], Scraping]
 
 
 async def find(database: Database, crawl: CrawlRow, typed: str) -> tuple[str, PageRow | None]:
-    """A URL's normal form, and its row or None. It may lack its scheme, or be only a path."""
+    """A URL's normal form, and its row or None. It may lack its scheme, or be a path or a route."""
     typed, identity = typed.strip(), identity_of(crawl.options)
     seed = await seeds.first(database, crawl.id)
-    if is_path := typed.startswith("/") and not typed.startswith("//"):
+    if is_path := typed.startswith(("/", "#/", "#!")) and not typed.startswith("//"):
         spellings = [resolve(typed, seed) or seed]
     else:
         spellings = [parse_typed(typed)]
@@ -80,10 +89,31 @@ async def find(database: Database, crawl: CrawlRow, typed: str) -> tuple[str, Pa
             row = await pages.by_key(database, crawl.id, identity.key(twin_url(url))) or row
         if row:
             return row.url, row
+    for url in filter(route_of, urls):
+        if row := await _stored_for_route(database, crawl, url):
+            return row.url, row
     for url in urls if crawl.options.spider else ():
         if row := await pages.post_to(database, crawl.id, identity.key(url)):
             return row.url, row
     return urls[0], None
+
+
+async def _stored_for_route(database: Database, crawl: CrawlRow, url: str) -> PageRow | None:
+    """The page whose heading its `?id=` names, or else the bare URL if that is no page."""
+    key = identity_of(crawl.options).key
+    page, anchor = split_id(url)
+    row = await pages.by_key(database, crawl.id, key(page)) if anchor else None
+    if row and not anchor.isdigit() and await targets.has_id(database, row.id, unquote(anchor)):
+        return row
+    row = await pages.by_key(database, crawl.id, key(without_fragment(url)))
+    return row if row and row.kind != UrlKind.PAGE else None
+
+
+def dropped_route(crawl: CrawlRow, typed: str) -> str | None:
+    """A sentence, if the answer is about another page than the one that the user means."""
+    if crawl.options.hash_routes or not HASH_ROUTE.match(route_of(typed)):
+        return None
+    return f"{crawl.name} ran without --hash-routes, so this is the page without its route."
 
 
 async def find_failure(
@@ -106,7 +136,8 @@ async def explain(database: Database, crawl: CrawlRow, typed: str) -> Explanatio
     path = await pages.path_to(database, row.id)
     (scraping,) = await _scrapings(database, crawl, [row])
     page = Page.from_row(row)
-    return Explanation(url, _why_known(crawl, row), page, path, attempts[row.id], scraping)
+    why = " ".join(filter(None, (dropped_route(crawl, typed), _why_known(crawl, row))))
+    return Explanation(url, why, page, path, attempts[row.id], scraping)
 
 
 async def dead_letters(database: Database, crawl: CrawlRow) -> AsyncIterator[DeadLetter]:
@@ -190,6 +221,10 @@ async def _why_unknown(database: Database, crawl: CrawlRow, url: str) -> str:
     scope = Scope(options, await seeds.scope_of(database, crawl), spider)
     if twin := await pages.by_key(database, crawl.id, identity_of(options).key(twin_url(url))):
         sentence += f" {twin.url} is in the crawl."
+    if options.hash_routes and not route_of(url):
+        routed = f"{without_fragment(await seeds.first(database, crawl.id))}#{target_of(url)}"
+        if route := await pages.by_key(database, crawl.id, identity_of(options).key(routed)):
+            sentence += f" {route.url} is in the crawl."
     folders = await progress.moved_folders(database, crawl.id) if options.same_path else []
     folder = next((folder for folder in folders if is_in_folder(url, folder)), None)
     found = Candidate(url, UrlKind.PAGE, min(1, options.max_depth), folder=folder)

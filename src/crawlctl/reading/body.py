@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import zstandard
 
 from crawlctl.reading.document import Document, read_document
+from crawlctl.reading.encoding import decode_as
 from crawlctl.reading.pool.jobs import TRIVIAL_PAGE, TRIVIAL_URL
+from crawlctl.reading.route_anchors import drop_id_anchors
 from crawlctl.rules.options import CrawlOptions, Edition, with_edition
 
 DEADLINE_SECONDS = 30
@@ -46,6 +48,8 @@ def read(body: Body) -> Reading:
         max_links=options.max_links,
         edition=options.edition,
     )
+    if options.hash_routes and document.is_html:
+        drop_id_anchors(document, decode_as(body.content, document.encoding), body.url)
     fields = _fields(body, document) if options.extract and not options.each else None
     zstd = _compressor.compress(body.content) if options.keep == "body" else None
     return Reading(document, hashlib.sha256(body.content).digest(), zstd, fields)

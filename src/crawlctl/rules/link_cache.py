@@ -4,6 +4,7 @@ import re
 import sys
 from dataclasses import dataclass
 
+from crawlctl.rules.fragments import split_anchor, within_route
 from crawlctl.rules.urls import Identity, origin_of, resolve, without_fragment
 
 MAX_BYTES = 24_000_000  # then all are forgotten
@@ -28,7 +29,7 @@ class Resolved:
     seen_at_depth: int = sys.maxsize  # admission's note, which saves it a look-up in a large table
 
 
-Table = dict[str, Resolved]  # by the link as written, less its fragment
+Table = dict[str, Resolved]  # by the link as written, less its anchor
 
 
 class LinkCache:
@@ -66,12 +67,19 @@ class PageResolver:
         self.of_folder = cache.table(self._folder, encoding)
         self.of_page: dict[str, Resolved | None] = {}
 
+    def split(self, href: str) -> tuple[str, str]:
+        """A link to a page as its `bare` part, which has any route that counts, and its anchor."""
+        if self._cache.identity.hash_routes:
+            return split_anchor(within_route(href, self._base))
+        bare, _, anchor = href.partition("#")
+        return bare, anchor
+
     def find(self, href: str, bare: str) -> Resolved | None:
         """Like `resolve`, but it looks in the tables itself."""
         return self.of_origin.get(bare) or self.of_folder.get(bare) or self.resolve(href, bare)
 
     def resolve(self, href: str, bare: str) -> Resolved | None:
-        """`bare` is the link less its fragment."""
+        """`bare` is the link less its fragment, or as `split` gives it."""
         if bare and bare[-1] <= " ":  # it is trimmed only if no fragment follows
             return self._resolve(href, bare)
         if bare in self.of_page:
@@ -94,7 +102,9 @@ class PageResolver:
     def _resolve(self, href: str, bare: str) -> Resolved | None:
         if (spelling := self.spelling(href)) is None:
             return None
-        identity, spelling = self._cache.identity, spelling.partition("#")[0]
+        identity = self._cache.identity
+        if "#" not in bare:
+            spelling = spelling.partition("#")[0]
         if len(spelling) <= MAX_LINK_LENGTH and len(bare) <= MAX_LINK_LENGTH:
             url = identity.normalize(spelling)
         elif len(url := without_fragment(spelling)) <= MAX_LINK_LENGTH:

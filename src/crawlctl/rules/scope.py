@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from crawlctl.rules.access.credentials import Credentials
+from crawlctl.rules.fragments import route_in_path
 from crawlctl.rules.globs import Globs, globs_of
 from crawlctl.rules.options import CrawlOptions, Edition
 from crawlctl.rules.requests import Spider
@@ -23,7 +24,7 @@ def site_of(url: str) -> str:
 
 def folder_of(url: str) -> str:
     """What --same-path keeps to: up to the last slash, but a bare `/docs` is itself a folder."""
-    folder, _, last = path_of(url).rpartition("/")
+    folder, _, last = _page_path(url).rpartition("/")
     return f"{folder}/" if folder or not last or "." in last else f"/{last}/"
 
 
@@ -38,7 +39,12 @@ def twin_url(url: str) -> str:
 
 def is_in_folder(url: str, folder: str) -> bool:
     """`folder` is from `Scope.moved_folder`."""
-    return _place(site_of(url), path_of(url) + "/").startswith(folder)
+    return _place(site_of(url), _page_path(url) + "/").startswith(folder)
+
+
+def _page_path(url: str) -> str:
+    """A route goes on from the path, so that an app's routes lie in folders too."""
+    return path_of(route_in_path(url) if "#" in url else url)
 
 
 def _place(site: str, path: str) -> str:
@@ -91,6 +97,13 @@ class Scope:
     def covers(self, site: str) -> bool:
         return self._options.any_host or self._is_listed(site) or self._is_subdomain(site)
 
+    def keeps_route(self, url: str) -> bool:
+        """Whether a route counts in a link to this page. Not if the link is only checked."""
+        if not self._options.hash_routes:
+            return False
+        site = site_of(url)
+        return not self._options.check_links or self.covers(site) or self.is_seed_twin(site)
+
     def is_own(self, url: str) -> bool:
         """Whether it is on a site that the user has named, and so may be logged in to."""
         site = site_of(url)
@@ -112,7 +125,7 @@ class Scope:
         site = site_of(url)
         if site not in self._folders:
             site = www_twin(site)
-        path = path_of(url) + "/"
+        path = _page_path(url) + "/"
         return site not in self._folders or self._seeds.has_folder_of(site, path)
 
     def is_one_with_twin(self, site: str) -> bool:
@@ -129,9 +142,11 @@ class Scope:
 
         None if that would take in the seed's own folder, as after a redirect to the home page.
         """
+        if not self._options.hash_routes:
+            landing = landing.partition("#")[0]
         if not (self.is_whole_site and self._options.same_path) or self.within_seed_folder(landing):
             return None
-        site, path, folder = site_of(landing), path_of(landing) + "/", folder_of(landing)
+        site, path, folder = site_of(landing), _page_path(landing) + "/", folder_of(landing)
         given = (self._folders.get(site) or self._folders[www_twin(site)])[:FEW_FOLDERS]
         for name in ("/" + each.rsplit("/", 2)[1] + "/" for each in given):
             if name in path:  # from /docs/ to /en/docs/intro/, the folder is /en/docs/

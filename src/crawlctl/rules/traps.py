@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from crawlctl.rules.fragments import route_in_path
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.urls import target_of
 
@@ -46,7 +47,7 @@ def trap(
 
     With `found_on`, the page that links to it, an archive's links to past dates are let through.
     """
-    target = target_of(url)
+    target = target_of(route_in_path(url) if "#" in url else url)
     path, _, query = target.partition("?")
     if max_repeats and (
         _repeats(path.strip("/").split("/"), max_repeats)
@@ -68,7 +69,7 @@ def trap(
 
 def _is_from_archive(year: int, found_on: str, this_year: int) -> bool:
     """A calendar goes back without end from one of its pages to the next, so a year ends that."""
-    path, _, query = target_of(found_on).lower().partition("?")
+    path, _, query = target_of(route_in_path(found_on)).lower().partition("?")
     shown = [shown for shown, in_calendar in _years(path, query) if in_calendar]
     return year >= this_year - ARCHIVE_YEARS and (not shown or year in shown)
 

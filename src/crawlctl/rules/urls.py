@@ -33,6 +33,9 @@ _SESSION_SEGMENT = re.compile(
     r"/\((?:[A-Z]\([\w-]+\)){0,25}S\([a-z0-9]{24}\)(?:[A-Z]\([\w-]+\)){0,25}\)(?=/)"
 )
 
+# They stand for an app's first page, which is also the one that it shows without a route.
+EMPTY_ROUTES = frozenset(("#/", "#!", "#!/"))
+
 _UNRESERVED = frozenset(ascii_letters + digits + "-._~")
 _UNRESERVED_ESCAPE = re.compile(r"%(?:2[DdEe]|3[0-9]|[46][1-9A-Fa-f]|[57][0-9Aa]|5[Ff]|7[Ee])")
 _LOWERCASE_ESCAPES = re.compile(r"%(?:[a-f][0-9A-Fa-f]|[0-9A-F][a-f])(?:%[0-9A-Fa-f]{2})*+")
@@ -157,9 +160,14 @@ def without_fragment(resolved: str) -> str:
 
 
 def route_of(url: str) -> str:
-    """Its fragment with the `#`, if that is a route, such as `#/guide` or `#!guide`."""
+    """Its fragment with the `#`, if that is a route, such as `#/guide` or `#!guide`.
+
+    A route ends where a place in its page is named, as in `#/guide#install`.
+    """
     fragment = url.partition("#")[2]
-    return f"#{fragment}" if fragment.startswith(("/", "!")) else ""
+    if not fragment.startswith(("/", "!")):
+        return ""
+    return "#" + fragment.partition("#")[0].partition(":~:")[0]
 
 
 def decode_unreserved(text: str) -> str:
@@ -182,26 +190,46 @@ class Identity:
     hash_routes: bool = False
 
     def normalize(self, resolved: str) -> str:
-        """The normal form of a resolved URL, which is also the one requested. Idempotent."""
+        """The normal form of a resolved URL, which is requested less any route. Idempotent."""
+        if self.hash_routes and (route := route_of(resolved)):
+            return self.normalize(resolved.partition("#")[0]) + self._normal_route(route)
         url, question_mark, query = without_fragment(resolved).partition("?")
         # Next to a stray `%`, decoding could spell a new escape: `%%341` would become `%41`.
         if "%" in url and not _STRAY_PERCENT.search(url):
             url = decode_unreserved(url)
         if not self.keep_session_ids and (";" in url or "(" in url):
             url = self._without_path_session(url)
-        if not question_mark or self.drop_query:
-            return url
-        kept = [param for param in query.split("&") if not self._drops(param)]
-        return f"{url}?{'&'.join(kept)}" if any(kept) else url
+        return url + self._kept_query(query) if question_mark else url
 
     def key(self, normal: str) -> bytes:
         """A 16-byte hash that is equal for normal URLs that are one page."""
         if "%" in normal:
             normal = uppercase_escapes(normal)
-        if self.merge_trailing_slash:
-            url, question_mark, query = normal.partition("?")
-            normal = url.removesuffix("/") + question_mark + query
+        if "#" in normal:
+            url, _, fragment = normal.partition("#")
+            route = f"#{fragment}"
+            normal = self._merged(url) + ("" if route in EMPTY_ROUTES else self._merged(route))
+        elif self.merge_trailing_slash:
+            normal = self._merged(normal)
         return blake2b(normal.encode(), digest_size=16).digest()
+
+    def _merged(self, url_or_route: str) -> str:
+        if not self.merge_trailing_slash:
+            return url_or_route
+        path, question_mark, query = url_or_route.partition("?")
+        return path.removesuffix("/") + question_mark + query
+
+    def _normal_route(self, route: str) -> str:
+        path, _, query = route.partition("?")
+        if "%" in path and not _STRAY_PERCENT.search(path):
+            path = decode_unreserved(path)
+        return route_of(path + self._kept_query(query))  # decoding may have spelt `:~:`
+
+    def _kept_query(self, query: str) -> str:
+        """With its `?`, or empty."""
+        params = () if self.drop_query else query.split("&")
+        kept = [param for param in params if not self._drops(param)]
+        return f"?{'&'.join(kept)}" if any(kept) else ""
 
     def _without_path_session(self, url: str) -> str:
         path = target_of(url)

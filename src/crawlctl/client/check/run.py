@@ -116,7 +116,7 @@ class Check:
         return dataclasses.replace(findings, warnings=warnings)
 
     def _is_known(self, warning: CrawlWarning) -> bool:
-        """Only its example can be tried. Routes are an exception, as no option has them crawled."""
+        """Only its example can be tried. That of routes stands for all, as they are one app's."""
         stands_for_all = warning.count == 1 or warning.code is Code.HASH_ROUTES
         return stands_for_all and bool(warning.example and self._ignored(warning.example))
 

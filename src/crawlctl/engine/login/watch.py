@@ -14,9 +14,10 @@ from crawlctl.rules.access.credentials import (
     looks_like_login,
 )
 from crawlctl.rules.errors import PermanentFailure
+from crawlctl.rules.fragments import route_in_path
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.statuses import PERMANENT_REDIRECTS, REDIRECT_STATUSES
-from crawlctl.rules.urls import path_of, resolve
+from crawlctl.rules.urls import path_of, resolve, without_fragment
 from crawlctl.store.queries.logins import MadeLogin
 from crawlctl.web.http.client import Response
 
@@ -47,7 +48,7 @@ class Watch:
             return
         self._heed(sign)
         if not sign and response.status == 200:
-            self.good_urls.append(url)
+            self.good_urls.append(without_fragment(url))  # all routes get the same answer
             if self._applies_to(url) and _is_html(response):
                 self._weak_signs.note_good(url, lambda: self._invites(url, response))
         self._weak_signs.count_page()
@@ -97,7 +98,9 @@ class Watch:
             return False
         if selector := self._made.get("form_selector"):
             return await self.has_match([selector], url, response)
-        return _is_html(response) and login_pages.is_bare_login_form(url, response.body)
+        return _is_html(response) and login_pages.is_bare_login_form(
+            self._as_named(url), response.body
+        )
 
     async def has_match(self, selectors: list[str], url: str, response: Response) -> bool:
         if not (selectors and _is_html(response)):
@@ -139,7 +142,12 @@ class Watch:
             return Sign.LOGIN_PAGE
         if (form_url := self._made.get("form_url")) and is_same_page(target, form_url):
             return Sign.LOGIN_LIKE
-        return Sign.LOGIN_LIKE if looks_like_login(target) and not looks_like_login(url) else None
+        was_login, is_login = (looks_like_login(self._as_named(each)) for each in (url, target))
+        return Sign.LOGIN_LIKE if is_login and not was_login else None
+
+    def _as_named(self, url: str) -> str:
+        """Where routes are pages, `#/login` says as much as `/login`."""
+        return route_in_path(url) if self._crawl.options.hash_routes else url
 
     def _heed(self, sign: Sign | None) -> None:
         # One page may show several signs, such as a form and a 401 for its data.

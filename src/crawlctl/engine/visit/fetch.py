@@ -19,7 +19,7 @@ from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.requests import Post, after_redirect, post_of, request_key
 from crawlctl.rules.robots import MAX_ROBOTS_BYTES
 from crawlctl.rules.statuses import REDIRECT_STATUSES, failure_for
-from crawlctl.rules.urls import resolve, target_of, without_fragment
+from crawlctl.rules.urls import resolve, route_of, target_of, without_fragment
 from crawlctl.store.database import Database
 from crawlctl.store.records import AttemptRecord, Claim
 from crawlctl.web.http.client import Response
@@ -28,7 +28,7 @@ LONG_WAIT = 5.0  # seconds without reading, after which a server may well hang u
 
 
 class Answer(NamedTuple):
-    url: str  # the spelling that was requested last
+    url: str  # the spelling that was requested last, with any route
     response: Response  # after a 304, the stored response that it confirmed
     attempt: AttemptRecord
     redirect: str | None  # resolved
@@ -107,15 +107,18 @@ class Fetch:
         asked = [claim.url]
         while True:
             url = asked[-1]
+            sent = url.partition("#")[0]
             if robots:
-                await robots.enforce(url)
-            answer = await self._get_page(url, earlier if earlier and earlier.url == url else None)
+                await robots.enforce(sent)
+            answer = await self._get_page(url, earlier if earlier and earlier.url == sent else None)
             if not answer.redirect:
                 return answer
             request = after_redirect(claim.request, answer.response.status)
             if request_key(identity.key(identity.normalize(answer.redirect)), request) != claim.key:
                 return answer
             spelling = without_fragment(answer.redirect)
+            if identity.hash_routes:
+                spelling += route_of(answer.redirect)
             # With a new cookie, the same spelling may well get another answer.
             if asked.count(spelling) > bool(answer.response.header("set-cookie")):
                 raise PermanentFailure(Reason.REDIRECT_LOOP, "It redirects to itself, in a loop.")
@@ -136,7 +139,9 @@ class Fetch:
         if self._claim.kind is UrlKind.LINK_CHECK and self._crawl.scope.credentials.is_present:
             how["visitor"] = Visitor(None, self._crawl.options.header, uses_auth=True)
         try:
-            return await self._sender.fetch(url, self._origin, note_sending, **how)
+            return await self._sender.fetch(
+                url.partition("#")[0], self._origin, note_sending, **how
+            )
         finally:
             self.is_sending = False
 
@@ -202,9 +207,19 @@ class Fetch:
                 return await self._get_page(url, None)  # that crawl has been deleted meanwhile
             response = confirmed
         location = response.location if response.status in REDIRECT_STATUSES else None
-        redirect = None if location is None else resolve(location, url)
+        redirect = None if location is None else self._redirect_target(location, url)
         self.last_answer = Answer(url, response, attempt, redirect)
         return self.last_answer
+
+    def _redirect_target(self, location: str, url: str) -> str | None:
+        """As in browsers, a Location without a fragment keeps the route that was asked for."""
+        target = resolve(location, url)
+        if target is None or not self._crawl.identity.hash_routes:
+            return target
+        leads_to_page = self._claim.kind in (UrlKind.PAGE, UrlKind.LINK_CHECK)
+        if not (leads_to_page and self._crawl.scope.keeps_route(without_fragment(target))):
+            return target.partition("#")[0]
+        return target if "#" in target else target + route_of(url)
 
 
 def _headers_of(post: Post | None) -> list[tuple[str, str]]:

@@ -28,7 +28,7 @@ def numbering_notes(
             stored.setdefault("images", []).append((numbers[target.key], alt))
         yield
     for href, role in notes.declared:
-        if (target := page.find(href, href.partition("#")[0])) and target.key in links:
+        if (target := page.find(href, page.split(href)[0])) and target.key in links:
             is_alone = links[target.key].rel in ("canonical", "alternate")
             stored.setdefault("declared", []).append((numbers[target.key], role, is_alone))
         yield

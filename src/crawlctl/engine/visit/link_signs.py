@@ -6,6 +6,7 @@ from operator import attrgetter
 from crawlctl.reading.html import MARK
 from crawlctl.reading.links import FollowedLink, Link
 from crawlctl.rules.access.actions import is_opaque, verb_of_label
+from crawlctl.rules.fragments import HASH_ROUTE
 from crawlctl.rules.link_cache import PageResolver
 from crawlctl.rules.steps import Steps
 from crawlctl.store.database import as_json
@@ -28,11 +29,13 @@ class LinkSigns:
         for link in links:
             yield
             mark = link.rel.partition(MARK)[2]
-            # With a fragment, the text is a heading's or a script's.
-            verb = None if "#" in link.href else verb_of_label(link.text)
+            bare = resolver.split(link.href)[0] if "#" in link.href else link.href
+            # With any fragment but a route, the text is a heading's or a script's.
+            names_page = bare == link.href and ("#" not in bare or HASH_ROUTE.search(bare))
+            verb = verb_of_label(link.text) if names_page else None
             if mark in _RECORD_METHODS or not (mark or verb):
                 continue
-            if not (resolved := resolver.resolve(link.href, link.href.partition("#")[0])):
+            if not (resolved := resolver.resolve(link.href, bare)):
                 continue
             if (room := room - resolved.length) < 0:
                 return

@@ -19,6 +19,7 @@ from crawlctl.rules.admission import (
     priority_of,
     refusal,
 )
+from crawlctl.rules.fragments import without_queries
 from crawlctl.rules.link_cache import LinkCache, PageResolver
 from crawlctl.rules.options import DEFAULTS
 from crawlctl.rules.outcomes import Reason
@@ -99,7 +100,9 @@ class PageLinks:
     def admitting(self, cache: LinkCache) -> Steps[StoredLinks]:
         claim, found = self._claim, self.found
         for sitemap in found.sitemaps:
-            self._add_at_same_depth(sitemap, UrlKind.SITEMAP, 0, by_redirect=False)
+            self._add_at_same_depth(
+                sitemap.partition("#")[0], UrlKind.SITEMAP, 0, by_redirect=False
+            )
             yield
         if target := found.redirect:
             kind = UrlKind.PAGE if claim.kind is UrlKind.LINK_CHECK else claim.kind
@@ -159,14 +162,14 @@ class PageLinks:
         is_choosy = self._signs or self._crawl.options.obey_rel_nofollow
         is_plain = not (found.nofollow or self._crawl.spider or is_choosy)
         plain_kind, depth = _PAGE_LINK if is_plain else None, self._claim.depth + 1
-        room = self._max_characters
+        room, has_routes = self._max_characters, self._crawl.identity.hash_routes
         for start in range(0, len(found.links), CACHED_LINKS_IN_STEP):
             if start:
                 yield
             for link in (rest := iter(found.links[start : start + CACHED_LINKS_IN_STEP])):
                 href = link.href
                 if "#" in href:  # most such links stay within the page
-                    bare = href.partition("#")[0]
+                    bare = self._bare(link, resolver) if has_routes else href.partition("#")[0]
                     resolved = of_page.get(bare) or of_folder.get(bare) or of_origin.get(bare)
                 else:
                     bare = href
@@ -192,6 +195,13 @@ class PageLinks:
                     key = request_key(key, link.request)
                 self._keep(key, link, self._add_link(link, resolved.url, key, resolver))
                 yield
+
+    def _bare(self, link: AnyLink, resolver: PageResolver) -> str:
+        """The link less its fragment, unless that is the route of a page which may be crawled."""
+        address = link.href.partition("#")[0]
+        target = resolver.find(link.href, address) if link.kind is _PAGE_LINK else None
+        is_page = target and self._crawl.scope.keeps_route(target.url)
+        return resolver.split(link.href)[0] if is_page else address
 
     @property
     def _max_characters(self) -> int:
@@ -285,14 +295,13 @@ class PageLinks:
             return False
 
         longest = options.max_url_length + 1  # enough to show that it is too long
-        path, has_query, _ = url.partition("?")
         original = url
         if not url.endswith(href):
             spelling = (resolver.spelling(href) or url) if resolver else href
             sent, hash_mark, fragment = spelling.partition("#")
-            original = sent + hash_mark + fragment[:MAX_FRAGMENT]
+            original = url if spelling == url else sent + hash_mark + fragment[:MAX_FRAGMENT]
         # What a sitemap lists is finite, and chosen by the site's owner.
-        may_be_endless = has_query and depth > 0 and not (resolver and self.found.is_sitemap)
+        may_be_endless = "?" in url and depth > 0 and not (resolver and self.found.is_sitemap)
         reason, detail = refused or (None, None)
         DiscoveredUrl(  # by position, which takes half the time
             key,
@@ -304,7 +313,9 @@ class PageLinks:
             self._claim.id,
             reason,
             detail,
-            path if may_be_endless and is_path and options.max_query_variants else None,
+            without_queries(url)
+            if may_be_endless and is_path and options.max_query_variants
+            else None,
             priority_of(url, options, asked.priority),
             asked.request,
             self._folder,

@@ -17,7 +17,8 @@ _OF_THE_BODY = ("content-type", "content-length", "content-encoding", "transfer-
 
 class EarlierCopy:
     def __init__(self, database: Database, row: bodies.EarlierPage) -> None:
-        self.url, self.size = row.url, row.bytes
+        self.url = row.url.partition("#")[0]  # as it was sent
+        self.size = row.bytes
         self._database = database
         self._row = row
         self._headers = [(name, value) for name, value in row.head["response"]]

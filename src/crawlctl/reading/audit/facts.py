@@ -11,7 +11,7 @@ from crawlctl.reading.links import LinkNotes
 from crawlctl.reading.login_pages import is_bare_login_form
 from crawlctl.reading.markup import TagFinder, attributes, visible_text
 from crawlctl.reading.shells import looks_like_shell
-from crawlctl.rules.fragments import HASH_ROUTE
+from crawlctl.rules.fragments import HASH_ROUTE, route_in_path
 from crawlctl.rules.outcomes import Sign
 from crawlctl.rules.scope import site_of, www_twin
 from crawlctl.rules.urls import resolve
@@ -63,7 +63,7 @@ def audit_page(page: HtmlPage, text: str, url: str, base: str, refresh: str | No
     signs = Sign.SCRIPT_SHELL if is_shell else _NO_SIGN
     if route:
         signs |= Sign.HASH_ROUTES
-    if page.asks_for_password and _is_login_page(text, url, sample):
+    if page.asks_for_password and _is_login_page(text, route_in_path(url), sample):
         signs |= Sign.LOGIN_FORM
     if refresh and site_of(refresh) not in (site_of(url), www_twin(site_of(url))):
         signs |= Sign.REFRESH_ELSEWHERE

@@ -4,6 +4,7 @@ import re
 from urllib.parse import unquote
 
 from crawlctl.reading.markup import visible_text
+from crawlctl.rules.fragments import route_in_path
 from crawlctl.rules.urls import target_of
 
 MAX_TEXT = 1200  # characters, of a page whose title or heading says so
@@ -54,7 +55,7 @@ def says_not_found(title: str, heading: str, text: str, start: int, end: int) ->
 
 def is_named_for_it(url: str) -> bool:
     """Such as /404.html, or /docs/errors/not-found, which a link may well mean."""
-    return _NAMES_IT.search(unquote(target_of(url))) is not None
+    return _NAMES_IT.search(unquote(target_of(route_in_path(url)))) is not None
 
 
 def _is_label(text: str) -> bool:

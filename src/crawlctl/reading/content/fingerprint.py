@@ -21,6 +21,7 @@ def fingerprint_of(content: str, title: str, body: bytes, url: str) -> Fingerpri
     """Of its Markdown, in which a copy's relative links lead elsewhere than the original's."""
     if len(content) < SHORT:
         content = f"{title}\n{content}"
+    url = url.partition("#")[0]
     folder = url.partition("?")[0].rpartition("/")[0] + "/"
 
     def relative(target: re.Match[str]) -> str:

@@ -10,6 +10,7 @@ from lxml.etree import Element
 from crawlctl.reading.content.elements import DROP, HEADINGS, TEX, UNPRINTABLE, UNWRAP
 from crawlctl.reading.content.parsing import parse_page
 from crawlctl.reading.content.tables import dissolve_layout_tables, number_of
+from crawlctl.rules.fragments import within_route
 from crawlctl.rules.urls import resolve
 
 MAX_DEPTH = 200
@@ -54,7 +55,7 @@ def make_inert(region: Element, base: str, *, links: bool = True) -> None:
     region.tag, region.tail = "div", None
     etree.strip_tags(region, "span")  # the commonest, and so spared the loop below
     dissolve_layout_tables(region)
-    absolute = cache(partial(resolve, base=base)) if links else lambda href: None
+    absolute = cache(partial(_absolute, base)) if links else lambda href: None
     depth = 0
     for event, element in etree.iterwalk(region, events=("start", "end")):
         if event == "end":
@@ -76,6 +77,10 @@ def make_inert(region: Element, base: str, *, links: bool = True) -> None:
         if not len(link) and not (link.text or "").strip():  # it was an icon
             link.tag = UNWRAP
     etree.strip_tags(region, UNWRAP)
+
+
+def _absolute(base: str, href: str) -> str | None:
+    return resolve(within_route(href, base), base)
 
 
 def _attributes(

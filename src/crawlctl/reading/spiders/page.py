@@ -15,6 +15,7 @@ from crawlctl.reading.media import is_html
 from crawlctl.reading.spiders.follow import Follow
 from crawlctl.reading.spiders.messages import Fetched
 from crawlctl.rules.admission import is_nofollow
+from crawlctl.rules.fragments import within_route
 from crawlctl.rules.header_text import readable
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.urls import resolve
@@ -75,7 +76,8 @@ class SpiderPage:
 
     def urljoin(self, href: str) -> str:
         """The full URL of a link on the page."""
-        return urljoin(self._fetched.base or self.url, href.strip())
+        base = self._fetched.base or self.url
+        return urljoin(base, within_route(href.strip(), base))
 
     def css(self, query: str) -> "SelectorList[Selector]":
         return self._markup.css(query)
@@ -130,7 +132,7 @@ class SpiderPage:
         links = [link for link in document.links if link.kind != LinkKind.ASSET]
         if self._options.obey_rel_nofollow:
             links = [link for link in links if not is_nofollow(link.rel)]
-        hrefs = dict.fromkeys(link.href for link in links)
+        hrefs = dict.fromkeys(within_route(link.href, document.base) for link in links)
         urls = dict.fromkeys(resolve(href, document.base, document.encoding) for href in hrefs)
         return [Follow(url) for url in urls if url]
 

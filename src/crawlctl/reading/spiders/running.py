@@ -9,7 +9,10 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+from crawlctl.reading.encoding import decode_as
 from crawlctl.reading.items import storable
+from crawlctl.reading.links import FollowedLink
+from crawlctl.reading.route_anchors import has_id_anchors, may_name_ids, without_id
 from crawlctl.reading.spiders import failures
 from crawlctl.reading.spiders.loading import SpiderMistake, callback_named, load
 from crawlctl.reading.spiders.messages import Failure, Fetched, Scraped
@@ -37,7 +40,16 @@ def run_callback(
             output.take(callback_named(module, name)(SpiderPage(fetched, options)))
     except BaseException as error:  # sys.exit too
         return Scraped(name, printed=printed.take(), failure=failures.raised(error, spider.name))
-    return Scraped(name, output.items.packed(), output.links, output.is_truncated, printed.take())
+    links = _without_id_anchors(output.links, fetched) if options.hash_routes else output.links
+    return Scraped(name, output.items.packed(), links, output.is_truncated, printed.take())
+
+
+def _without_id_anchors(links: list[FollowedLink], page: Fetched) -> list[FollowedLink]:
+    if not may_name_ids(link.href for link in links):
+        return links
+    if not has_id_anchors(decode_as(page.body, page.encoding), page.url):
+        return links
+    return [link._replace(href=without_id(link.href, page.base or page.url)) for link in links]
 
 
 def check(spider: Spider, hidden_folders: Sequence[str], seconds: float) -> Failure | None:

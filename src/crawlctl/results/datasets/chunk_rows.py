@@ -14,6 +14,7 @@ from crawlctl.reading.content.chunks.sections import Chunk
 from crawlctl.reading.content.source import source_hash
 from crawlctl.reading.markdown import is_markdown
 from crawlctl.reading.pool.jobs import PageUnreadable
+from crawlctl.reading.route_anchors import has_id_anchors
 from crawlctl.reading.stored import chunks_job
 from crawlctl.results.datasets.left_out import Omission, no_content, not_a_page, unreadable
 from crawlctl.results.datasets.loading import (
@@ -31,6 +32,8 @@ from crawlctl.results.diff import Change, is_in_doubt
 from crawlctl.results.export import Export
 from crawlctl.results.formats import CHUNK_SIZE
 from crawlctl.results.pages import posted_body
+from crawlctl.rules.fragments import split_id
+from crawlctl.rules.urls import route_of, without_fragment
 from crawlctl.store.queries import pages
 from crawlctl.store.queries.pages import PageRow
 
@@ -46,6 +49,7 @@ class _Copy(NamedTuple):
     row: PageRow
     answer: Answer | None = None  # with --metadata
     omission: Omission | None = None  # if it is known to have no chunks before it is read
+    has_id_anchors: bool = False
 
 
 class _Pair(NamedTuple):
@@ -127,7 +131,7 @@ def _rows(copy: _Copy, parts: Parts, side: str) -> list[Row] | Omission:
         "title": copy.row.title or found.title,
         "metadata": copy.answer and copy.answer.metadata(declared),
     }
-    return [shared | _chunk_fields(shared, chunk) for chunk in found.content]
+    return [shared | _chunk_fields(shared, chunk, copy.has_id_anchors) for chunk in found.content]
 
 
 def _page_fields(row: PageRow) -> Row:
@@ -141,11 +145,21 @@ def _page_fields(row: PageRow) -> Row:
     }
 
 
-def _chunk_fields(page: Row, chunk: Chunk) -> Row:
-    fragment = f"page={chunk.page}" if chunk.page else quote(chunk.anchor or "", _IN_FRAGMENT)
+def _chunk_url(url: str, chunk: Chunk, as_id: bool) -> str:
+    if chunk.page:
+        return f"{without_fragment(url)}#page={chunk.page}"
+    if not chunk.anchor:
+        return url
+    if not as_id:
+        return f"{url}#{quote(chunk.anchor, _IN_FRAGMENT)}"
+    route = split_id(route_of(url))[0] or "#/"
+    return f"{without_fragment(url)}{route}{'&' if '?' in route else '?'}id={quote(chunk.anchor)}"
+
+
+def _chunk_fields(page: Row, chunk: Chunk, as_id: bool) -> Row:
     return {
         "id": page["id"] + chunk.key,
-        "url": f"{page['url']}#{fragment}" if fragment else page["url"],
+        "url": _chunk_url(page["url"], chunk, as_id),
         "headings": list(chunk.headings),
         "page": chunk.page,
         "text": chunk.text,
@@ -232,5 +246,7 @@ async def _copies(
             jobs[f"{side} metadata"] = answer.metadata_job(source)
         if side == "new":
             jobs |= export.selectors.jobs(source)
-        copies.append((_Copy(row, answer), jobs))
+        may_be_app = selection.crawl.options.hash_routes and source.is_html
+        by_id = may_be_app and has_id_anchors(source.text, row.answered_url)
+        copies.append((_Copy(row, answer, has_id_anchors=by_id), jobs))
     return copies

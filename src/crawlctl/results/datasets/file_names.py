@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from crawlctl.rules.fragments import route_in_path, without_empty_route
+
 MAX_FOLDERS = 6
 MAX_NAME_BYTES = 60
 
@@ -18,7 +20,8 @@ def file_name(url: str, post: str | None = None) -> Path:
     The hash sets apart the URLs that read alike. No folder below the host's has a dot in its
     name, so none can take a file's.
     """
-    parts = urlsplit(url)
+    url = without_empty_route(url)  # either spelling may be the one that a crawl meets first
+    parts = urlsplit(route_in_path(url))
     *folders, name = parts.path.split("/")
     host = _safe(parts.netloc, keep=".")
     stem = _safe(f"{_PAGE_EXTENSION.sub('', name) or 'index'}-{parts.query}")

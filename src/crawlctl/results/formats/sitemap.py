@@ -17,6 +17,7 @@ from crawlctl.results.destinations import is_stream, text_file
 from crawlctl.results.export import Export
 from crawlctl.rules.admission import UrlKind, identity_of
 from crawlctl.rules.errors import UsageError
+from crawlctl.rules.fragments import without_empty_route
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.requests import post_of
 from crawlctl.rules.scope import twin_url
@@ -39,7 +40,7 @@ async def write(export: Export) -> str:
         export.on_message("With --keep status, noindex and canonical URLs are not known.")
     origins: set[str] = set()
     parts: list[str] = []
-    count = in_part = 0
+    count = in_part = routes = 0
     # Whether a part is the only one shows when it is full, so it waits in a spool till then.
     with text_file(output) as file, ExitStack() as drafts, TemporaryFile() as spool:
 
@@ -57,7 +58,7 @@ async def write(export: Export) -> str:
                 finish_part()
                 in_part = 0
             spool.write(entry)
-            count, in_part = count + 1, in_part + 1
+            count, in_part, routes = count + 1, in_part + 1, routes + ("#" in url)
         if parts:
             finish_part()
             _write_index(parts, file)
@@ -65,6 +66,10 @@ async def write(export: Export) -> str:
             _write_urls(spool, file)
     if len(origins) > 1:
         export.on_message("It lists several origins; search engines expect a sitemap for each.")
+    if routes:
+        export.on_message(
+            f"It lists {plural(routes, 'route')}; search engines pass over what follows a #."
+        )
     return plural(count, "URL") + (f" in {len(parts)} sitemaps with an index" if parts else "")
 
 
@@ -78,7 +83,7 @@ async def _entries(export: Export) -> AsyncIterator[tuple[str, bytes]]:
             elif (listed := await _url_to_list(export, row, identity)) is None:
                 reason = "naming another URL as canonical"
                 export.left_out.add(row.url, Omission(reason, row.canonical))
-            elif len(location := _as_uri(listed)) > MAX_URL_LENGTH:
+            elif len(location := _as_uri(without_empty_route(listed))) > MAX_URL_LENGTH:
                 export.left_out.add(row.url, Omission("too long for a sitemap"))
             else:
                 entry = f"<url><loc>{escape(location)}</loc>{_lastmod(heads.get(row.id))}</url>\n"
@@ -113,7 +118,7 @@ async def _url_to_list(export: Export, row: PageRow, identity: Identity) -> str 
 def _as_uri(url: str) -> str:
     """Browsers leave some characters as they are that RFC 3986 does not allow."""
     origin = origin_of(url)
-    return origin + quote(url[len(origin) :], safe="%/?:@!$&'()*+,;=")
+    return origin + quote(url[len(origin) :], safe="%/?#:@!$&'()*+,;=")
 
 
 def _lastmod(head: StoredHeads | None) -> str:

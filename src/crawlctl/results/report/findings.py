@@ -122,7 +122,7 @@ async def read_findings(
             is_kept=is_kept,
             folder_origin=options.folder_origin,
             checked_links=options.check_links or options.any_host,
-            checked_assets=options.assets,
+            checked_assets=options.takes_assets,
             warnings=await read_warnings(connection, crawl, is_kept=is_kept),
             **now._asdict(),
             **found,

@@ -66,7 +66,7 @@ class Fragments:
         resolver = PageResolver(self._cache, notes.get("base", page.url), "utf-8")
         missed: dict[tuple[bytes, str], str] = {}
         for href, text in notes.get("fragments", {}).items():
-            bare, _, fragment = href.partition("#")
+            bare, fragment = resolver.split(href)
             if (target := resolver.find(href, bare)) is None:
                 continue
             ids = ids_of.get(self._final.get(target.key, target.key))

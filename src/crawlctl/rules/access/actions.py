@@ -13,6 +13,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, unquote_plus
 
 from crawlctl.rules.access import action_words as known
+from crawlctl.rules.fragments import route_in_path
 from crawlctl.rules.urls import target_of
 
 MAX_NAME = 60  # characters; a longer name is a title or data
@@ -80,7 +81,12 @@ class _Query(NamedTuple):
 
 def action_in(url: str) -> str | None:
     """The sign that a resolved URL names an action, if it has one."""
-    path, _, query = target_of(url).partition("?")
+    sign = _action_in(target_of(url))
+    return sign or (_action_in(target_of(route_in_path(url))) if "#" in url else None)
+
+
+def _action_in(target: str) -> str | None:
+    path, _, query = target.partition("?")
     parameters = _parameters(query)
     has_id = any(value and _ID_PARAMETER.search(name) for name, value in parameters)
     names_page = any(name in ("page", "u") for name, _ in parameters)
@@ -98,7 +104,7 @@ def action_in(url: str) -> str | None:
 
 def token_in(url: str) -> str | None:
     """Applications put a CSRF token in a link only if it changes something."""
-    path, _, query = target_of(url).partition("?")
+    path, _, query = target_of(route_in_path(url)).partition("?")
     if not query or path.rpartition(".")[2].lower() in known.ASSETS:
         return None
     for name, value in _parameters(query):
@@ -119,7 +125,7 @@ def verb_of_label(text: str) -> str | None:
 
 def is_opaque(url: str, verb: str) -> bool:
     """Whether a link's text is all there is to go by. If not, the text is the title of a page."""
-    target = target_of(url)
+    target = target_of(route_in_path(url))
     path, _, query = target.partition("?")
     names = _names(path)
     if not query and (not names or names[-1].extension in known.PAGES | known.FILES):

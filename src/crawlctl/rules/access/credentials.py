@@ -7,10 +7,11 @@ from functools import cached_property, lru_cache
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes
 
 from crawlctl.rules.errors import UsageError
+from crawlctl.rules.fragments import route_in_path, route_target
 from crawlctl.rules.globs import matches
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.requests import LOGIN_FUNCTION, Spider
-from crawlctl.rules.urls import origin_of, target_of, userinfo_of, without_fragment
+from crawlctl.rules.urls import origin_of, route_of, target_of, userinfo_of, without_fragment
 
 MAX_AUTH_ORIGINS = 1000
 
@@ -67,7 +68,7 @@ class Credentials:
     def is_login_page(self, url: str) -> bool:
         """Not where --login names an ordinary page, which has the form only for strangers."""
         login = self._options.login
-        return bool(login and is_same_page(url, login) and looks_like_login(url))
+        return bool(login and is_same_page(url, login) and looks_like_login(route_in_path(url)))
 
     def password_for(self, url: str, *, is_trusted: bool) -> Password | None:
         """One for an origin goes up from http to https, never down. `is_trusted` gets any other."""
@@ -124,6 +125,9 @@ def is_logout_target(url: str, options: CrawlOptions) -> bool:
     spellings = [
         text for each in urls for text in (each, unquote(target_of(each)), target_of(each))
     ]
+    if options.hash_routes and (route := route_of(url)):
+        routed = target_of(url) + route, route_target(url)
+        spellings += [text for each in routed for text in (each, each.partition("?")[0])]
     return any(matches(glob, text) for glob in options.logged_out_when for text in spellings)
 
 

@@ -15,6 +15,7 @@ from sqlalchemy import (
     and_,
     any_,
     func,
+    or_,
     select,
 )
 from sqlalchemy.dialects.postgresql import aggregate_order_by
@@ -45,6 +46,10 @@ def _is_indexable(answer: FromClause) -> ColumnElement[bool]:
 def _name(answer: FromClause) -> ColumnElement[str]:
     # Comparing bytes is far quicker than comparing by the database's locale.
     return func.coalesce(answer.c.canonical, answer.c.final_url, url.c.url).collate("C")
+
+
+def _shown_hash(answer: FromClause) -> ColumnElement[bytes]:
+    return func.coalesce(answer.c.rendered_sha256, answer.c.sha256)
 
 
 class UnlabelledPage(NamedTuple):
@@ -109,7 +114,9 @@ def _duplicates(
 @query(Duplicates)
 def _same_body() -> AnySelect:
     answer = answer_row()
-    return _duplicates(answer, answer.c.sha256, answer.c.title).where(url.c.bytes > 0)
+    # All of an app's routes get the same response, so only what they show can be compared.
+    is_known = or_(answer.c.rendered_sha256.is_not(None), func.strpos(url.c.url, "#") == 0)
+    return _duplicates(answer, _shown_hash(answer), answer.c.title).where(url.c.bytes > 0, is_known)
 
 
 async def same_body(
@@ -123,7 +130,7 @@ def _same_label(label: Label) -> AnySelect:
     return (
         _duplicates(answer, answer.c[label].collate("C"), answer.c[label])
         .where(_is_html(answer), answer.c[label] != "")
-        .having(func.count(answer.c.sha256.distinct()) > 1)
+        .having(func.count(_shown_hash(answer).distinct()) > 1)
     )
 
 
@@ -173,7 +180,7 @@ class Sketched(NamedTuple):
 @query(Sketched)
 def _sketched() -> AnySelect:
     answer = answer_row()
-    body = func.encode(func.coalesce(answer.c.rendered_sha256, answer.c.sha256), "hex")
+    body = func.encode(_shown_hash(answer), "hex")
     hashes = (
         func.hashtextextended(value, 0, type_=BigInteger).label(name)
         for name, value in (("body", body), ("name", _name(answer)))

@@ -5,15 +5,27 @@ from contextlib import AbstractAsyncContextManager
 from itertools import islice
 from typing import NamedTuple
 
-from sqlalchemy import ARRAY, LargeBinary, Text, and_, case, cast, func, or_, select, true
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    LargeBinary,
+    Text,
+    and_,
+    case,
+    cast,
+    func,
+    or_,
+    select,
+    true,
+)
 
 from crawlctl.reading.media import HTML, XHTML
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.outcomes import Outcome, Reason
-from crawlctl.store.database import Connection
+from crawlctl.store.database import Connection, Database
 from crawlctl.store.expressions import CRAWL, ENDED, row_of, value_of
 from crawlctl.store.queries.links import LINKS_AT_ONCE, ROWS_AT_ONCE, WAS_FETCHED
-from crawlctl.store.query import AnySelect, param, query
+from crawlctl.store.query import AnySelect, param, query, scalar
 from crawlctl.store.schema.tables import page, url
 
 
@@ -61,6 +73,16 @@ def page_ids(
     connection: Connection, crawl_id: int
 ) -> AbstractAsyncContextManager[AsyncIterable[PageIds]]:
     return _page_ids.stream(connection, at_once=ROWS_AT_ONCE, binary=True, crawl=crawl_id)
+
+
+@scalar(str)
+def _ids_of() -> AnySelect:
+    return select(func.coalesce(page.c.ids, "")).where(page.c.url_id == param("url", BigInteger))
+
+
+async def has_id(database: Database, url_id: int, name: str) -> bool:
+    """Whether a page has an element with this id."""
+    return name in (await _ids_of.first(database, url=url_id) or "").split("\n")
 
 
 class KnownUrl(NamedTuple):

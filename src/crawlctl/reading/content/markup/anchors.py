@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from lxml.etree import Element
 
 from crawlctl.reading.content.elements import DROP, HEADINGS, line_of
+from crawlctl.rules.fragments import split_anchor, split_id
 
 MAX_ENCLOSING = 5  # between a heading and its section
 
@@ -31,7 +32,7 @@ def _names(heading: Element) -> Iterator[str | None]:
     links = list(islice(heading.iter("a"), 5))
     for link in links:
         if (href := link.get("href", "")).startswith("#") and _is_permalink(link):
-            yield unquote(href[1:])
+            yield unquote(split_id(href)[1] or split_anchor(href)[1])
     yield from (link.get("id") or link.get("name") for link in links if not link.get("href"))
     opening = heading
     for _ in range(MAX_ENCLOSING):
