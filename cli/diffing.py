@@ -56,7 +56,7 @@ async def diff(
     One that NEW may only have missed, through a budget, a cancel or an outage, is unknown and
     never removed.
     """
-    from crawlctl.client.explaining import find
+    from crawlctl.client.explaining import dropped_route, find
     from crawlctl.reading.pool.pool import Pool
     from crawlctl.results.datasets.selectors import ContentSelectors
     from crawlctl.results.diff import Comparison
@@ -95,6 +95,8 @@ async def diff(
         # A URL means its GET, if either crawl made one.
         if (page := min(known, key=lambda row: bool(post_of(row.request)), default=None)) is None:
             raise UsageError(f"Neither crawl has {found[0][0]}; `crawlctl why` says why.")
+        if note := dropped_route(rows[1], url):
+            say(note)
     unread, selectors = UnreadPages(say), ContentSelectors(options)
     async with snapshot(database) as connection, Pool() as pool:
         comparison = Comparison(connection, rows[0], rows[1], pool, unread, how, selectors)

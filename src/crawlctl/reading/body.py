@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import zstandard
 
+from crawlctl.reading.docsify import docsify_of
 from crawlctl.reading.document import Document, read_document
 from crawlctl.reading.encoding import decode_as
 from crawlctl.reading.pool.jobs import TRIVIAL_PAGE, TRIVIAL_URL
-from crawlctl.reading.route_anchors import drop_id_anchors
 from crawlctl.rules.options import CrawlOptions, Edition, with_edition
 
 DEADLINE_SECONDS = 30
@@ -49,7 +49,9 @@ def read(body: Body) -> Reading:
         edition=options.edition,
     )
     if options.hash_routes and document.is_html:
-        drop_id_anchors(document, decode_as(body.content, document.encoding), body.url)
+        html = decode_as(body.content, document.encoding)
+        if app := docsify_of(html, body.url, document.base):
+            app.rewrite_links(document)
     fields = _fields(body, document) if options.extract and not options.each else None
     zstd = _compressor.compress(body.content) if options.keep == "body" else None
     return Reading(document, hashlib.sha256(body.content).digest(), zstd, fields)

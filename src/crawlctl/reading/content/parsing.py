@@ -63,7 +63,7 @@ def _parsed_with_selectors(
 
 def _base(root: Element, url: str) -> str:
     element = root.find(".//base[@href]")
-    href = "" if element is None else element.get("href", "")
+    href = None if element is None else element.get("href")
     return declared_url(href, url) or url
 
 

@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+from crawlctl.reading.docsify import docsify_of
 from crawlctl.reading.encoding import decode_as
 from crawlctl.reading.items import storable
 from crawlctl.reading.links import FollowedLink
-from crawlctl.reading.route_anchors import has_id_anchors, may_name_ids, without_id
+from crawlctl.reading.media import is_html
 from crawlctl.reading.spiders import failures
 from crawlctl.reading.spiders.loading import SpiderMistake, callback_named, load
 from crawlctl.reading.spiders.messages import Failure, Fetched, Scraped
@@ -40,16 +41,15 @@ def run_callback(
             output.take(callback_named(module, name)(SpiderPage(fetched, options)))
     except BaseException as error:  # sys.exit too
         return Scraped(name, printed=printed.take(), failure=failures.raised(error, spider.name))
-    links = _without_id_anchors(output.links, fetched) if options.hash_routes else output.links
+    links = _by_plain_routes(output.links, fetched) if options.hash_routes else output.links
     return Scraped(name, output.items.packed(), links, output.is_truncated, printed.take())
 
 
-def _without_id_anchors(links: list[FollowedLink], page: Fetched) -> list[FollowedLink]:
-    if not may_name_ids(link.href for link in links):
+def _by_plain_routes(links: list[FollowedLink], page: Fetched) -> list[FollowedLink]:
+    if not (links and is_html(page.media_type, page.body)):
         return links
-    if not has_id_anchors(decode_as(page.body, page.encoding), page.url):
-        return links
-    return [link._replace(href=without_id(link.href, page.base or page.url)) for link in links]
+    app = docsify_of(decode_as(page.body, page.encoding), page.url, page.base or page.url)
+    return [link._replace(href=app.page_of(link.href)) for link in links] if app else links
 
 
 def check(spider: Spider, hidden_folders: Sequence[str], seconds: float) -> Failure | None:

@@ -12,9 +12,9 @@ from urllib.parse import quote
 
 from crawlctl.reading.content.chunks.sections import Chunk
 from crawlctl.reading.content.source import source_hash
+from crawlctl.reading.docsify import docsify_of
 from crawlctl.reading.markdown import is_markdown
 from crawlctl.reading.pool.jobs import PageUnreadable
-from crawlctl.reading.route_anchors import has_id_anchors
 from crawlctl.reading.stored import chunks_job
 from crawlctl.results.datasets.left_out import Omission, no_content, not_a_page, unreadable
 from crawlctl.results.datasets.loading import (
@@ -49,7 +49,7 @@ class _Copy(NamedTuple):
     row: PageRow
     answer: Answer | None = None  # with --metadata
     omission: Omission | None = None  # if it is known to have no chunks before it is read
-    has_id_anchors: bool = False
+    is_docsify: bool = False  # which names a heading by `?id=`
 
 
 class _Pair(NamedTuple):
@@ -131,7 +131,7 @@ def _rows(copy: _Copy, parts: Parts, side: str) -> list[Row] | Omission:
         "title": copy.row.title or found.title,
         "metadata": copy.answer and copy.answer.metadata(declared),
     }
-    return [shared | _chunk_fields(shared, chunk, copy.has_id_anchors) for chunk in found.content]
+    return [shared | _chunk_fields(shared, chunk, copy.is_docsify) for chunk in found.content]
 
 
 def _page_fields(row: PageRow) -> Row:
@@ -247,6 +247,6 @@ async def _copies(
         if side == "new":
             jobs |= export.selectors.jobs(source)
         may_be_app = selection.crawl.options.hash_routes and source.is_html
-        by_id = may_be_app and has_id_anchors(source.text, row.answered_url)
-        copies.append((_Copy(row, answer, has_id_anchors=by_id), jobs))
+        app = may_be_app and docsify_of(source.text, row.answered_url, row.answered_url)
+        copies.append((_Copy(row, answer, is_docsify=bool(app)), jobs))
     return copies
