@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from bench import BenchError, Unavailable, machine, printing
-from bench.contenders import CONTENDERS, CRAWLCTL, is_installed
+from bench.contenders import CONTENDERS, CRAWLCTL, EVERYONE, is_installed
 from bench.plan import Plan
 from bench.results import Result
 from bench.scenarios import SCENARIOS, WITH_PEERS
@@ -70,12 +70,12 @@ def parse_arguments() -> argparse.Namespace:
     add("scenarios", nargs="*", metavar="SCENARIO", help="default: all")
     add("--scale", type=float, default=1.0, metavar="F", help="multiply pages, origins and windows")
     add("--runs", type=int, default=1, metavar="N", help="repeat each scenario and give medians")
-    add("--only", default=",".join(CONTENDERS), metavar="A,B", help="default: %(default)s")
+    add("--only", default=",".join(EVERYONE), metavar="A,B", help="default: %(default)s")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     arguments = parser.parse_args()
     arguments.only = list(dict.fromkeys(arguments.only.split(",")))
 
-    for given, known in ((arguments.scenarios, SCENARIOS), (arguments.only, CONTENDERS)):
+    for given, known in ((arguments.scenarios, SCENARIOS), (arguments.only, EVERYONE)):
         if unknown := [name for name in given if name not in known]:
             parser.error(f"{unknown[0]!r} is not one of {', '.join(known)}")
     if not 0 < arguments.scale < math.inf or arguments.runs < 1:
@@ -85,8 +85,9 @@ def parse_arguments() -> argparse.Namespace:
     if sys.platform != "linux":
         parser.error("the benchmark needs Linux")
     missing = [name for name in arguments.only if not is_installed(name)]
-    if missing and WITH_PEERS.keys() & set(arguments.scenarios or SCENARIOS):
-        parser.error(f"{missing[0]} is not installed: use `uv run --group bench`, or --only")
+    needed = [name for name in missing if name in CONTENDERS]  # `rendering` skips by itself
+    if needed and (WITH_PEERS.keys() - {"rendering"}) & set(arguments.scenarios or SCENARIOS):
+        parser.error(f"{needed[0]} is not installed: use `uv run --group bench`, or --only")
     arguments.only = [name for name in arguments.only if name not in missing]
     return arguments
 

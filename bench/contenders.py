@@ -11,12 +11,14 @@ from bench.measuring import COMMAND, NGINX, Usage, metered
 from bench.peers import CONNECTIONS
 from bench.processes import Finished, run
 from bench.results import Measurement
-from bench.sites import Site, chain_site
+from bench.sites import ASSETS, Site, chain_site
 from bench.stack import Stack, fresh_stack
 
 CRAWLCTL, CEILING = "crawlctl", "ceiling"
 SCRAPY_TUNED, SCRAPY, CRAWLEE = "scrapy-tuned", "scrapy", "crawlee"
 CONTENDERS = (CRAWLCTL, SCRAPY_TUNED, SCRAPY, CRAWLEE, CEILING)
+PLAYWRIGHT, PLAYWRIGHT_SELECTOR = "playwright", "playwright-selector"
+EVERYONE = (*CONTENDERS, PLAYWRIGHT, PLAYWRIGHT_SELECTOR)  # these two only render
 CRAWL = "measured"
 
 _MODULES = {
@@ -25,7 +27,13 @@ _MODULES = {
     CRAWLEE: "crawlee_parsel",
     CEILING: "ceiling",
 }
-PACKAGES = {SCRAPY_TUNED: "scrapy", SCRAPY: "scrapy", CRAWLEE: "crawlee"}
+PACKAGES = {
+    SCRAPY_TUNED: "scrapy",
+    SCRAPY: "scrapy",
+    CRAWLEE: "crawlee",
+    PLAYWRIGHT: "playwright",
+    PLAYWRIGHT_SELECTOR: "playwright",
+}
 
 
 def is_installed(contender: str) -> bool:
@@ -61,9 +69,9 @@ def crawl_on(
     """crawlctl's crawl, and the requests that the server saw."""
     before = storage.table_sizes(stack.database_url)
     with nginx.serve(site.root) as server:
-        start = ["start", server.url(site.seed), "--name", CRAWL, *flags]
+        start = ["start", server.url(site.seed), "--name", CRAWL, "--delay", "0"]
         with metered({**stack.pids, NGINX: [server.pid]}) as usage:
-            command = stack.run(*start, "--delay", "0", "--per-origin", str(CONNECTIONS))
+            command = stack.run(*start, "--per-origin", str(CONNECTIONS), *flags)
         measurement, hits = _judged(label, site, server, command, usage), server.hits()
     measurement.stored.update(storage.growth(before, storage.table_sizes(stack.database_url)))
     served = sum(status == 200 for status in site.pages.values())
@@ -77,7 +85,9 @@ def _judged(
 ) -> Measurement:
     usage.cpu_seconds[COMMAND] = command.cpu_seconds
     usage.peak_bytes[COMMAND] = command.peak_bytes
-    pages = judge.pages_among(server.hits())
-    expected = {server.url(path): status for path, status in site.pages.items()}
-    faults = judge.page_faults(pages, expected, whole=True)
-    return Measurement(label, len(pages), command.seconds, usage, faults)
+    hits = [hit for hit in judge.pages_among(server.hits()) if not hit.path.startswith(ASSETS)]
+    statuses = {**site.pages, **dict.fromkeys(site.data, 200)}
+    expected = {server.url(path): status for path, status in statuses.items()}
+    faults = judge.page_faults(hits, expected, whole=True)
+    pages = sum(hit.path not in site.data for hit in hits)
+    return Measurement(label, pages, command.seconds, usage, faults)

@@ -1,7 +1,7 @@
 """The CPU time and memory of running processes."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Self
@@ -11,6 +11,7 @@ import psutil
 from bench import BenchError
 
 SAMPLE_SECONDS = 0.05
+TREE_SAMPLE_SECONDS = 1  # the kernel walks all of a process's pages to give its PSS
 
 WORKER, POSTGRES, TEMPORAL, COMMAND, NGINX = "worker", "postgres", "temporal", "command", "nginx"
 
@@ -59,6 +60,47 @@ class FamilyWatch(MemoryWatch):
 
     def _size(self, process: psutil.Process) -> int:
         return _memory_with_children([process.pid])
+
+
+class TreeWatch:
+    """Samples whole process trees, such as a browser's, whose members come and go."""
+
+    def __init__(self, roots: Callable[[], Sequence[int]]) -> None:
+        self.sizes: list[int] = []  # proportional set sizes, in order of time
+        self.cpu_seconds = 0.0  # since the trees' start
+        self._roots = roots
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._watch)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._done.set()
+        self._thread.join()
+
+    def _watch(self) -> None:
+        while not self._done.is_set():
+            with suppress(BenchError, psutil.NoSuchProcess):  # a root has just ended
+                if size := proportional_size(roots := self._roots()):
+                    self.sizes.append(size)
+                    self.cpu_seconds = max(self.cpu_seconds, cpu_seconds(roots))
+            self._done.wait(TREE_SAMPLE_SECONDS if self.sizes else SAMPLE_SECONDS)
+
+
+def own_children(*, but: str) -> list[int]:
+    """Those of this process, less the program of that name."""
+    return [child.pid for child in psutil.Process().children() if child.name() != but]
+
+
+def proportional_size(pids: Iterable[int]) -> int:
+    """The PSS of these processes and their children, in which a shared page is shared out."""
+    total = 0
+    for process in _with_children(pids):
+        with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+            total += process.memory_full_info().pss
+    return total
 
 
 @contextmanager

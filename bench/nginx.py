@@ -13,7 +13,7 @@ from pathlib import Path
 from bench import BenchError, Unavailable
 from bench.judge import LOG_FORMAT, Hit, parse_log
 from bench.processes import background, wait_until
-from bench.sites import OWN_URL
+from bench.sites import ASSETS, OWN_URL
 
 LOOPBACK = "127.0.0.1"
 HANGING = "hanging"  # a host whose name starts so answers robots.txt and nothing else
@@ -30,7 +30,7 @@ master_process off;
 pid nginx.pid;
 events {{ worker_connections 8192; }}
 http {{
-    types {{ text/html html; }}
+    types {{ text/html html; text/css css; text/javascript js; application/json json; }}
     default_type text/plain;
     log_format judged '{log_format}';
     access_log access.log judged;
@@ -49,6 +49,7 @@ http {{
         listen {address} backlog=4096;
         root "{root}";
         location = /robots.txt {{ return 200 "User-agent: *\\nDisallow: /private/\\n"; }}
+        location {assets} {{ expires 1y; charset utf-8; }}
         location ~ [.]gz$ {{ default_type text/html; add_header Content-Encoding gzip; }}
         {locations}
     }}
@@ -151,6 +152,7 @@ def serve(
                 log_format=LOG_FORMAT,
                 address=f"{LOOPBACK}:{port}",
                 root=root,
+                assets=ASSETS,
                 locations=locations,
             )
         )

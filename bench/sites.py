@@ -19,6 +19,7 @@ MENU_LINKS = 20  # the same on every page
 CHILDREN = 5  # these links form a tree, so every page can be reached
 PRODUCTS = 20  # on a page of the catalogue
 OWN_URL = "@@url@@"  # nginx fills it in where origins share files, so that no two bodies are equal
+ASSETS = "/assets/"  # a browser may ask for these any number of times
 
 DEBIAN_DOCS = {
     "postgresql-doc-15": Path("/usr/share/doc/postgresql-doc-15/html"),
@@ -33,6 +34,7 @@ class Site:
     root: Path
     seed: str
     pages: Mapping[str, int]  # the status of each path that links lead to from the seed
+    data: frozenset[str] = frozenset()  # the paths that its scripts ask for, each once
 
 
 def path_of(number: int) -> str:
@@ -71,7 +73,7 @@ def catalogue(folder: Path, pages: int) -> Site:
         return [path_of(n % pages) for n in (0, number - 1, number + 1, *children)]
 
     def products(number: int, chance: random.Random) -> str:
-        words, _ = _language()
+        words, _ = language()
         rows = (
             f'<li class="product" id="{sku}"><h2>{" ".join(chance.choices(words, k=3))}</h2>'
             f'<span class="price">{chance.uniform(1, 500):.2f}</span></li>\n'
@@ -117,7 +119,7 @@ def _write(
 
 
 def _page(number: int, hrefs: Sequence[str], opening: str, chance: random.Random) -> str:
-    words, sentences = _language()
+    words, sentences = language()
     items = "".join(
         f'<li class="entry"><a href="{href}">{" ".join(chance.choices(words, k=2))}</a></li>\n'
         for href in hrefs
@@ -137,7 +139,7 @@ def _page(number: int, hrefs: Sequence[str], opening: str, chance: random.Random
 
 
 @cache
-def _language() -> tuple[list[str], list[str]]:
+def language() -> tuple[list[str], list[str]]:
     """Words with Zipf's frequencies, so that pages compress about as well as prose does."""
     chance = random.Random(0)
     syllables = [first + second for first in "bdfghklmnprstvw" for second in "aeiou"]

@@ -1,3 +1,4 @@
-"""The other contenders. Each is a program that crawls one origin and keeps no page."""
+"""The other contenders. Each is a program that crawls one origin."""
 
 CONNECTIONS = 16
+TABS = 4

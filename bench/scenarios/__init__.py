@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bench.plan import Plan
 from bench.results import Run
-from bench.scenarios import growth, latency, memory, politeness, scraping, speed, trouble
+from bench.scenarios import growth, latency, memory, politeness, rendering, scraping, speed, trouble
 
 Scenario = Callable[[Plan], Run]
 
@@ -12,6 +12,7 @@ WITH_PEERS: dict[str, Scenario] = {
     "one-origin": speed.one_origin,
     "docs": speed.docs,
     "spider": scraping.spider,
+    "rendering": rendering.rendering,
 }
 SCENARIOS: dict[str, Scenario] = WITH_PEERS | {
     "polite": politeness.polite,

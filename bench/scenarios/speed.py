@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from bench import sites
-from bench.contenders import CRAWLCTL, CRAWLEE, SCRAPY, SCRAPY_TUNED, crawl
+from bench.contenders import CONTENDERS, CRAWLCTL, CRAWLEE, SCRAPY, SCRAPY_TUNED, crawl
 from bench.plan import Plan
 from bench.results import Figure, Measurement, Run
 
@@ -13,7 +13,7 @@ SLOW_PEERS = (SCRAPY, CRAWLEE)
 def one_origin(plan: Plan) -> Run:
     """One origin, 20,000 pages of 25 KB and 70 links; 1,000 such pages for scrapy and crawlee."""
     rows = {}
-    for name in plan.contenders:
+    for name in _without_browsers(plan):
         pages = plan.scaled(1_000 if name in SLOW_PEERS else 20_000, least=10)
         rows[name] = crawl(name, sites.linked_site(plan.folder, pages), plan.folder, name)
     return Run(list(rows.values()), _ratios(rows, {SCRAPY_TUNED: 3, SCRAPY: 10}))
@@ -24,11 +24,16 @@ def docs(plan: Plan) -> Run:
     run = Run([], [])
     for package, site in {name: sites.debian_docs(name) for name in sites.DEBIAN_DOCS}.items():
         rows = {
-            name: crawl(name, site, plan.folder, f"{package}: {name}") for name in plan.contenders
+            name: crawl(name, site, plan.folder, f"{package}: {name}")
+            for name in _without_browsers(plan)
         }
         run.measurements.extend(rows.values())
         run.figures.extend(_ratios(rows, {SCRAPY_TUNED: 2}))
     return run
+
+
+def _without_browsers(plan: Plan) -> list[str]:
+    return [name for name in plan.contenders if name in CONTENDERS]
 
 
 def _ratios(rows: Mapping[str, Measurement], targets: Mapping[str, float]) -> list[Figure]:
