@@ -38,7 +38,8 @@ ENTRYPOINT ["tini", "--", "crawlctl"]
 
 FROM runtime AS browser
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends chromium fonts-liberation \
+    && apt-get install --yes --no-install-recommends \
+        chromium fonts-liberation fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build-browser /opt/crawlctl /opt/crawlctl
 USER 10001
