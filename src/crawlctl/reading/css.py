@@ -6,13 +6,14 @@ from collections.abc import Iterator
 # A string in either quotes, with its backslash escapes. The closing quote is optional, because a
 # line break or the end of the text also ends one.
 _STRING = r"""(?:"(?>[^"\\\n]++|\\.)*+"?|'(?>[^'\\\n]++|\\.)*+'?)"""
-# The two named groups are URLs. The other choices are matched only so that a `url(` inside them is
-# passed over. Once a choice has reached its content it cannot fail, which keeps the time linear.
+# The named groups are URLs. The other choices are matched only so that a `url(` inside them is
+# passed over. No content is read more than twice, which keeps the time linear.
 _TOKEN = re.compile(
     rf"""/\*.*?(?:\*/|\Z)                             # a comment
     | @namespace[^;]*+                                # its URL is a name, and is never loaded
     | (?:@import\s*+|image-set\(\s*+|(?<![\w-])url\(\s*+)(?P<quoted>{_STRING})
     | (?<![\w-])url\((?P<bare>(?>[^)\\]++|\\.)*+)     # url(a.png), but not my-url(a.png)
+    | ,\s*+(?P<option>{_STRING})(?=\s*+(?:[\d.]++(?:x|dppx|dpi)|type\())  # in an image-set()
     | {_STRING}                                       # any other string
     | \\.                                             # an escaped quote begins no string
     """,
@@ -23,10 +24,14 @@ _TOKEN = re.compile(
 _ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})[ \t\n]?|\r?\n|(.))", re.DOTALL)
 
 
-def css_urls(css: str) -> Iterator[str]:
-    """The targets of `url()` and `@import`, less those that need no request."""
+def css_urls(css: str, *, whole_sets: bool = False) -> Iterator[str]:
+    """The targets of `url()` and `@import`, less those that need no request.
+
+    Without `whole_sets`, only the first string of an `image-set()` counts.
+    """
     for token in _TOKEN.finditer(css):
-        quoted, bare = token.groups()
+        quoted, bare, option = token.groups()
+        quoted = quoted or (option if whole_sets else None)
         url = quoted[1:].removesuffix(quoted[0]) if quoted else bare
         if url and (url := _ESCAPE.sub(_unescaped, url).strip()) and needs_request(url):
             yield url

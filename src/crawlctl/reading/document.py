@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 from crawlctl.reading.audit.facts import PageAudit, audit_page, link_notes
 from crawlctl.reading.css import css_urls
 from crawlctl.reading.encoding import decode_as, decode_html, text_encoding
 from crawlctl.reading.html import HtmlPage, read_html, refresh_target
+from crawlctl.reading.import_maps import ScriptContext, script_context
 from crawlctl.reading.links import Link, LinkKind, LinkNotes
+from crawlctl.reading.loaded import loaded_by_file, loaded_by_header, loaded_by_page
 from crawlctl.reading.markdown import as_html, is_markdown
 from crawlctl.reading.media import HTML, is_asset_type, is_html, media_type_of
 from crawlctl.reading.relations import CANONICAL, MAX_DECLARED, Declared, in_link_header
@@ -44,6 +46,7 @@ class Document:
     refresh: str | None = None  # where a meta refresh leads
     audit: PageAudit | None = None  # of an HTML page
     notes: LinkNotes | None = None
+    script_context: ScriptContext | None = None  # unless the page's URL says it all
 
 
 def read_document(
@@ -59,7 +62,7 @@ def read_document(
 ) -> Document:
     """Read a body. Header names are in lower case.
 
-    With `assets`, what a page or style sheet loads counts as links too. With `sitemap`, the body
+    With `assets`, what it has a browser load counts as links too. With `sitemap`, the body
     may be one, and raises PermanentFailure if it is too large or its gzip data is damaged.
     """
     token = product_token(user_agent)
@@ -71,6 +74,7 @@ def read_document(
     declared = list(islice(_header_links(headers, url), MAX_DECLARED)) if headers else []
     header_canonical = next((each.href for each in declared if each.role == CANONICAL), None)
     is_whole_site = edition >= Edition.WHOLE_SITE
+    whole = assets and edition >= Edition.ARCHIVES
     as_markdown = is_whole_site and is_markdown(media_type, url)
 
     # Sitemaps are served under every type, text/html included, so their content decides.
@@ -79,7 +83,12 @@ def read_document(
     elif is_html(media_type, body):
         text, document.encoding = decode_html(body, content_type)
         page = read_html(
-            text, token=token, assets=assets, max_links=max_links, xml=media_type != HTML
+            text,
+            token=token,
+            assets=assets,
+            max_links=max_links,
+            xml=media_type != HTML,
+            whole=whole,
         )
         _read_page(document, page, url)
         document.links = [*_header_refresh(headers, url), *page.links] if headers else page.links
@@ -88,14 +97,20 @@ def read_document(
             document.audit = audit_page(page, text, url, document.base, document.refresh)
             document.notes = link_notes(page, url, document.base)
             declared = page.declared + declared
+        if whole:
+            _add_loaded(document, page, url, headers, max_links)
     elif as_markdown:
         document.encoding = text_encoding(body, content_type)
         text = decode_as(body, document.encoding)
         page = read_html(as_html(text), token=token, assets=assets, max_links=max_links)
         document.links, document.notes = page.links, link_notes(page, url, None)
-    elif media_type and media_type.startswith("text/"):
-        document.encoding = text_encoding(body, content_type)
-        if assets and media_type == "text/css":
+    else:
+        if media_type and media_type.startswith("text/"):
+            document.encoding = text_encoding(body, content_type)
+        if whole:
+            loaded = loaded_by_file(url, media_type, body, document.encoding, max_links)
+            document.links = list(islice(loaded, max_links + 1))
+        elif assets and media_type == "text/css":
             urls = css_urls(decode_as(body, document.encoding).replace("\0", "\ufffd"))
             document.links = [Link(u, "", "", LinkKind.ASSET) for u in islice(urls, max_links + 1)]
 
@@ -141,6 +156,18 @@ def _read_page(document: Document, page: HtmlPage, url: str) -> None:
     document.base = declared_url(page.base, url, document.encoding) or url
     document.canonical = declared_url(page.canonical, document.base, document.encoding)
     document.refresh = declared_url(page.refresh, document.base, document.encoding)
+
+
+def _add_loaded(
+    document: Document, page: HtmlPage, url: str, headers: Headers, max_links: int
+) -> None:
+    context = script_context(document.base, page.import_maps)
+    if context["scopes"] or document.base != url:
+        document.script_context = context
+    loaded = chain(
+        loaded_by_page(page, context, max_links), loaded_by_header(_values(headers, "link"), url)
+    )
+    document.links += islice(loaded, max_links + 1)
 
 
 def _follow_declared(document: Document, declared: Sequence[Declared], url: str) -> None:

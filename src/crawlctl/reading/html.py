@@ -1,14 +1,21 @@
 """What a crawler needs from an HTML page: links, title, base, and what an audit looks at."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from itertools import compress, repeat
 from operator import contains
 
-from crawlctl.reading.css import css_urls, needs_request
-from crawlctl.reading.links import Link, LinkKind
+from crawlctl.reading.assets import (
+    ON_ANY_TAG,
+    SOURCES,
+    SVG_SOURCES,
+    all_assets,
+    frame_source,
+    plain_assets,
+)
+from crawlctl.reading.css import needs_request
+from crawlctl.reading.links import FRAME, Link, LinkKind
 from crawlctl.reading.markup import (
     MANY_PLAIN,
     PLAIN_AT_ONCE,
@@ -19,6 +26,7 @@ from crawlctl.reading.markup import (
     decode_references,
     visible_text,
 )
+from crawlctl.reading.media import SCRIPT_TYPES
 from crawlctl.reading.relations import MAX_DECLARED, Declared, declared_page
 
 MAX_TITLE = 1000
@@ -34,21 +42,12 @@ MAX_LINK_MARKUP = 4000
 
 _new_link = partial(tuple.__new__, Link)  # twice as quick as Link(...)
 _METHODS = frozenset(("post", "put", "patch", "delete"))
-_ASSET_ATTRIBUTES = {
-    **dict.fromkeys(("img", "source", "script", "audio", "track", "embed", "input"), ("src",)),
-    "video": ("src", "poster"),
-    "object": ("data",),
-}
 _LANDMARKS = frozenset(("body", "main", "h1", "footer"))
 _TELLING_NAMES = frozenset(("a", "area", "frame", "iframe", "base", "meta", "link"))
 _TELLING_SOURCE = re.compile(r"(?<![a-z-])id\s*=|ttp:|password", re.IGNORECASE)
-_NAMES = sorted({*_TELLING_NAMES, *_ASSET_ATTRIBUTES, *_LANDMARKS})
+_NAMES = sorted({*_TELLING_NAMES, *SOURCES, *_LANDMARKS})
 _PAGE_TAGS = TagFinder(*_NAMES, having=["id"], plain_links=True)
-_ASSET_TAGS = TagFinder(*_NAMES, having=["id", "style"], plain_links=True)
 _IMAGE_LABELS = frozenset(("alt", "aria-label", "aria-labelledby"))
-_ASSET_RELS = frozenset(
-    ("stylesheet", "icon", "apple-touch-icon", "mask-icon", "preload", "modulepreload", "manifest")
-)
 
 # A link's text ends at </a>, or at the next <a>, since links do not nest.
 _LINK_END = re.compile(r"</?[aA][\t\n\f\r />]")
@@ -59,10 +58,6 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udf
 _REFRESH = re.compile(
     r"\s*+[0-9.]++(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.*)", re.IGNORECASE | re.DOTALL
 )
-# One candidate of `a.png 1x, b.png 2x`, with its URL as group 1. A URL may hold commas, so it runs
-# to the next space. If it ends in a comma, so does the candidate; if not, the descriptor is passed
-# over up to the next comma.
-_SRCSET_CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|[^,]*+)", re.ASCII)
 
 
 @dataclass(slots=True)
@@ -83,17 +78,30 @@ class HtmlPage:
     images: dict[str, str] = field(default_factory=dict)  # each one's alt text, with `assets`
     without_alt: list[str] = field(default_factory=list)  # images
     over_http: list[str] = field(default_factory=list)  # what it loads from an http: URL
+    # These three only with `whole`.
+    scripts: list[str] = field(default_factory=list)  # the code that is in the page itself
+    import_maps: list[str] = field(default_factory=list)
+    inline_frames: list[str] = field(default_factory=list)  # the HTML of each `srcdoc`
+
+
+@cache
+def _asset_tags(whole: bool) -> TagFinder:
+    names, having = (sorted(SVG_SOURCES), ON_ANY_TAG) if whole else ((), ())
+    return TagFinder(*_NAMES, *names, having=["id", "style", *having], plain_links=True)
 
 
 def read_html(
-    text: str, *, token: str, assets: bool, max_links: int, xml: bool = False
+    text: str, *, token: str, assets: bool, max_links: int, xml: bool = False, whole: bool = False
 ) -> HtmlPage:
-    """Read a page. Links stop soon after `max_links`, so that the caller can tell an excess."""
+    """Read a page. Links stop soon after `max_links`, so that the caller can tell an excess.
+
+    With `whole`, `assets` are all that a browser would load, as since `Edition.ARCHIVES`.
+    """
     text = text.replace("\0", "\ufffd")
     page = HtmlPage()
     links, plain = page.links, Plain([], [], page.ids)
     labelled: set[str] = set()
-    tags = (_ASSET_TAGS if assets else _PAGE_TAGS).find(text, xml=xml, plain=plain)
+    tags = (_asset_tags(whole) if assets else _PAGE_TAGS).find(text, xml=xml, plain=plain)
     for name, source, start, end in tags:
         if name is PLAIN_LINK and len(links) <= max_links:
             plain.hrefs.append(source)
@@ -120,13 +128,17 @@ def read_html(
             _read_link(
                 page, found, _link_text(text, start) if name == "a" else found.get("alt", "")
             )
+        elif whole and name in ("frame", "iframe"):
+            _read_frame(page, found)
         elif href := _read_tag(page, name, found, token):
             links.append(Link(href, "", "", LinkKind.PAGE))
         if found and "http:" in source.lower() and len(page.over_http) < MAX_NOTED:
             _note_plain_http(page, name, found)
         if assets and (name != "a" or "style" in found):
             style = text[start:end] if name == "style" else found.get("style", "")
-            _add_assets(page, name, found, style, max_links)
+            _add_assets(page, name, found, style, max_links, whole)
+            if whole and name == "script" and "src" not in found:
+                _note_script(page, found, text[start:end])
     _take_plain_links(page, plain, max_links)
     return page
 
@@ -223,7 +235,7 @@ def _lacks_alt(image: dict[str, str]) -> bool:
 
 
 def _note_plain_http(page: HtmlPage, name: str, found: dict[str, str]) -> None:
-    loaded = _asset_urls(name, found, found.get("style", ""))
+    loaded = plain_assets(name, found, found.get("style", ""))
     for url in [found.get("src", "")] if name in ("frame", "iframe") else loaded:
         if url.lstrip()[:5].lower() == "http:":
             page.over_http.append(url.strip())
@@ -243,25 +255,26 @@ def _link_text(text: str, start: int) -> str:
     return visible_text(text[start : end.start() if end else start + MAX_LINK_MARKUP])
 
 
-def _asset_urls(name: str, found: dict[str, str], style: str) -> Iterator[str]:
-    for attribute in _ASSET_ATTRIBUTES.get(name, ()):
-        yield found.get(attribute, "")
-    if name == "link" and not _ASSET_RELS.isdisjoint(found.get("rel", "").lower().split()):
-        yield found.get("href", "")
-    if name in ("img", "source", "link"):
-        for candidate in _SRCSET_CANDIDATE.finditer(
-            found.get("srcset", found.get("imagesrcset", ""))
-        ):
-            yield candidate[1].rstrip(",")
-    if style:
-        yield from css_urls(style)
+def _read_frame(page: HtmlPage, found: dict[str, str]) -> None:
+    if "srcdoc" in found:
+        page.inline_frames.append(found["srcdoc"])
+    if href := frame_source(found):
+        page.links.append(Link(href, "", FRAME, LinkKind.PAGE))
+
+
+def _note_script(page: HtmlPage, found: dict[str, str], content: str) -> None:
+    """Any other type is data, such as a template."""
+    if (kind := found.get("type", "").strip().lower()) == "importmap":
+        page.import_maps.append(content)
+    elif kind in ("", "module") or kind in SCRIPT_TYPES:
+        page.scripts.append(content)
 
 
 def _add_assets(
-    page: HtmlPage, name: str, found: dict[str, str], style: str, max_links: int
+    page: HtmlPage, name: str, found: dict[str, str], style: str, max_links: int, whole: bool
 ) -> None:
     is_image = name == "img" or (name == "source" and "srcset" in found)
-    for url in _asset_urls(name, found, style):
+    for url in (all_assets if whole else plain_assets)(name, found, style):
         if len(page.links) > max_links:
             return
         if url.strip() and needs_request(url.strip()):

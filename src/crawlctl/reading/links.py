@@ -12,6 +12,12 @@ class LinkKind(StrEnum):
     SITEMAP = "sitemap"
 
 
+# In a crawl that takes assets, these stand as the `rel` of links that engine/visit/assets.py must
+# see before they are admitted. No page's own `rel` has a line break.
+FRAME = "\nframe"
+IN_SCRIPT = "\nscript "  # and a javascript.Lookup
+
+
 class Link(NamedTuple):
     href: str  # As found, not resolved.
     text: str

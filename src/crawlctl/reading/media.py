@@ -8,6 +8,12 @@ from crawlctl.reading.encoding import decode_as
 SNIFF_BYTES = 1445
 HTML = "text/html"
 XHTML = "application/xhtml+xml"
+SVG = "image/svg+xml"
+SCRIPT_TYPES = frozenset(
+    f"{kind}/{name}"
+    for kind in ("text", "application")
+    for name in ("javascript", "x-javascript", "ecmascript")
+)
 
 # Each `type/subtype` in a Content-Type, which may list several, parted by commas. It must end at a
 # space, `;`, `,` or the end of the text.

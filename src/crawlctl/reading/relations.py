@@ -46,8 +46,12 @@ def declared_page(link: Mapping[str, str]) -> Declared | None:
 
 
 def in_link_header(value: str) -> Iterator[Declared]:
+    return filter(None, map(declared_page, header_links(value)))
+
+
+def header_links(value: str) -> Iterator[dict[str, str]]:
+    """Each as the attributes of the <link> tag that would say the same."""
     for link in _HEADER_LINK.finditer(value):
         found = reversed(_PARAMETER.findall(link[2]))  # of two with one name, the first counts
         parameters = {name.lower(): "".join(spellings) for name, *spellings in found}
-        if declared := declared_page(parameters | {"href": link[1]}):
-            yield declared
+        yield parameters | {"href": link[1]}

@@ -52,6 +52,8 @@ class ExportRequest:
             raise UsageError(f"{name} is a file for each page; name a folder with -o.")
         if self.is_parquet and is_gzip(self.output):
             raise UsageError("Parquet is compressed already; leave out the .gz.")
+        if self.format == "wacz" and is_gzip(self.output):
+            raise UsageError("A WACZ is compressed already; leave out the .gz.")
         if self.format == "chunks":
             self._check_chunks()
         for use in self.usable_for:

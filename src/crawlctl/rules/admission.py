@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from crawlctl.rules.access.actions import action_in, token_in
 from crawlctl.rules.globs import Globs, globs_of
-from crawlctl.rules.options import CrawlOptions
+from crawlctl.rules.options import CrawlOptions, Edition
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.requests import MAX_PRIORITY, PREFERRED
 from crawlctl.rules.scope import Scope, is_in_folder, site_of
@@ -14,7 +14,9 @@ from crawlctl.rules.traps import trap
 from crawlctl.rules.urls import Identity
 
 MAX_REDIRECTS = 10
-MAX_NESTING = 5
+MAX_NESTING = 5  # sitemap indexes in a row
+MAX_IMPORTS = 50  # assets in a row, each loaded by the one before
+MAX_ASSET_HOPS = MAX_IMPORTS + MAX_REDIRECTS
 MAX_SITE_LENGTH = 260
 
 
@@ -26,7 +28,7 @@ class UrlKind(StrEnum):
 
 
 # Reading a member from its enum takes several times as long as from the module.
-_PAGE, _LINK_CHECK = UrlKind.PAGE, UrlKind.LINK_CHECK
+_PAGE, _ASSET, _LINK_CHECK = UrlKind.PAGE, UrlKind.ASSET, UrlKind.LINK_CHECK
 
 
 class Refusal(NamedTuple):
@@ -42,6 +44,9 @@ NOFOLLOW_LINK = Refusal(
 _LOGIN_PAGE = Refusal(
     Reason.UNSAFE_LINK,
     "It is the login page, and opening it can end a session. --allow-unsafe-links follows it.",
+)
+_OFFSITE_ASSET = Refusal(
+    Reason.OUT_OF_SCOPE, "It is an asset on another host; --offsite-assets would fetch it."
 )
 # Search engines take the last two for kinds of nofollow, and sites use them in its place.
 _NOFOLLOW_RELS = frozenset(("nofollow", "ugc", "sponsored"))
@@ -85,10 +90,15 @@ def refusal(found: Candidate, options: CrawlOptions, scope: Scope, year: int) ->
         return Refusal(Reason.URL_TOO_LONG, "Its host name is longer than DNS allows.")
     if found.nofollow:
         return found.nofollow
-    if not found.by_redirect and found.hops > MAX_NESTING:
-        return Refusal(Reason.NESTED_TOO_DEEP, f"It is nested more than {MAX_NESTING} deep.")
+    if found.hops > MAX_NESTING and not found.by_redirect:
+        limit = MAX_IMPORTS if _is_whole_asset(found.kind, options) else MAX_NESTING
+        if found.hops > limit:
+            return Refusal(Reason.NESTED_TOO_DEEP, f"It is nested more than {limit} deep.")
     if not is_link_check and not _is_on_site(found, site, scope):
-        return _out_of_scope(site)
+        if not _is_whole_asset(found.kind, options):
+            return _out_of_scope(site)
+        if not options.offsite_assets:
+            return _OFFSITE_ASSET
     if is_seed:
         # A seed may well redirect to a login page, and that may have a token.
         sign = found.by_redirect and avoids_actions(options, scope) and action_in(url)
@@ -130,6 +140,16 @@ def second_thoughts(
         return unsafe
     too_deep = depth > options.max_depth and kind is not UrlKind.LINK_CHECK
     return TOO_DEEP if too_deep else None
+
+
+def max_hops(kind: UrlKind, options: CrawlOptions) -> int:
+    """After so many, a URL may redirect no further. The imports that led to an asset count too."""
+    return MAX_ASSET_HOPS if _is_whole_asset(kind, options) else MAX_REDIRECTS
+
+
+def is_on_site(url: str, scope: Scope) -> bool:
+    site = site_of(url)
+    return scope.covers(site) or scope.is_seed_twin(site)
 
 
 def avoids_actions(options: CrawlOptions, scope: Scope) -> bool:
@@ -182,6 +202,10 @@ def _unsafe(sign: str) -> Refusal:
 def _exclusion(url: str, excluded: Globs) -> Refusal | None:
     glob = excluded.first_match(url)
     return Refusal(Reason.EXCLUDED, f"It matches --exclude '{glob}'.") if glob else None
+
+
+def _is_whole_asset(kind: UrlKind, options: CrawlOptions) -> bool:
+    return kind is _ASSET and options.edition >= Edition.ARCHIVES
 
 
 def _is_on_path(found: Candidate, scope: Scope) -> bool:

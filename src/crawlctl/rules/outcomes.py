@@ -36,6 +36,7 @@ class Sign(IntFlag):
     REFRESH_ELSEWHERE = 8  # to another site
     POST_REFUSED = 16
     ACTIONS_SPENT = 32
+    STILL_EMPTY = 64  # after rendering, in which something failed
 
 
 class Reason(StrEnum):
@@ -124,7 +125,7 @@ class Reason(StrEnum):
     NESTED_TOO_DEEP = (
         "nested_too_deep",
         Outcome.SKIPPED,
-        "behind too many sitemap indexes or style sheet imports",
+        "behind too many sitemap indexes or imports",
     )
     TRAP_REPEATS = (
         "trap_repeats",

@@ -1,11 +1,14 @@
 """What passes between the engine and the store."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
 from typing import Any, NamedTuple, TypedDict
 
 from crawlctl.reading.audit.facts import PageAudit
+from crawlctl.reading.import_maps import ScriptContext
 from crawlctl.reading.spiders.messages import Scraped
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.options import CrawlOptions
@@ -167,6 +170,8 @@ class DiscoveredUrl:
     def _beats(self, earlier: "DiscoveredUrl") -> bool:
         if not earlier.is_path or self.takes_over(earlier):
             return True
+        if {self.kind, earlier.kind} == {UrlKind.ASSET, UrlKind.LINK_CHECK}:
+            return self.kind is UrlKind.ASSET  # the rule of queue/assets.py
         return self.depth < earlier.depth and not earlier.takes_over(self)
 
     def takes_over(self, other: "DiscoveredUrl") -> bool:
@@ -198,6 +203,29 @@ class StoredHeads(TypedDict):
     request: list[tuple[str, str]]
 
 
+class Exchange(NamedTuple):
+    """A request and its response, which only an archive holds.
+
+    A page has one for each response that it received in a browser. An error or a redirect has one
+    for its own body, so that nothing else takes that for a page's.
+    """
+
+    key: Hash
+    url: str
+    post: bytes | None
+    status: int
+    head: StoredHeads
+    sha256: Hash
+    body: bytes
+    is_cut: bool
+
+
+def exchange_key(url: str, post: bytes | None, status: int, sha256: Hash) -> Hash:
+    """Heads are left out, since their dates differ each time. A stored format."""
+    request = b"GET" if post is None else b"POST" + post
+    return hashlib.sha256(f"{status} {url}\n".encode() + sha256 + request).digest()[:16]
+
+
 @dataclass(slots=True)
 class PageRecord:
     """A URL's last response."""
@@ -219,6 +247,8 @@ class PageRecord:
     scraped: Scraped | None = None
     audit: PageAudit | None = None
     signs: int = 0
+    script_context: ScriptContext | None = None
+    exchanges: Sequence[Exchange] = ()
 
 
 @dataclass(frozen=True)

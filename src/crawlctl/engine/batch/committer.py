@@ -5,9 +5,11 @@ from functools import partial
 
 from crawlctl.engine import meters
 from crawlctl.engine.batch.buffer import CommitBuffer, Snapshot
+from crawlctl.engine.batch.exchanges import KnownExchanges, compressed_bodies
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.visit import records
-from crawlctl.engine.visit.links import FoundLinks, LinkAdmission
+from crawlctl.engine.visit.assets import admission_for
+from crawlctl.engine.visit.links import FoundLinks
 from crawlctl.engine.visit.result import Visited
 from crawlctl.rules.errors import StorageUnavailable
 from crawlctl.rules.outcomes import Reason
@@ -24,17 +26,19 @@ class Committer:
     def __init__(
         self, database: Database, crawl: CrawlContext, batch_id: int, buffer: CommitBuffer
     ) -> None:
-        self.admission = LinkAdmission(crawl)  # links that any other has admitted are stale
+        self.admission = admission_for(database, crawl)  # what any other has admitted is stale
         self._database = database
         self._batch_id = batch_id
         self._buffer = buffer
+        self._known = KnownExchanges()
         self._is_relinking = False
         self._to_commit_singly = 0
         self._number = 1
         self._unanswered: Snapshot | None = None  # sent under that number, and perhaps stored
 
     def use(self, crawl: CrawlContext) -> None:
-        self.admission = LinkAdmission(crawl)
+        self.admission = admission_for(self._database, crawl)
+        self._known = KnownExchanges()
 
     async def commit(
         self, request: ClaimRequest | RetryRequest | None
@@ -66,13 +70,16 @@ class Committer:
     ) -> CommitResult:
         crawl = self.admission.crawl
         commit = partial(commits.commit, self._database, crawl.token(self._batch_id), crawl.options)
+        group, known = snapshot.merged(self._number), self._known
+        if new := known.new_in(snapshot.visited):
+            group = group._replace(exchanges=new, exchange_bodies=await compressed_bodies(new))
         with meters.COMMIT_SECONDS.time():
             try:
-                return await commit(
-                    snapshot.merged(self._number), request, relink=self._is_relinking
-                )
+                result = await commit(group, request, relink=self._is_relinking)
             except StoredAlready:
                 return await commit(CommitGroup(self._number), request)
+        known.note_stored(new)
+        return result
 
     async def _readmit_stale_links(self) -> None:
         """For results whose links were admitted before a command, or before a page was refused."""
@@ -91,6 +98,6 @@ class Committer:
             raise error
         record, crawl = refused.visited[0].record, self.admission.crawl
         log.error("Cannot store a page: %s", error, extra=crawl.log_fields(record.claim.url))
-        self.admission = LinkAdmission(crawl)  # later pages left out the links of this one
+        self.use(crawl)  # later pages left out the links of this one
         no_links = await self.admission.admit(record.claim, FoundLinks())
         self._buffer.replace(0, Visited(records.unstorable(record), no_links))

@@ -1,5 +1,7 @@
 """What is stored of a URL, for each way in which its visit can end."""
 
+import asyncio
+import hashlib
 from collections.abc import Sequence
 
 from crawlctl.engine.browser.page_network import Received
@@ -13,15 +15,24 @@ from crawlctl.reading.media import media_type_of
 from crawlctl.reading.spiders.messages import Scraped
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.errors import AttemptsExhausted, TransientFailure, VisitError
-from crawlctl.rules.options import MASK, CrawlOptions
+from crawlctl.rules.options import MASK, CrawlOptions, Edition
 from crawlctl.rules.outcomes import Outcome, Reason, Sign
 from crawlctl.rules.pace import backoff
-from crawlctl.rules.requests import after_redirect, request_key
-from crawlctl.store.records import AttemptRecord, Claim, PageRecord, StoredHeads, UrlRecord
+from crawlctl.rules.requests import after_redirect, post_of, request_key
+from crawlctl.store.records import (
+    AttemptRecord,
+    Claim,
+    Exchange,
+    PageRecord,
+    StoredHeads,
+    UrlRecord,
+    exchange_key,
+)
+from crawlctl.web.http.bodies import MAX_ERROR_BODY_BYTES
 from crawlctl.web.http.client import Response
 
 _SECRET_HEADERS = frozenset({"cookie", "set-cookie", "authorization", "proxy-authorization"})
-# Any other of a request's headers came from the user or from a login.
+# Any other of a request's headers came from the user, a login or a page's script.
 _OWN_HEADERS = frozenset(
     {"host", "user-agent", "accept", "accept-encoding", "content-type", "content-length"}
     | {"if-none-match", "if-modified-since"}
@@ -57,6 +68,14 @@ def fetched(
 async def with_received(
     record: UrlRecord, received: Sequence[Received], options: CrawlOptions
 ) -> UrlRecord:
+    """They are compressed at the commit, which knows those that are stored already."""
+
+    def exchanges() -> list[Exchange]:
+        made = (_exchange(each.url, each.post, each.response, options) for each in received)
+        return list({exchange.key: exchange for exchange in made}.values())
+
+    if received and record.page and _keeps_exchanges(options):
+        record.page.exchanges = await asyncio.to_thread(exchanges)  # hashing lets others run
     return record
 
 
@@ -142,13 +161,17 @@ def unstorable(refused: UrlRecord) -> UrlRecord:
 def _page(
     claim: Claim, answer: Answer, options: CrawlOptions, reading: Reading | None = None
 ) -> PageRecord:
-    """Only a body that was read is stored: not that of an error, a redirect or a bot check."""
+    """Only a body that was read is the page's own: not that of an error or a redirect."""
     response = answer.response
     page = PageRecord(len(response.body), final_url=None if answer.url == claim.url else answer.url)
     if options.keep != "status":
         page.head = _heads(response, options)
     if reading is None:
         page.content_type = media_type_of(response.headers, response.body)
+        if response.status >= 300 and response.body and _keeps_exchanges(options):
+            post = post_of(claim.request)
+            sent = post["body"].encode() if post else None
+            page.exchanges = [_exchange(answer.url, sent, response, options)]
         return page
     page.content_type, page.encoding = reading.document.media_type, reading.document.encoding
     page.sha256, page.zstd = reading.sha256, reading.zstd
@@ -159,6 +182,7 @@ def _page(
 def _describe(page: PageRecord, options: CrawlOptions, reading: Reading) -> None:
     document = reading.document
     page.fields, page.signs = reading.fields, document.audit.signs if document.audit else 0
+    page.script_context = document.script_context
     if options.keep != "status":
         page.title, page.canonical = document.title, document.canonical
         page.noindex, page.audit = document.noindex, document.audit
@@ -168,6 +192,27 @@ def _is_soft_404(claim: Claim, answer: Answer, document: Document) -> bool:
     if claim.kind is UrlKind.SITEMAP or not (document.audit and document.audit.says_not_found):
         return False
     return claim.hops > 0 or not is_named_for_it(answer.url)  # many a site redirects to its /404
+
+
+def _keeps_exchanges(options: CrawlOptions) -> bool:
+    return options.keep == "body" and options.edition >= Edition.ARCHIVES
+
+
+def _exchange(url: str, post: bytes | None, response: Response, options: CrawlOptions) -> Exchange:
+    url, status, body = url.partition("#")[0], response.status, response.body
+    sha256 = hashlib.sha256(body).digest()
+    key, is_cut = exchange_key(url, post, status, sha256), _is_cut(response, options)
+    return Exchange(key, url, post, status, _heads(response, options), sha256, body, is_cut)
+
+
+def _is_cut(response: Response, options: CrawlOptions) -> bool:
+    """Outside 2xx, only so much of a body is read as comes quickly."""
+    if 200 <= response.status < 300 or response.status == 304:
+        return False
+    size, declared = len(response.body), response.header("content-length")
+    if declared and not response.header("content-encoding"):
+        return declared != str(size)
+    return size >= min(options.max_page_size, MAX_ERROR_BODY_BYTES)
 
 
 def _heads(response: Response, options: CrawlOptions) -> StoredHeads:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from crawlctl.engine.visit.links import AdmittedLinks
 from crawlctl.rules.errors import VisitError
-from crawlctl.store.records import Claim, OriginReport, UrlRecord
+from crawlctl.store.records import Claim, OriginReport, StoredHeads, UrlRecord
 from crawlctl.web.http.cookies import Cookie
 
 _HEADER_BYTES = 200  # what Python takes for one, with its name
@@ -25,12 +25,20 @@ class Visited(NamedTuple):
             return self.links.size
         size = self.links.size + len(page.zstd or b"") + len(page.rendered_zstd or b"")
         if page.head:
-            size += sum(_HEADER_BYTES + len(value) for _, value in page.head["response"])
+            size += _size_of(page.head)
+        for exchange in page.exchanges:
+            size += len(exchange.body) + len(exchange.post or b"") + _size_of(exchange.head)
+        if page.script_context:
+            size += len(repr(page.script_context))
         if page.audit:
             size += len(page.audit.opening) + len(page.audit.ids or "")
         if page.scraped:
             size += page.scraped.size
         return size + (len(repr(page.fields)) if page.fields else 0)
+
+
+def _size_of(head: StoredHeads) -> int:
+    return sum(_HEADER_BYTES + len(value) for _, value in head["response"])
 
 
 class VisitResult(NamedTuple):

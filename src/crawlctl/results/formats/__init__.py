@@ -37,4 +37,5 @@ FORMATS = {
         flags=("--dedupe", "--metadata", "--chunk-size"), needs_bodies=True, has_content=True
     ),
     "warc": Format(extensions=(".warc",), needs_bodies=True),
+    "wacz": Format(extensions=(".wacz",), needs_bodies=True),
 }

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from crawlctl.rules.options import CrawlOptions, Edition
 from crawlctl.rules.outcomes import Outcome, Reason, Sign
 from crawlctl.store.queries import lacking, progress, seeds
 from crawlctl.store.queries.lacking import Door, Lack, Redirect, Signed, Source
@@ -42,6 +43,7 @@ class Evidence:
     redirects: list[Redirect]
     signs: dict[Sign, Signed]
     filled_fields: dict[str, str]
+    offsite_assets: Found
 
     def lacking(self, is_meant: Callable[[Lack], bool]) -> Found:
         sampled: Counter[str] = Counter()
@@ -80,6 +82,7 @@ async def read_evidence(source: Source, crawl: CrawlRow) -> Evidence:
     is_seen_whole = door.urls < progress.SAMPLE
     fetched = outcomes[Outcome.FETCHED] - reasons[Reason.LINK_CHECKED]
     pending, redirected = outcomes[Outcome.PENDING], outcomes[Outcome.REDIRECTED]
+    is_archive = _archives_own_assets(crawl.options)
     return Evidence(
         crawl=crawl,
         reasons=reasons,
@@ -95,7 +98,14 @@ async def read_evidence(source: Source, crawl: CrawlRow) -> Evidence:
         redirects=await lacking.redirects(*at) if redirected else [],
         signs={sign: await lacking.with_sign(*at, sign) for sign in Sign},
         filled_fields=await lacking.filled_fields(*at) if crawl.options.extract else {},
+        offsite_assets=Found(*await lacking.offsite_assets(*at)) if is_archive else NOTHING,
     )
+
+
+def _archives_own_assets(options: CrawlOptions) -> bool:
+    """An audit such as `check` keeps no bodies, so it loses nothing by leaving a CDN's out."""
+    is_archive = options.keep == "body" and options.edition >= Edition.ARCHIVES
+    return is_archive and options.assets and not options.offsite_assets
 
 
 def _estimate(found: int, sampled: int, total: int) -> int:

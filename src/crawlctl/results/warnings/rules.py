@@ -80,6 +80,8 @@ class _Judge:
         yield _warning(Code.TRAP_QUERY_SPACE, evidence.with_reason(Reason.TRAP_QUERY_SPACE), fix)
         fix = "Keep out of the trap with --exclude, or crawl again with a higher --max-repeats."
         yield _warning(Code.TRAP_COPIES, evidence.with_reason(Reason.TRAP_COPIES), fix)
+        fix = "For an archive that replays whole, crawl again with --offsite-assets."
+        yield _warning(Code.OFFSITE_ASSETS, evidence.offsite_assets, fix)
 
     def door(self) -> Warnings:
         evidence, options = self._evidence, self._options

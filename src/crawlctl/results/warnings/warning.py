@@ -45,6 +45,7 @@ class Code(StrEnum):
     DEAD_LETTERS = "dead_letters", "URL", "failed at every attempt"
     SCRIPT_SHELLS = "script_shells", "page", "came empty, to be filled by scripts"
     HASH_ROUTES = "hash_routes", "page", "led to #/ routes that were not followed"
+    OFFSITE_ASSETS = "offsite_assets", "asset", "left out for being on another host"
     SELECTOR = "selector", "page", "gave no match for a selector"
     NO_ITEMS = "no_items", "page", "gave no item"
 

@@ -7,7 +7,7 @@ from sqlalchemy import ARRAY, Delete, LargeBinary, any_, delete, exists, func, s
 
 from crawlctl.store.database import Connection, Database, repeated_on_conflict
 from crawlctl.store.expressions import CRAWL, among, array_of
-from crawlctl.store.query import AnySelect, param, query, statement
+from crawlctl.store.query import AnySelect, Query, param, query, statement
 from crawlctl.store.queue.batches import locking
 from crawlctl.store.queue.commits import BODIES_LOCK
 from crawlctl.store.schema.tables import (
@@ -18,6 +18,7 @@ from crawlctl.store.schema.tables import (
     cookie,
     counts,
     crawl,
+    exchange,
     origin,
     origin_queue,
     page,
@@ -36,8 +37,8 @@ def _delete_batches() -> Delete:
 
 
 class _Deleted(NamedTuple):
-    last_key: bytes | None  # None when no URL was left
-    hashes: list[bytes]  # of the bodies that its pages had
+    last_key: bytes | None  # None when no row was left
+    hashes: list[bytes]  # of the bodies that the rows had
 
 
 @query(_Deleted)
@@ -66,13 +67,33 @@ def _delete_urls() -> AnySelect:
     return select(last_key.label("last_key"), array_of(hashes).label("hashes")).add_cte(attempts)
 
 
+@query(_Deleted)
+def _delete_exchanges() -> AnySelect:
+    piece = (
+        select(exchange.c.key)
+        .where(exchange.c.crawl_id == CRAWL, exchange.c.key > param("after", LargeBinary))
+        .correlate(None)
+        .order_by(exchange.c.key)
+        .limit(URLS_AT_ONCE)
+    )
+    gone = (
+        delete(exchange)
+        .where(exchange.c.crawl_id == CRAWL, among(exchange.c.key, piece))
+        .returning(exchange.c.key, exchange.c.sha256)
+        .cte("gone")
+    )
+    last_key = select(gone.c.key).order_by(gone.c.key.desc()).limit(1).scalar_subquery()
+    return select(last_key.label("last_key"), array_of(select(gone.c.sha256)).label("hashes"))
+
+
 @statement
 def _delete_unused_bodies() -> Delete:
-    # Two tests, not one with OR, so that each has its partial index.
+    # Tests apart, not one with OR, so that each has its own index.
     return delete(body).where(
         body.c.sha256 == any_(param("hashes", ARRAY(LargeBinary))),
         ~exists().where(page.c.sha256 == body.c.sha256, page.c.has_body),
         ~exists().where(page.c.rendered_sha256 == body.c.sha256),
+        ~exists().where(exchange.c.sha256 == body.c.sha256),
     )
 
 
@@ -94,23 +115,26 @@ def _delete_rest() -> Delete:
 async def delete_crawl(database: Database, crawl_id: int) -> None:
     """Safe to run again after an interruption. The crawl's state must be `deleting`."""
     await database.atomically(locking(crawl_id), _delete_batches.bound(crawl=crawl_id))
-    after: bytes | None = b""
-    while after is not None:
-        after = await _delete_piece(database, crawl_id, after)
+    for rows in _delete_urls, _delete_exchanges:
+        after: bytes | None = b""
+        while after is not None:
+            after = await _delete_piece(database, rows, crawl_id, after)
     await database.atomically(_delete_rest.bound(crawl=crawl_id))
 
 
 @repeated_on_conflict
-async def _delete_piece(database: Database, crawl_id: int, after: bytes) -> bytes | None:
+async def _delete_piece(
+    database: Database, rows: Query[_Deleted], crawl_id: int, after: bytes
+) -> bytes | None:
     async with database.transaction() as connection:
-        last_key, hashes = await _delete_urls.one(connection, crawl=crawl_id, after=after)
+        last_key, hashes = await rows.one(connection, crawl=crawl_id, after=after)
         await _sweep(connection, hashes)
     return last_key
 
 
 @repeated_on_conflict
 async def sweep_bodies(database: Database, hashes: list[bytes]) -> None:
-    """Delete those of these that no page has."""
+    """Delete those of these that no page or exchange has."""
     async with database.transaction() as connection:
         await _sweep(connection, hashes)
 
@@ -122,4 +146,4 @@ async def _sweep(connection: Connection, hashes: list[bytes]) -> None:
 
 
 async def free_space(database: Database) -> None:
-    await database.rows("VACUUM (SKIP_LOCKED) url, page, attempt, body, seed, screenshot")
+    await database.rows("VACUUM (SKIP_LOCKED) url, page, attempt, exchange, body, seed, screenshot")

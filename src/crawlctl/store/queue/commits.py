@@ -8,10 +8,12 @@ from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome
 from crawlctl.store.database import Database, Statement, as_json
 from crawlctl.store.queue import (
+    assets,
     budgets,
     callbacks,
     claims,
     cookies,
+    exchanges,
     fields,
     frontier,
     results,
@@ -26,6 +28,8 @@ from crawlctl.store.records import (
     Claim,
     CommitResult,
     DiscoveredUrl,
+    Exchange,
+    Hash,
     OriginReport,
     StoredLinks,
     Token,
@@ -113,6 +117,8 @@ class CommitGroup(NamedTuple):
     reports: Mapping[int, OriginReport] = {}  # by origin queue
     released: Mapping[int, float] = {}  # origin queues, and the seconds until each is due again
     cookies: Sequence[dict[str, Any]] = ()
+    exchanges: Sequence[Exchange] = ()  # those of the visits' that may not be stored yet
+    exchange_bodies: Mapping[Hash, bytes] = {}  # theirs, compressed
 
     @property
     def is_empty(self) -> bool:
@@ -135,7 +141,7 @@ async def commit(
     """
     crawl_id, records = token.crawl_id, [record for record, _ in group.visits]
     # Bodies go first: they are the bulk, and need not wait for the crawl's lock.
-    statements = [*_storing_bodies(records), entering(token)]
+    statements = [*_storing_bodies(records, group.exchange_bodies), entering(token)]
     if not group.is_empty:
         statements.append(numbering(token, group.number))
     if group.cookies:
@@ -144,6 +150,8 @@ async def commit(
         statements.append(_storing_reports(crawl_id, options, group.reports))
     if group.visits:
         statements.append(results.storing(token, group.visits))
+    if group.exchanges:
+        statements.append(exchanges.storing(crawl_id, group.exchanges))
     if calls := _calls(records):
         statements.append(callbacks.counting(crawl_id, calls))
     if options.extract:
@@ -151,6 +159,8 @@ async def commit(
     if options.spider and group.visits:
         unfollowed = [record.claim.id for record in records if record.claim.request is None]
         statements.append(takeovers.taking_over(crawl_id, group.discovered, unfollowed))
+    if options.offsite_assets and options.check_links and group.visits:
+        statements.append(assets.taking_over(crawl_id, group.discovered, records))
     if group.discovered:
         statements.append(frontier.adding(crawl_id, group.discovered, options.max_query_variants))
         statements += twins.pairing(crawl_id, group.discovered)
@@ -173,8 +183,8 @@ async def commit(
     return CommitResult(queues, urls, budgets.from_rows(budget), last_cookie[0][0])
 
 
-def _storing_bodies(records: Sequence[UrlRecord]) -> list[Statement]:
-    bodies = {
+def _storing_bodies(records: Sequence[UrlRecord], others: Mapping[Hash, bytes]) -> list[Statement]:
+    bodies = dict(others) | {
         sha256: zstd
         for record in records
         if (page := record.page)

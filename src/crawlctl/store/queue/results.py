@@ -26,7 +26,7 @@ WITH result AS (
             has_body boolean, rendered_sha256 bytea, head json, fields json, answer smallint,
             retry_in_batch boolean, item_count integer, traceback text, printed text,
             signs smallint, description text, heading text, ids text, sketch bytea, faults json,
-            link_notes json
+            link_notes json, script_context json, exchanges bytea[]
         ),
         unnest(%(links)b::bytea[]), unnest(%(anchors)b::text[]), unnest(%(items)b::text[])
     ) r(
@@ -34,7 +34,7 @@ WITH result AS (
         elapsed_ms, has_page, size, final_url, redirect_to, content_type, encoding, title,
         canonical, noindex, sha256, has_body, rendered_sha256, head, fields, answer,
         retry_in_batch, item_count, traceback, printed, signs, description, heading, ids, sketch,
-        faults, link_notes, links, anchors, items
+        faults, link_notes, script_context, exchanges, links, anchors, items
     )
 ), brief AS MATERIALIZED (
     SELECT id, depth, outcome, reason, detail, status, charged, retry_in, dead_letter, age,
@@ -63,23 +63,25 @@ WITH result AS (
 INSERT INTO page (
     url_id, fetched_at, elapsed_ms, final_url, redirect_to, content_type, encoding, title,
     canonical, noindex, sha256, has_body, rendered_sha256, head, fields, links, anchors, items,
-    traceback, printed, description, heading, ids, sketch, faults, link_notes
+    traceback, printed, description, heading, ids, sketch, faults, link_notes, script_context,
+    exchanges
 )
 SELECT id, started_at, elapsed_ms, final_url, redirect_to, content_type, encoding, title,
        canonical, noindex, sha256, has_body, rendered_sha256, head, fields, links,
        nullif(anchors, '')::json, items::json, traceback, printed, description, heading, ids,
-       sketch, faults, link_notes
+       sketch, faults, link_notes, script_context, exchanges
 FROM result WHERE has_page AND id = ANY (ARRAY(SELECT id FROM mine))
 ON CONFLICT (url_id) DO UPDATE
 SET (fetched_at, elapsed_ms, final_url, redirect_to, content_type, encoding, title, canonical,
      noindex, sha256, has_body, rendered_sha256, head, fields, links, anchors, items, traceback,
-     printed, description, heading, ids, sketch, faults, link_notes)
+     printed, description, heading, ids, sketch, faults, link_notes, script_context, exchanges)
   = (excluded.fetched_at, excluded.elapsed_ms, excluded.final_url, excluded.redirect_to,
      excluded.content_type, excluded.encoding, excluded.title, excluded.canonical,
      excluded.noindex, excluded.sha256, excluded.has_body, excluded.rendered_sha256,
      excluded.head, excluded.fields, excluded.links, excluded.anchors, excluded.items,
      excluded.traceback, excluded.printed, excluded.description, excluded.heading, excluded.ids,
-     excluded.sketch, excluded.faults, excluded.link_notes)
+     excluded.sketch, excluded.faults, excluded.link_notes, excluded.script_context,
+     excluded.exchanges)
 """
 
 
@@ -133,6 +135,10 @@ def _visit_row(record: UrlRecord, links: StoredLinks, now: float) -> dict[str, A
             "signs": page.signs,
             "link_notes": links.notes,
         }
+    if page and page.script_context:
+        row["script_context"] = page.script_context
+    if page and page.exchanges:
+        row["exchanges"] = [exchange.key for exchange in page.exchanges]
     if page and (audit := page.audit):
         row |= {
             "description": audit.description,

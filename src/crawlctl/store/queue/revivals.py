@@ -6,9 +6,11 @@ from sqlalchemy import (
     ARRAY,
     BigInteger,
     ColumnElement,
+    CompoundSelect,
     Delete,
     Insert,
     LargeBinary,
+    Select,
     Update,
     and_,
     any_,
@@ -18,6 +20,7 @@ from sqlalchemy import (
     literal,
     or_,
     select,
+    union,
     update,
 )
 from sqlalchemy.dialects.postgresql import array, insert
@@ -27,9 +30,9 @@ from crawlctl.rules.admission import TOO_DEEP, UrlKind
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.store.database import Database, Statement
-from crawlctl.store.expressions import CLOCK, CRAWL, among
+from crawlctl.store.expressions import CLOCK, CRAWL, among, array_of, value_of
 from crawlctl.store.query import AnySelect, param, scalar, statement
-from crawlctl.store.schema.tables import UrlState, origin_queue, page, query_space, url
+from crawlctl.store.schema.tables import UrlState, exchange, origin_queue, page, query_space, url
 
 
 def requeue(*which: ColumnElement[bool]) -> Update:
@@ -175,11 +178,28 @@ def _is_retriable() -> ColumnElement[bool]:
     )
 
 
+def _retriable_ids() -> Select[int]:
+    return select(url.c.id).where(url.c.crawl_id == CRAWL, _is_retriable()).correlate(None)
+
+
+def _failed_exchanges() -> Select[bytes]:
+    return select(func.unnest(page.c.exchanges)).where(among(page.c.url_id, _retriable_ids()))
+
+
+@statement
+def _forget_exchanges() -> Delete:
+    """But for those that another page has too."""
+    of_others = select(func.unnest(value_of(page.c.exchanges, url_id=url.c.id))).where(
+        url.c.crawl_id == CRAWL, ~_is_retriable(), _failed_exchanges().exists()
+    )
+    unused = array_of(_failed_exchanges().except_(of_others))
+    return delete(exchange).where(exchange.c.crawl_id == CRAWL, exchange.c.key == any_(unused))
+
+
 @statement
 def _forget_answers() -> Delete:
     """Only a page on which a spider failed has a body; see `kept_bodies`."""
-    failed = select(url.c.id).where(url.c.crawl_id == CRAWL, _is_retriable())
-    return delete(page).where(page.c.url_id.in_(failed))
+    return delete(page).where(page.c.url_id.in_(_retriable_ids()))
 
 
 @statement
@@ -189,15 +209,19 @@ def _requeue_failed() -> Update:
 
 def retrying(crawl_id: int, keys: Sequence[bytes] | None) -> list[Statement]:
     """Requeue these failed URLs, or every dead letter."""
-    steps = _forget_answers, _requeue_failed, _reset_queues
+    steps = _forget_exchanges, _forget_answers, _requeue_failed, _reset_queues
     return [step.bound(crawl=crawl_id, keys=keys) for step in steps]
 
 
 @scalar(bytes)
-def _kept_bodies() -> AnySelect:
-    failed = select(url.c.id).where(url.c.crawl_id == CRAWL, _is_retriable())
+def _kept_bodies() -> CompoundSelect[bytes]:
     hashes = func.unnest(array([page.c.sha256, page.c.rendered_sha256]))
-    return select(hashes).where(among(page.c.url_id, failed), page.c.has_body)
+    return union(
+        select(hashes).where(among(page.c.url_id, _retriable_ids()), page.c.has_body),
+        select(exchange.c.sha256).where(
+            exchange.c.crawl_id == CRAWL, among(exchange.c.key, _failed_exchanges())
+        ),
+    )
 
 
 async def kept_bodies(

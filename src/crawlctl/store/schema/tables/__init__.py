@@ -28,7 +28,7 @@ from crawlctl.store.schema.tables.frontier import (
     url,
     url_seq,
 )
-from crawlctl.store.schema.tables.pages import attempt, body, page, screenshot
+from crawlctl.store.schema.tables.pages import attempt, body, exchange, page, screenshot
 from crawlctl.store.schema.tables.workers import batch, last_commit, lease, origin, robots, worker
 
 __all__ = [
@@ -40,6 +40,7 @@ __all__ = [
     "cookie",
     "counts",
     "crawl",
+    "exchange",
     "filled_field",
     "installation",
     "last_commit",

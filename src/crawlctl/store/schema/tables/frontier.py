@@ -40,6 +40,11 @@ IS_LACKING = (
     " 'trap_query_space'))"
 )
 
+# With --check-links, an asset that is out of scope becomes a link to check, and keeps its hop.
+MAY_BE_OFFSITE_ASSET = (
+    "hops > 0 AND (kind = 'link_check' OR kind = 'asset' AND reason = 'out_of_scope')"
+)
+
 url_seq = Sequence("url_seq", metadata=metadata)
 
 # The frontier: a row is both a URL's "seen" mark and its job.
@@ -97,6 +102,7 @@ url = Table(
     partial("url_to_relink", "crawl_id", where="relink"),
     partial("url_lacking", "crawl_id", "reason", "id", where=IS_LACKING),
     partial("url_signs", "crawl_id", "signs", "id", where="signs <> 0"),
+    partial("url_offsite", "crawl_id", "id", where=MAY_BE_OFFSITE_ASSET),
 )
 
 # How many of a crawl's URLs are in each condition. Kept by a trigger on url.

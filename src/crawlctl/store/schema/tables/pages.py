@@ -1,12 +1,14 @@
 """What was fetched."""
 
 from sqlalchemy import (
+    ARRAY,
     JSON,
     BigInteger,
     Boolean,
     CheckConstraint,
     Column,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     SmallInteger,
@@ -14,7 +16,7 @@ from sqlalchemy import (
     Text,
 )
 
-from crawlctl.store.schema.tables.columns import Time, key, metadata, partial, required
+from crawlctl.store.schema.tables.columns import NOW, Time, key, metadata, partial, required
 
 # A URL's last answer.
 page = Table(
@@ -47,11 +49,31 @@ page = Table(
     Column("sketch", LargeBinary),
     Column("faults", JSON),
     Column("link_notes", JSON),  # see store.records.StoredNotes
+    Column("script_context", JSON),  # see reading.import_maps.ScriptContext
+    Column("exchanges", ARRAY(LargeBinary)),  # their keys; null for none
     partial("page_body", "sha256", where="has_body"),
     partial("page_rendered", "rendered_sha256", where="rendered_sha256 IS NOT NULL"),
 )
 
 body = Table("body", metadata, key("sha256", LargeBinary), required("zstd", LargeBinary))
+
+# See store.records.Exchange. All of a crawl's pages that had the same one share its row.
+exchange = Table(
+    "exchange",
+    metadata,
+    key("crawl_id", Integer),
+    key("key", LargeBinary),
+    required("url", Text),
+    Column("post", LargeBinary),
+    required("status", SmallInteger),
+    required("head", JSON),
+    required("sha256", LargeBinary),
+    required("bytes", Integer),
+    required("is_cut", Boolean),
+    required("fetched_at", Time, NOW),
+    Index("exchange_body", "sha256"),
+    Index("exchange_url", "url", postgresql_using="hash"),  # a URL may be too long for a B-tree
+)
 
 attempt = Table(
     "attempt",

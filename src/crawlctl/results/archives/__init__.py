@@ -1,0 +1,1 @@
+"""What the formats `warc` and `wacz` are made of."""
