@@ -1,7 +1,11 @@
 """From a page's markup to the routes that it leads to."""
 
+from contextlib import nullcontext
+
 import pytest
 
+from crawlctl.engine.login.signs import LoggedOut
+from crawlctl.engine.login.watch import Watch
 from crawlctl.engine.visit.links import FoundLinks
 from crawlctl.reading.body import Body, read
 from crawlctl.reading.content.source import Source
@@ -91,3 +95,20 @@ def test_an_anchor_stays_within_its_route():
 def test_docsifys_routes_to_one_file_are_one_page(settings, expected):
     hrefs = "#/a", "#/./a", "#/b/../a?id=c", "#/../a", "#/README", "#/b/README"
     assert list(discovered(f"<script>$docsify = {settings}</script>{links(*hrefs)}")) == expected
+
+
+def test_docsifys_sidebar_is_neither_content_nor_heading():
+    body = b"""<main><aside><h1 class="app-name">Kettle</h1><a href="#/">Home</a></aside>
+        <article class="markdown-section" id="main"><h1>404 - Not found</h1></article></main>"""
+    audit = read(Body(PAGE, HTML, body, False, new_admission().crawl.options)).document.audit
+    assert (audit.heading, audit.says_not_found) == ("404 - Not found", True)
+    assert main_content(Source(body, "utf-8", True), PAGE, "text").strip() == "404 - Not found"
+
+
+@pytest.mark.parametrize("hash_routes", [True, False])
+def test_a_route_can_be_the_login_page(hash_routes):
+    crawl = new_admission(hash_routes=hash_routes, header=["Cookie: a=b"]).crawl
+    watch = Watch(crawl, {}, None)
+    watch.check_navigation(PAGE, f"{SITE}/#/guide/intro")
+    with pytest.raises(LoggedOut) if hash_routes else nullcontext():
+        watch.check_navigation(PAGE, f"{SITE}/#/login?next=/guide")

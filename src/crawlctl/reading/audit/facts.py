@@ -1,5 +1,6 @@
 """What an audit needs of one page. This runs for every page, so few of them get a tree."""
 
+import dataclasses
 import re
 from itertools import islice
 from typing import NamedTuple, TypedDict
@@ -28,6 +29,7 @@ MAX_SHELL_MARKUP = 30_000  # less its scripts and styles; a hostile tree of more
 _NO_SIGN = Sign(0)
 _HEADING_END = re.compile(r"</?h[1-6][\s>]", re.IGNORECASE)
 _INLINE_CODE = re.compile(r"(<(script|style)\b[^<>]*+>).*?(?=</\2|\Z)", re.IGNORECASE | re.DOTALL)
+_HEADING_START = re.compile(r"<h1\b[^<>]*+>")
 _IMAGES = TagFinder("img")
 
 
@@ -55,6 +57,8 @@ class PageAudit(NamedTuple):
 
 def audit_page(page: HtmlPage, text: str, url: str, base: str, refresh: str | None) -> PageAudit:
     """`base` and `refresh` are the page's, resolved."""
+    if text.endswith('<h1 class="app-name">', 0, page.starts.get("h1", 0)):
+        page = _past_docsify_sidebar(page, text)
     start, end = _own_content(page, text)
     heading = _heading(text, page.starts["h1"]) if "h1" in page.starts else ""
     sample = sample_of(text, start, end)
@@ -87,6 +91,15 @@ def link_notes(page: HtmlPage, url: str, base: str | None) -> LinkNotes:
         ids = set(page.ids)
         fragments = {h: text for h, text in fragments.items() if h[0] != "#" or h[1:] not in ids}
     return LinkNotes(fragments, page.images, [])
+
+
+def _past_docsify_sidebar(page: HtmlPage, text: str) -> HtmlPage:
+    """It has the site's name as the first <h1> of every page."""
+    if (article := text.find("<article", page.starts["h1"])) < 0:
+        return page
+    heading = _HEADING_START.search(text, article)
+    starts = {"main": article} | ({"h1": heading.end()} if heading else {})
+    return dataclasses.replace(page, starts=starts)
 
 
 def _own_content(page: HtmlPage, text: str) -> tuple[int, int]:

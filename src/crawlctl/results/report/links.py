@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from crawlctl.results.report.listing import MAX_EXAMPLES, MAX_ROWS, Listing, listing
 from crawlctl.rules.admission import UrlKind
+from crawlctl.rules.fragments import HASH_ROUTE
 from crawlctl.rules.outcomes import FAILURES, Outcome, Reason
 from crawlctl.rules.urls import path_of
 from crawlctl.store.database import Connection
@@ -117,7 +118,8 @@ def _verdict(end: Detour) -> Verdict | None:
     ):
         return Verdict.UNCHECKED
     if end.reason == Reason.SOFT_404:
-        return Verdict.SOFT_404
+        # No server sees a route, so this is the only way in which one can be missing.
+        return Verdict.BROKEN if HASH_ROUTE.search(end.url) else Verdict.SOFT_404
     if end.outcome not in FAILURES or end.reason == Reason.SPIDER_ERROR:
         return Verdict.REDIRECTED if end.hops else None
     # Its server is there, but kept answering 429 or 503 to other requests.

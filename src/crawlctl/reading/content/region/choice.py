@@ -4,6 +4,7 @@ import re
 
 from lxml.etree import Element
 
+from crawlctl.reading.content.elements import weight
 from crawlctl.reading.content.region.blocks import Layout, layout_of
 from crawlctl.reading.content.region.comments import drop_comments
 from crawlctl.reading.content.region.landmarks import by_landmarks, drop_navigation
@@ -29,6 +30,10 @@ def is_manual(page: Element) -> bool:
 
 
 def main_region(page: Element, *, from_manual: bool) -> Element:
+    # Docsify's <main> holds its sidebar too, with a title that would pass for the page's.
+    for article in page.iterfind(".//article[@id='main'][@class='markdown-section']"):
+        if weight(article):
+            return article
     if from_manual:
         return by_landmarks(page)
     if len(set(page.xpath("descendant::*/@class"))) < MIN_CLASSES:
