@@ -19,7 +19,7 @@ from crawlctl.rules.header_text import header_bytes
 from crawlctl.web.http.cookies import MAX_COOKIES_PER_DOMAIN, Cookie, CookieJar
 
 SOON = int(time.time()) + 86400
-SID = Cookie("shop.test", "/", "sid", "s3cret", True, False, None)
+SID = Cookie("shop.test", "/", "sid", "s3cret", True, False, None, http_only=False)
 ITEM = {"name": "sid", "value": "s3cret", "domain": "shop.test", "path": "/"}
 
 
@@ -32,7 +32,7 @@ def read(tmp_path):
     def read(content, encoding="utf-8"):
         text = content if isinstance(content, str) else json.dumps(content)
         (file := tmp_path / "cookies").write_text(text, encoding)
-        return read_cookies(str(file))
+        return read_cookies(str(file)).cookies
 
     return read
 
@@ -53,14 +53,15 @@ def test_what_a_real_client_saved_is_sent_again(site, tmp_path, writer):
     else:
         pytest.skip(f"{writer} is not installed")
     jar = CookieJar()
-    jar.load(read_cookies(file))
+    jar.load(read_cookies(file).cookies)
     assert sorted(jar.header_for(url).split("; ")) == ["empty=", 'quoted="a b"', "sid=1"]
 
 
 @pytest.mark.parametrize(
     ("content", "differences"),
     [
-        ("# Netscape HTTP Cookie File\r\n\r\n#HttpOnly_" + line(), {}),
+        ("# Netscape HTTP Cookie File\r\n\r\n#HttpOnly_" + line(), {"http_only": True}),
+        ([ITEM | {"httpOnly": True}], {"http_only": True}),
         (line(expiry=""), {}),
         (line(expiry=-1), {}),
         (line(expiry=f"{SOON}.5"), {"expires": SOON + 0.5}),
@@ -97,7 +98,7 @@ def test_each_writers_spelling_is_understood(read, content, differences):
 
 def test_a_file_may_be_utf_16_or_standard_input(read, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(line().encode())))
-    assert read_cookies("-") == read([ITEM], "utf-16") == [SID]
+    assert read_cookies("-").cookies == read([ITEM], "utf-16") == [SID]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
@@ -131,6 +132,10 @@ def test_a_storage_state_may_be_one_long_line(read):
         ([ITEM | {"name": "\ud800"}], "no header can carry"),
         ([ITEM | {"value": ["s3cret"]}], 'no text for "value"'),
         ([ITEM | {"secure": "s3cret"}], "neither true nor false"),
+        (
+            {"origins": [{"origin": "http://a.test", "localStorage": [{"s3cret": 1}]}]},
+            'storage with no text for a "name"',
+        ),
         ({"sid": "s3cret"}, 'no list of "cookies"'),
         ('[\n{"value": "s3cret', "not valid JSON in line 2"),
         pytest.param("[" * 200_000, "nested too deeply", id="deep"),

@@ -4,59 +4,16 @@ import signal
 import socket
 
 import pytest
-import pytest_asyncio
 
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.pictures import Style
 from crawlctl.web.browser import interception
-from crawlctl.web.browser.chromium import find_chromium
-from crawlctl.web.browser.pool import Browser
-from crawlctl.web.browser.tab import Job, Navigation
-from crawlctl.web.http.client import Response
+from crawlctl.web.browser.job import Job, Navigation
+from crawlctl.web.browser.tabs import MAX_TABS
 from tests.support.browsing import are_gone, chromium_of, needs_browser
+from tests.web.pages import ORIGIN, Files, load, response
 
 pytestmark = [needs_browser, pytest.mark.asyncio(loop_scope="module")]
-
-ORIGIN = "http://app.localhost"
-
-
-def response(body, content_type="text/html; charset=utf-8", status=200, **headers):
-    listed = [("content-type", content_type)]
-    listed += [(name.replace("_", "-"), value) for name, value in headers.items()]
-    return Response(status, "", "HTTP/1.1", listed, body.encode(), [], 0.0, None)
-
-
-class Files:
-    """A network that answers from a dict, by path or URL, once `until` has returned."""
-
-    def __init__(self, files=(), until=None):
-        self.asked = []
-        self.is_waiting = False
-        self._files = dict(files)
-        self._until = until
-
-    async def get(self, request):
-        self.asked.append(name := request.url.removeprefix(ORIGIN))
-        self.is_waiting = True
-        if self._until:
-            await self._until()
-        self.is_waiting = False
-        return self._files.get(name) or response("", status=404)
-
-    def stop_if_due(self):
-        pass
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def browser():
-    browser = Browser(await find_chromium())
-    yield browser
-    await browser.close()
-
-
-async def load(browser, code, markup="", network=None, origin=ORIGIN, **options):
-    page = response(f"<!doctype html><body>{markup}<script>{code}</script><hr>")
-    return await browser.load(Job(f"{origin}/", page, CrawlOptions(**options), network or Files()))
 
 
 async def test_the_browser_reaches_nothing_by_itself(browser, site):
@@ -90,7 +47,9 @@ async def test_the_browser_reaches_nothing_by_itself(browser, site):
             udp.recv(100)
     assert b"<title>Done</title>" in capture.content
     assert (network.asked, site.connections) == ([], 0)
-    assert capture.lacks == f"It lacks {site.url('/form')}: It is a POST, and only GET is sent."
+    fix = "It is a POST, which --allow-post /form would send."
+    assert capture.lacks == f"It lacks {site.url('/form')}: {fix}"
+    assert set(capture.assets) == {site.url(path) for path in ("/a.png", "/a.mp4", "/f.woff")}
 
 
 async def test_a_page_reads_only_what_other_origins_let_it(browser):
@@ -161,7 +120,7 @@ async def test_only_a_script_that_leaves_the_page_is_a_navigation(browser):
     )
     assert leaves == Navigation(f"{ORIGIN}/next#top")
     assert [(capture.url, capture.lacks) for capture in stay] == [(f"{ORIGIN}/", None)] * 2
-    assert posts.lacks == "It submits a form by POST, and only GET is sent."
+    assert posts.lacks == "It submits a form by POST, which is never sent."
     assert all(b"<hr>" in capture.content for capture in stay)
 
 
@@ -190,11 +149,11 @@ async def test_a_bad_page_costs_only_itself(browser):
 
 async def test_a_page_that_ends_every_browser_fails_alone(browser):
     class Fatal(Files):
-        async def get(self, request):
+        async def send(self, request):
             for process in chromium_of(os.getpid()):
                 process.kill()
             killed.set()
-            return await super().get(request)
+            return await super().send(request)
 
     killed = asyncio.Event()
     slow = Files(until=killed.wait)
@@ -214,3 +173,62 @@ async def test_a_frozen_browser_is_replaced(browser, monkeypatch):
     frozen.send_signal(signal.SIGSTOP)
     assert b"<title>Alive<" in (await load(browser, "document.title = 'Alive'")).content
     assert are_gone([frozen])
+
+
+async def test_a_tabs_next_page_finds_nothing_of_the_last_and_asks_for_its_files_again(browser):
+    code = """
+        const opening = indexedDB.open("db");
+        let isNew = false;
+        opening.onupgradeneeded = () => isNew = true;
+        opening.onsuccess = () => {
+            const stores = [localStorage.length, sessionStorage.length, document.cookie, name];
+            document.title = [...stores, self.left, isNew, history.length];
+            const leave = () => {
+                localStorage.a = sessionStorage.a = name = self.left = "x";
+                document.cookie = "a=1";
+            };
+            leave(), setInterval(leave, 5), onpagehide = leave;
+        };
+    """
+    network = Files({"/a.js": response("", "text/javascript", cache_control="max-age=999")})
+    tabs = set()
+    for _ in range(3):
+        job = {"tab_key": "another crawl"}
+        capture = await load(browser, code, "<script src=/a.js></script>", network, job=job)
+        assert b"<title>0,0,,,,true,2<" in capture.content
+        tabs |= {tab for tab in browser._shared._idle if tab.key == "another crawl"}
+    assert (len(tabs), network.asked) == (1, ["/a.js"] * 3)
+
+
+async def test_tabs_are_bounded_in_number_and_in_their_pages(browser, monkeypatch):
+    await asyncio.gather(*(load(browser, "", job={"tab_key": n}) for n in range(MAX_TABS + 2)))
+    contexts = browser._shared.chromium.browser.contexts
+    assert len(contexts) == MAX_TABS
+    monkeypatch.setattr("crawlctl.web.browser.tab.MAX_PAGES", 2)
+    await load(browser, "", job={"tab_key": MAX_TABS + 1})
+    assert len(browser._shared.chromium.browser.contexts) == MAX_TABS - 1
+
+
+async def test_only_allowed_posts_are_sent_and_each_with_its_body(browser):
+    network = Files({"/hop": response("", status=307, location="/closed")})
+    code = """
+        const post = (url, body, method = "POST") => fetch(url, {method, body});
+        const form = new FormData();
+        form.append("q", "é");
+        post("/api", '{"page": 1}'), post("/api", '{"page": 2}'), post("/api", '{"page": 2}');
+        post("/api", new Blob([new Uint8Array([0, 255])])), post("/api?empty"), post("/form", form);
+        post("/api", '{"query": "mutation { like }"}'), post("/api", "x", "DELETE");
+        post("/hop", "x"), post("/g/collect", "seen");
+    """
+    capture = await load(browser, code, network=network, allow_post=["/api", "/hop", "/form"])
+    sent = [(request.url.removeprefix(ORIGIN), request.body) for request in network.requests]
+    (form,) = [body for path, body in sent if path == "/form"]
+    assert 'name="q"\r\n\r\né\r\n'.encode() in form
+    assert sorted(each for each in sent if each[0] != "/form") == [
+        ("/api", b"\x00\xff"),
+        ("/api", b'{"page": 1}'),
+        ("/api", b'{"page": 2}'),
+        ("/api?empty", b""),
+        ("/hop", b"x"),
+    ]
+    assert capture.lacks.endswith("--allow-post /closed would send. (And 2 more.)")

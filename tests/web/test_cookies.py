@@ -75,7 +75,7 @@ def test_only_changes_are_returned_and_they_carry_to_another_jar():
     assert other.header_for(PAGE) == "a=1; b=2"
     assert jar.receive(PAGE, ["a=1", "b=2; Max-Age=3600", "c=; Max-Age=0"]) == []
     changes = jar.receive(PAGE, ["a=; Max-Age=-1"])
-    assert changes == [Cookie("www.shop.co.uk", "/dir", "a", "", True, False, 0.0)]
+    assert changes == [Cookie("www.shop.co.uk", "/dir", "a", "", True, False, 0.0, False)]
     other.load(changes)
     assert other.header_for(PAGE) == jar.header_for(PAGE) == "b=2"
 

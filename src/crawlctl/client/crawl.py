@@ -247,6 +247,7 @@ class Crawl:
             return changes
         sites = (await stored_seeds.scope_of(database, row)).folders
         new = credentials.with_cookies(new, (f"http://{site}/" for site in sites))
+        await starting.check_workers(database, starting.newest_feature(new))
         return changes | {"cookies": new.cookies}
 
     async def _run(

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from crawlctl.rules.access.credentials import Credentials, is_cookie_header, merged_auth, split_auth
+from crawlctl.rules.access.given_state import GivenState, is_stored
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions, flag_of
 from crawlctl.rules.requests import Spider
@@ -19,8 +20,7 @@ from crawlctl.store.records import CrawlRow
 
 NAMES = frozenset({"login", "login_field", "cookies", "auth", "header"})  # which `resume` takes
 FIRST_LOGIN_SECONDS = 60  # after which a crawl's start no longer waits for it
-
-_STORED_COOKIES = "[["  # how the JSON begins that takes the place of the file's path
+MAX_STORAGE_CHARACTERS = 5_000_000
 
 
 class SeedPasswords:
@@ -71,7 +71,7 @@ def check_they_stay_home(
 
 def has_cookie_file(options: CrawlOptions) -> bool:
     """One that is still to be read."""
-    return bool(options.cookies and not options.cookies.startswith(_STORED_COOKIES))
+    return bool(options.cookies and not is_stored(options.cookies))
 
 
 def with_cookies(options: CrawlOptions, seeds: Iterable[str]) -> CrawlOptions:
@@ -83,18 +83,31 @@ def with_cookies(options: CrawlOptions, seeds: Iterable[str]) -> CrawlOptions:
     others = [f"http://{site}/" for site in options.allow_host + options.header_host]
     urls = [*seeds, *others, *filter(None, [options.login])]
     sites = {cookie_domains(host)[-1] for host in set(map(host_of, urls))}
-    cookies = [
-        cookie
-        for cookie in read_cookies(options.cookies)
-        if options.any_host or cookie_domains(cookie.domain)[-1] in sites
-    ]
-    if not cookies:
+
+    def is_ours(host: str) -> bool:
+        return options.any_host or cookie_domains(host)[-1] in sites
+
+    file = read_cookies(options.cookies)
+    cookies = [cookie for cookie in file.cookies if is_ours(cookie.domain)]
+    storage = [each for each in file.storage if is_ours(host_of(each["origin"]))]
+    if storage and not (cookies or options.render):
+        raise UsageError(
+            "The storage state has no cookies for the seeds, only storage that their scripts read; "
+            "add --render always."
+        )
+    if len(json.dumps(storage)) > MAX_STORAGE_CHARACTERS:
+        raise UsageError(
+            f"The storage state has over {MAX_STORAGE_CHARACTERS:,} characters in its origins; "
+            "remove what the login does not need."
+        )
+    if not (cookies or storage):
         raise UsageError(
             f"The cookie file has none for {min(sites, default='the seeds')}; "
             "log in there, and export the cookies again."
         )
     check_room(cookies)
-    return options.replace(cookies=json.dumps(cookies))
+    state = GivenState(cookies, storage)
+    return options.replace(cookies=state.stored(is_rendered=bool(options.render)))
 
 
 def renewed(old: CrawlOptions, new: CrawlOptions, changes: Iterable[str]) -> CrawlOptions:

@@ -11,6 +11,7 @@ from crawlctl.client.proxies import resolved
 from crawlctl.client.servers import Servers
 from crawlctl.reading.selector_checks import check_selectors
 from crawlctl.rules.access.credentials import defines_login
+from crawlctl.rules.access.given_state import is_for_browser
 from crawlctl.rules.arguments import check_url
 from crawlctl.rules.errors import CrawlctlError, UsageError
 from crawlctl.rules.options import CrawlOptions, flag_of, without_default_depth
@@ -36,6 +37,9 @@ _NEED_A_BROWSER = "wait_for", "allow_post", "hash_routes", "scroll", "click"
 class Feature(NamedTuple):
     name: str
     revision: str
+
+
+STORAGE_STATES = Feature("--cookies in the browser", APPS)
 
 
 class Prepared(NamedTuple):
@@ -71,6 +75,8 @@ async def prepare(
 
 def newest_feature(options: CrawlOptions, spider: Spider | None = None) -> Feature | None:
     """One that workers of an earlier release would pass over, if the crawl has any."""
+    if is_for_browser(options.cookies):
+        return STORAGE_STATES
     if spider and defines_login(spider):
         return Feature("a spider's login", LOGINS)
     if options.proxy and not str(options.proxy).startswith(("http://", "https://")):

@@ -44,9 +44,13 @@ class CrawlCookies:
 
     def receive(self, url: str, headers: Iterable[tuple[str, str]]) -> None:
         if values := [value for name, value in headers if name == "set-cookie"]:
-            for cookie in self._jar.receive(url, values):
-                self._unsaved.setdefault(cookie.domain, {})[cookie.key] = cookie
-                self._new.append(cookie)
+            self._note(self._jar.receive(url, values))
+
+    def for_scripts(self, url: str) -> list[Cookie]:
+        return self._jar.for_scripts(url)
+
+    def take_from_scripts(self, cookies: Iterable[Cookie]) -> None:
+        self._note(self._jar.take_from_scripts(cookies))
 
     def take_new(self) -> list[Cookie]:
         """The changes since the last call, from any visit, so that they are stored in order."""
@@ -68,6 +72,11 @@ class CrawlCookies:
     def note_last_change(self, changed_at: datetime | None) -> None:
         """When any worker last stored a cookie of the crawl."""
         self._changed_at = max(filter(None, (self._changed_at, changed_at)), default=None)
+
+    def _note(self, changes: Iterable[Cookie]) -> None:
+        for cookie in changes:
+            self._unsaved.setdefault(cookie.domain, {})[cookie.key] = cookie
+            self._new.append(cookie)
 
     async def _forget_changed_domains(self, changed_at: datetime) -> None:
         """One query, however many hosts the batch is working on."""

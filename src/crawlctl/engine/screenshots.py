@@ -1,6 +1,7 @@
 """Taking some of a crawl's screenshots: each page is fetched anew and pictured in the browser."""
 
 import asyncio
+import dataclasses
 import logging
 from collections import defaultdict
 from contextlib import suppress
@@ -8,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from crawlctl.engine.browser.page_network import PageNetwork
-from crawlctl.engine.browser.renderer import labelled
+from crawlctl.engine.browser.renderer import job_for
 from crawlctl.engine.login.client import Refused
 from crawlctl.engine.login.keeper import Task
 from crawlctl.engine.login.watch import Watch
@@ -19,14 +20,13 @@ from crawlctl.engine.services import Services
 from crawlctl.reading.body import Body
 from crawlctl.rules.errors import StorageUnavailable, TransientFailure, VisitError
 from crawlctl.rules.pace import backoff
-from crawlctl.rules.urls import origin_of
+from crawlctl.rules.urls import origin_of, without_fragment
 from crawlctl.store.database import ClaimLost
 from crawlctl.store.queries import screenshots
 from crawlctl.store.queries.screenshots import Shot
 from crawlctl.store.queue import batches, cookies
 from crawlctl.store.records import Token
-from crawlctl.web.browser.interception import PageRequest
-from crawlctl.web.browser.tab import Job, Navigation
+from crawlctl.web.browser.job import Capture, Navigation, PageRequest
 
 PAGES_AT_ONCE = 32
 
@@ -129,7 +129,7 @@ class _Photographer:
     async def _attempt(self, shot: Shot, watch: Watch | None = None) -> Picture:
         options = self._options
         network = PageNetwork(self._browser, self._sender, self._is_to_stop, watch=watch)
-        response = await network.fetch(PageRequest(shot.url))
+        response = await network.fetch(PageRequest(without_fragment(shot.url)))
         if watch:
             await watch.check(shot.url, response, may_probe=True)
         if not 200 <= response.status < 300:
@@ -140,13 +140,13 @@ class _Photographer:
         document = reading.document
         if not document.is_html:
             return Picture(None, "It is no longer an HTML page.")
-        shown = labelled(response, document.media_type, document.encoding)
-        job = Job(shot.url, shown, options, network, shot.style)
-        capture = await self._browser.chromium.load(job)
+        job = job_for(self._sender, network, shot.url, response, document)
+        capture = await self._browser.chromium.load(dataclasses.replace(job, style=shot.style))
         if isinstance(capture, Navigation):
             if watch:
                 watch.check_navigation(shot.url, capture.target)
             return Picture(None, f"A script sends the browser to {capture.target[:200]}")
+        assert isinstance(capture, Capture)  # its job allows no reload
         return Picture(capture.content, capture.lacks)
 
     def _is_to_stop(self) -> bool:

@@ -9,11 +9,12 @@ from ipaddress import IPv6Address
 from typing import Any, NamedTuple
 
 from crawlctl.rules.header_text import readable
-from crawlctl.rules.urls import host_of, resolve, without_fragment
+from crawlctl.rules.urls import host_of, origin_of, resolve, without_fragment
 
 EXPORT_AGAIN = "export the cookies again, as a cookies.txt or a Playwright storage state"
 USE_HEADER = "give that with --header 'Cookie: NAME=VALUE; ...', or export a cookies.txt"
 
+_HTTP_ONLY = "#HttpOnly_"
 _JSON_START = re.compile(r"\s*(\{|\[(?![0-9A-Fa-f]*:))")  # not an IPv6 address
 _PASTED = re.compile(r"""\s*["']?((set-)?cookie\s*:|[^\s=]+=)""", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]*)?([Ee][-+]?[0-9]+)?")
@@ -34,14 +35,20 @@ class Entry(NamedTuple):
     expires: float | None  # seconds since the epoch
     name: str
     value: str
+    http_only: bool
 
 
 class Malformed(Exception):
     """The rest of a sentence that starts with the file's name. It quotes nothing of the file."""
 
 
-def entries_of(text: str) -> Iterator[Entry]:
-    return _json_entries(text) if _JSON_START.match(text) else _netscape_entries(text)
+def contents_of(text: str) -> tuple[Iterator[Entry], list[dict[str, Any]]]:
+    """Its cookies, and what a storage state has in `origins`."""
+    if not _JSON_START.match(text):
+        return _netscape_entries(text), []
+    data = _json(text)
+    origins = data.get("origins") if isinstance(data, dict) else None
+    return _json_entries(data), list(_storage(origins))
 
 
 def looks_pasted(text: str) -> bool:
@@ -52,8 +59,8 @@ def looks_pasted(text: str) -> bool:
 def _netscape_entries(text: str) -> Iterator[Entry]:
     is_from_wget = is_from_python = False
     for number, line in enumerate(text.split("\n"), 1):
-        line = line.lstrip().removeprefix("#HttpOnly_")
-        if line.startswith("#"):
+        line = line.lstrip()
+        if line.startswith("#") and not line.startswith(_HTTP_ONLY):
             is_from_wget |= "by Wget" in line
             is_from_python |= "rfc/cookie_spec.html" in line or "by yt-dlp" in line
         elif line:
@@ -70,6 +77,7 @@ def _netscape_entries(text: str) -> Iterator[Entry]:
 
 
 def _netscape_entry(line: str, place: str) -> Entry:
+    http_only, line = line.startswith(_HTTP_ONLY), line.removeprefix(_HTTP_ONLY)
     fields = _tab_fields(line) or _space_fields(line)
     if fields is None:
         if looks_pasted(line):
@@ -82,7 +90,8 @@ def _netscape_entry(line: str, place: str) -> Entry:
     # Writers differ in which of the two marks a cookie for subdomains, so either does.
     is_wide = _FLAGS[subdomains.lower()] or host.startswith(".")
     expires = _expiry(expiry, place)
-    return Entry(place, host, is_wide, path, _FLAGS[secure.lower()], expires, name, value)
+    is_secure = _FLAGS[secure.lower()]
+    return Entry(place, host, is_wide, path, is_secure, expires, name, value, http_only)
 
 
 def _tab_fields(line: str) -> list[str] | None:
@@ -118,13 +127,35 @@ def _without_ipv6_port(host: str) -> str:
     return host
 
 
-def _json_entries(text: str) -> Iterator[Entry]:
+def _json(text: str) -> Any:
     try:
-        data = json.loads(readable(text), parse_int=float)
+        return json.loads(readable(text), parse_int=float)
     except json.JSONDecodeError as error:
         raise Malformed(f"is not valid JSON in line {error.lineno}; {EXPORT_AGAIN}") from None
     except RecursionError:
         raise Malformed(f"is nested too deeply; {EXPORT_AGAIN}") from None
+
+
+def _storage(origins: Any) -> Iterator[dict[str, Any]]:
+    """Of the web's origins, which leaves out those of extensions."""
+    for each in origins if isinstance(origins, list) else ():
+        if not isinstance(each, dict) or not (url := resolve(str(each.get("origin")))):
+            continue
+        items, databases = each.get("localStorage") or [], each.get("indexedDB") or []
+        if not (_have_texts(items, "name", "value") and _have_texts(databases, "name")):
+            raise Malformed(f'has storage with no text for a "name" or "value"; {EXPORT_AGAIN}')
+        if items or databases:
+            origin = origin_of(without_fragment(url))
+            yield {"origin": origin, "localStorage": items, "indexedDB": databases}
+
+
+def _have_texts(items: Any, *keys: str) -> bool:
+    return isinstance(items, list) and all(
+        isinstance(item, dict) and isinstance(item.get(key), str) for item in items for key in keys
+    )
+
+
+def _json_entries(data: Any) -> Iterator[Entry]:
     items = data.get("cookies") if isinstance(data, dict) else data
     if not isinstance(items, list):
         raise Malformed(f'is JSON, but has no list of "cookies"; {EXPORT_AGAIN}')
@@ -151,7 +182,8 @@ def _json_entry(item: Any, place: str) -> Entry:
     is_wide = not _json_flag(item, "hostOnly", not host.startswith("."), place)
     secure = _json_flag(item, "secure", False, place)
     expires = _expiry(next((str(item[key]) for key in _EXPIRY_KEYS if key in item), ""), place)
-    return Entry(place, host, is_wide, item["path"], secure, expires, item["name"], item["value"])
+    name, value, http_only = item["name"], item["value"], _json_flag(item, "httpOnly", False, place)
+    return Entry(place, host, is_wide, item["path"], secure, expires, name, value, http_only)
 
 
 def _json_flag(item: dict[str, Any], key: str, default: bool, place: str) -> bool:

@@ -7,13 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
+from typing import Any, NamedTuple
 
 from crawlctl.client.files.cookie_formats import (
     EXPORT_AGAIN,
     USE_HEADER,
     Entry,
     Malformed,
-    entries_of,
+    contents_of,
     looks_pasted,
 )
 from crawlctl.client.files.text import describe, read_lines
@@ -41,11 +42,17 @@ _HOST = re.compile(r"[^\s/?#@\\*,;=\"']{1,260}")
 _UNSENDABLE = re.compile("[\x00-\x1f\x7f;\ud800-\udfff]")
 
 
-def read_cookies(path: str) -> list[Cookie]:
+class CookieFile(NamedTuple):
+    cookies: list[Cookie]
+    storage: list[dict[str, Any]]  # the `origins` of a Playwright storage state
+
+
+def read_cookies(path: str) -> CookieFile:
     """The cookies that still hold, of a cookies.txt or a JSON export. "-" is standard input."""
     path = os.path.expanduser(path)
     try:
-        return _usable(entries_of(_text(path)))
+        entries, storage = contents_of(_text(path))
+        return CookieFile(_usable(entries, may_be_none=bool(storage)), storage)
     except Malformed as problem:
         raise UsageError(f"{describe(path, _KIND)} {problem}.") from None
 
@@ -106,7 +113,7 @@ def _is_database(path: str) -> bool:
     return False
 
 
-def _usable(entries: Iterable[Entry]) -> list[Cookie]:
+def _usable(entries: Iterable[Entry], *, may_be_none: bool) -> list[Cookie]:
     now, cookies = time.time(), {}
     lack = "has no cookies; log in, and export them with the session cookies included"
     for count, entry in enumerate(entries, 1):
@@ -119,7 +126,7 @@ def _usable(entries: Iterable[Entry]) -> list[Cookie]:
             lack = f"has a public suffix for a host in {entry.place}; name the site's own domain"
         elif cookie.pair:
             cookies[cookie.key] = cookie
-    if not cookies:
+    if not (cookies or may_be_none):
         raise Malformed(lack)
     return list(cookies.values())
 
@@ -141,7 +148,8 @@ def _checked(entry: Entry, now: float) -> Cookie:
             f"has no valid path in {place}; begin it with /, and keep to {MAX_PATH_BYTES:,} bytes"
         )
     expires = entry.expires and min(entry.expires, now + MAX_LIFETIME_SECONDS)
-    return Cookie(domain, path, name, value, not entry.subdomains, entry.secure, expires)
+    host_only = not entry.subdomains
+    return Cookie(domain, path, name, value, host_only, entry.secure, expires, entry.http_only)
 
 
 @lru_cache(maxsize=256)

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 from crawlctl.engine.browser.cache import Entry
 from crawlctl.engine.browser.shared import SharedBrowser
-from crawlctl.engine.headers import Headers
 from crawlctl.engine.login.watch import Watch
 from crawlctl.engine.politeness.limiter import Postponed
 from crawlctl.engine.politeness.origin import Origin, OriginObserver
@@ -20,7 +19,7 @@ from crawlctl.rules.robots import MAX_ROBOTS_BYTES
 from crawlctl.rules.scope import site_of
 from crawlctl.rules.statuses import failure_for
 from crawlctl.rules.urls import origin_of
-from crawlctl.web.browser.interception import PageRequest, Unanswered
+from crawlctl.web.browser.job import PageRequest, Unanswered
 from crawlctl.web.http.client import Response
 
 KEPT_SECONDS = 3600  # a script, style sheet, image, font or robots.txt, in memory
@@ -68,7 +67,7 @@ class PageNetwork:
             if time.monotonic() > self._stops_at:
                 raise Postponed
 
-    async def get(self, request: PageRequest) -> Response:
+    async def send(self, request: PageRequest) -> Response:
         crawl = self._sender.crawl
         if crawl.scope.excluded.first_match(request.url):
             raise Unanswered("It matches an --exclude.")
@@ -78,7 +77,7 @@ class PageNetwork:
             response = await self.fetch(request)
             if self._watch and not request.is_static:
                 await self._watch.check_data(request.url, response)
-            self.received.append(Received(request.url, None, response))
+            self.received.append(Received(request.url, request.body, response))
             return response
         except VisitError as failure:
             if isinstance(failure, TransientFailure) and self._is_in_scope(request.url):
@@ -115,7 +114,7 @@ class PageNetwork:
         origin = observer.origin
 
         async def download(url: str) -> Response:
-            return await self._send(origin, url, (), MAX_ROBOTS_BYTES + 1, "cut")
+            return await self._send(origin, PageRequest(url), MAX_ROBOTS_BYTES + 1, "cut")
 
         async def load() -> Entry[RobotsFile | VisitError]:
             try:
@@ -138,9 +137,7 @@ class PageNetwork:
     async def _download(self, observer: OriginObserver, request: PageRequest) -> Response:
         limit = self._sender.crawl.options.max_page_size
         try:
-            response = await self._send(
-                observer.origin, request.url, request.headers, limit, "fail"
-            )
+            response = await self._send(observer.origin, request, limit, "fail")
             status = response.status
             failure = failure_for(status, response.header("retry-after"), response.header("date"))
             if isinstance(failure, TransientFailure):
@@ -154,8 +151,7 @@ class PageNetwork:
     async def _send(
         self,
         origin: Origin,
-        url: str,
-        headers: Headers,
+        request: PageRequest,
         max_bytes: int,
         overflow: Literal["fail", "cut"],
     ) -> Response:
@@ -172,12 +168,13 @@ class PageNetwork:
             while True:
                 try:
                     return await self._sender.fetch(
-                        url,
+                        request.url,
                         origin,
                         on_send,
                         max_bytes=max_bytes,
                         overflow=overflow,
-                        headers=headers,
+                        headers=request.headers,
+                        body=request.body,
                     )
                 except Postponed as postponed:
                     if postponed.hold_reason is None:

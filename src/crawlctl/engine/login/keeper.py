@@ -1,6 +1,5 @@
 """Keeping a crawl logged in: before its first page, and whenever a page meets the login."""
 
-import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -19,6 +18,7 @@ from crawlctl.engine.politeness.origin import OriginObserver
 from crawlctl.engine.sender import Sender
 from crawlctl.reading.reader import Reader
 from crawlctl.rules.access.credentials import Credentials
+from crawlctl.rules.access.given_state import given_state
 from crawlctl.rules.errors import AttemptsExhausted, TransientFailure, VisitError
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.urls import origin_of
@@ -226,7 +226,7 @@ class LoginKeeper:
     async def _given_cookies(self) -> list[Cookie]:
         """Those of --cookies. A recrawl takes them as the site has since renewed them."""
         crawl = self._sender.crawl
-        given = list(map(Cookie._make, json.loads(crawl.options.cookies or "[]")))
+        given = [Cookie(*fields) for fields in given_state(crawl.options.cookies).cookies]
         if not (given and crawl.previous_id) or self.shared.row.number:
             return given
         earlier = await crawls.by_id(self._database, crawl.previous_id)

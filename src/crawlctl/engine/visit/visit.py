@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
-from crawlctl.engine.browser.renderer import Renderer, ScriptRedirect
+from crawlctl.engine.browser.renderer import Reloaded, Renderer, ScriptRedirect, Unrendered
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.login.client import Refused
 from crawlctl.engine.login.keeper import LoginKeeper, Task
@@ -90,6 +90,7 @@ class Visit:
         )
         self._stage = Wait.RENDERING if tools.renderer else Wait.POLITENESS
         self._slow_at = 0.0
+        self._reloads = 0
         self._sitemaps: list[str] = []
         self._pause: float | None = None
 
@@ -166,6 +167,13 @@ class Visit:
             raise
 
     async def _attempt(self, robots: RobotsFile | None, watch: Watch | None = None) -> Visited:
+        while True:
+            try:
+                return await self._request(robots, watch)
+            except Reloaded:
+                self._reloads += 1
+
+    async def _request(self, robots: RobotsFile | None, watch: Watch | None) -> Visited:
         claim, options = self._claim, self._crawl.options
         answer = await self._fetch.request_page(robots)
         self._stage, self._slow_at = Wait.READING, time.monotonic() + SLOW_READING
@@ -253,9 +261,8 @@ class Visit:
         if renderer := self._tools.renderer:
             self._stage = Wait.RENDERING
             self._footprint.release()  # or the requests that it makes could wait for it
-            rendered = await renderer.render(
-                claim, answer.url, response, reading.document, self._observer, watch
-            )
+            unrendered = Unrendered(claim, answer.url, response, reading.document, self._reloads)
+            rendered = await renderer.render(unrendered, self._observer, watch)
         if isinstance(rendered, ScriptRedirect):
             record, found = self._redirected(answer, rendered.target, reading)
             return await records.with_received(record, rendered.received, options), found

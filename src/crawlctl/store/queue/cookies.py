@@ -21,7 +21,7 @@ WITH incoming AS (
     SELECT c.*, hashed.key
     FROM json_to_recordset(%(cookies)s::json) c(
         domain text, path text, name text, value text, host_only boolean, secure boolean,
-        expires float8
+        expires float8, http_only boolean
     ), sha256(convert_to(path || ' ' || name, 'UTF8')) hashed(key)
     LEFT JOIN LATERAL (
         SELECT true AS is_stored FROM cookie
@@ -29,13 +29,16 @@ WITH incoming AS (
     ) known ON true
     WHERE is_stored OR expires IS DISTINCT FROM 0
 ), saved AS (
-    INSERT INTO cookie AS c (crawl_id, domain, key, path, name, value, host_only, secure, expires)
-    SELECT %(crawl)s, domain, key, path, name, value, host_only, secure, expires FROM incoming
+    INSERT INTO cookie AS c (
+        crawl_id, domain, key, path, name, value, host_only, secure, expires, http_only
+    )
+    SELECT %(crawl)s, domain, key, path, name, value, host_only, secure, expires, http_only
+    FROM incoming
     ON CONFLICT ON CONSTRAINT cookie_pkey DO UPDATE
     SET value = excluded.value, host_only = excluded.host_only, secure = excluded.secure,
-        expires = excluded.expires, set_at = excluded.set_at
-    WHERE (c.value, c.host_only, c.secure, c.expires)
-        IS DISTINCT FROM (excluded.value, excluded.host_only, excluded.secure, excluded.expires)
+        expires = excluded.expires, http_only = excluded.http_only, set_at = excluded.set_at
+    WHERE (c.value, c.host_only, c.secure, c.expires, c.http_only) IS DISTINCT FROM
+        (excluded.value, excluded.host_only, excluded.secure, excluded.expires, excluded.http_only)
 )
 DELETE FROM cookie WHERE ctid = ANY (ARRAY(
     SELECT old.ctid
@@ -51,7 +54,7 @@ DELETE FROM cookie WHERE ctid = ANY (ARRAY(
 # `OFFSET 0` forces an index look-up for each domain. Given `= ANY`, the planner may walk all of the
 # crawl's cookies.
 _LOAD = """
-SELECT domain, path, name, value, host_only, secure, expires
+SELECT domain, path, name, value, host_only, secure, expires, http_only
 FROM unnest(%(domains)s::text[]) wanted, LATERAL (
     SELECT * FROM cookie WHERE crawl_id = %(crawl)s AND domain = wanted OFFSET 0
 ) c
@@ -75,6 +78,7 @@ class CookieRow(NamedTuple):
     host_only: bool
     secure: bool
     expires: float | None
+    http_only: bool
 
 
 def saving(crawl_id: int, cookies: Iterable[dict[str, Any]]) -> Statement:

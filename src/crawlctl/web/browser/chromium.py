@@ -31,6 +31,8 @@ _FEATURES_OFF = (
     # These start processes for each window that no page uses, and nearly double its cost.
     "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI",
     "WebUIReloadButton,PreloadTopChromeWebUI,SpareRendererForSitePerProcess",
+    # This builds a tab's frame anew for each page, which adds a quarter to its cost.
+    "RenderDocument",
 )
 _FLAGS = (
     # Whatever is not intercepted goes to a proxy whose name, like every other, does not resolve.

@@ -6,19 +6,12 @@ from contextlib import suppress
 
 from crawlctl.rules.errors import AttemptsExhausted
 from crawlctl.rules.outcomes import Reason
-from crawlctl.web.browser.chromium import ANSWER_SECONDS, Chromium
-from crawlctl.web.browser.tab import (
-    HEIGHT,
-    OPEN_SECONDS,
-    WIDTH,
-    Capture,
-    Job,
-    Navigation,
-    Tab,
-    TabCrashed,
-)
+from crawlctl.web.browser.chromium import Chromium
+from crawlctl.web.browser.job import Ending, Job
+from crawlctl.web.browser.loading import PageLoad
+from crawlctl.web.browser.tab import TabCrashed
+from crawlctl.web.browser.tabs import MAX_TABS, Tabs
 
-MAX_TABS = 8
 TRIES_ALONE = 2
 
 log = logging.getLogger(__name__)
@@ -31,20 +24,20 @@ class _Lost(Exception):
 class Browser:
     def __init__(self, program: str) -> None:
         self._program = program
-        self._shared: Chromium | None = None
+        self._shared: Tabs | None = None
         self._starting = asyncio.Lock()
         self._alone = asyncio.Lock()
-        self._tabs = asyncio.Semaphore(MAX_TABS)
+        self._room = asyncio.Semaphore(MAX_TABS)
 
-    async def load(self, job: Job) -> Capture | Navigation:
+    async def load(self, job: Job) -> Ending:
         """Raises a VisitError, or what the job's network raised.
 
         A page whose browser fails gets one to itself, so only the page at fault fails again.
         """
-        async with self._tabs:
+        async with self._room:
             job.network.stop_if_due()
             with suppress(_Lost):
-                return await _load_in(await self._shared_chromium(), job)
+                return await _load_in(await self._shared_tabs(), job)
             async with self._alone:
                 for _ in range(TRIES_ALONE):
                     try:
@@ -57,60 +50,39 @@ class Browser:
         if self._shared:
             await self._shared.stop()
 
-    async def _shared_chromium(self) -> Chromium:
+    async def _shared_tabs(self) -> Tabs:
         async with self._starting:
-            if self._shared and not await self._shared.answers():
+            if self._shared and not await self._shared.chromium.answers():
                 await self._shared.stop()
-            if self._shared is None or self._shared.is_stopped:
+            if self._shared is None or self._shared.chromium.is_stopped:
                 self._shared = await self._start()
             return self._shared
 
-    async def _load_alone(self, job: Job) -> Capture | Navigation:
-        chromium = await self._start()
+    async def _load_alone(self, job: Job) -> Ending:
+        tabs = await self._start()
         try:
-            return await _load_in(chromium, job)
+            return await _load_in(tabs, job)
         finally:
-            await chromium.stop()
+            await tabs.stop()
 
-    async def _start(self) -> Chromium:
+    async def _start(self) -> Tabs:
         try:
-            return await Chromium.start(self._program)
+            return Tabs(await Chromium.start(self._program))
         except Exception as error:
             log.error("%s did not start: %s", self._program, error)
             raise _Lost("Chromium did not start; the browser worker's log says why.") from None
 
 
-async def _load_in(chromium: Chromium, job: Job) -> Capture | Navigation:
+async def _load_in(tabs: Tabs, job: Job) -> Ending:
     from playwright.async_api import Error
 
     try:
-        return await _load_in_new_context(chromium, job)
+        async with tabs.one_for(job) as tab:
+            return await PageLoad(tab, job).run()
     except Exception as error:
-        if not await chromium.answers():
-            await chromium.stop()
+        if not await tabs.chromium.answers():
+            await tabs.stop()
         elif not isinstance(error, Error | TabCrashed | TimeoutError):
             raise
         log.warning("The browser failed: %r", error, extra={"url": job.url})
         raise _Lost("It crashed or closed the browser, even one that it had to itself.") from None
-
-
-async def _load_in_new_context(chromium: Chromium, job: Job) -> Capture | Navigation:
-    context = None
-    opening = asyncio.ensure_future(
-        chromium.browser.new_context(
-            user_agent=job.options.user_agent,
-            viewport={"width": WIDTH, "height": HEIGHT},
-            accept_downloads=False,
-            service_workers="block",
-        )
-    )
-    try:
-        async with asyncio.timeout(OPEN_SECONDS):
-            context = await asyncio.shield(opening)  # a cancelled visit must still close it
-            page = await context.new_page()
-            session = await context.new_cdp_session(page)
-        return await Tab(page, session, job).run()
-    finally:
-        with suppress(Exception):  # a browser that has failed is replaced whole
-            async with asyncio.timeout(ANSWER_SECONDS):
-                await (context or await opening).close()

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cache, lru_cache
+from itertools import islice
 from string import punctuation
 from typing import NamedTuple
 from urllib.parse import quote_from_bytes
@@ -52,6 +53,7 @@ class Cookie(NamedTuple):
     host_only: bool
     secure: bool
     expires: float | None  # seconds since the epoch; None lasts as long as the crawl
+    http_only: bool = True  # scripts cannot see it; so for one that was stored without a word on it
 
     @property
     def key(self) -> CookieKey:
@@ -114,16 +116,31 @@ class CookieJar:
         A cookie pushed out of a full domain comes back as a deletion, so that a copy kept
         elsewhere stays bounded too.
         """
-        changes: dict[CookieKey, Cookie] = {}
-        for number, text in enumerate(set_cookie_values):
-            if number >= MAX_COOKIES_PER_RESPONSE:
-                break
-            now = time.time()
-            cookie = _parse(text, url, now)
-            if cookie is not None and self._is_news(cookie, now):
-                for change in (cookie, *self._store(cookie, now)):
-                    changes[change.key] = change
-        return list(changes.values())
+        texts = islice(set_cookie_values, MAX_COOKIES_PER_RESPONSE)
+        return self._change(filter(None, (_parse(text, url, time.time()) for text in texts)))
+
+    def for_scripts(self, url: str) -> list[Cookie]:
+        """Those that a page at this URL could come to read, whatever their paths."""
+        secure, host, _ = _split(url)
+        now = time.time()
+        return [
+            cookie
+            for domain in _domains_of(host)
+            for cookie in self._domains.get(domain, {}).values()
+            if not (cookie.http_only or _expired(cookie, now))
+            and (domain == host or not cookie.host_only)
+            and (secure or not cookie.secure)
+        ]
+
+    def take_from_scripts(self, cookies: Iterable[Cookie]) -> list[Cookie]:
+        """Like `receive`. A script cannot replace a cookie that it cannot see."""
+        now = time.time()
+
+        def is_open(cookie: Cookie) -> bool:
+            old = self._stored(cookie)
+            return old is None or not old.http_only or _expired(old, now)
+
+        return self._change(filter(is_open, cookies))
 
     def load(self, cookies: Iterable[Cookie]) -> None:
         """Take in cookies that were received earlier or elsewhere."""
@@ -131,11 +148,22 @@ class CookieJar:
         for cookie in cookies:
             self._store(cookie, now)
 
+    def _change(self, cookies: Iterable[Cookie]) -> list[Cookie]:
+        changes: dict[CookieKey, Cookie] = {}
+        for cookie in cookies:
+            if self._is_news(cookie, now := time.time()):
+                for change in (cookie, *self._store(cookie, now)):
+                    changes[change.key] = change
+        return list(changes.values())
+
+    def _stored(self, cookie: Cookie) -> Cookie | None:
+        return self._domains.get(cookie.domain, {}).get((cookie.path, cookie.name))
+
     def _is_news(self, cookie: Cookie, now: float) -> bool:
-        old = self._domains.get(cookie.domain, {}).get((cookie.path, cookie.name))
+        old = self._stored(cookie)
         if _expired(cookie, now):
             return old is not None
-        if old is None or old[:-1] != cookie[:-1]:
+        if old is None or old._replace(expires=cookie.expires) != cookie:
             return True
         if old.expires is None or cookie.expires is None:
             return old.expires != cookie.expires
@@ -254,7 +282,9 @@ def _parse(text: str, url: str, now: float) -> Cookie | None:
         expires = _parse_date(attributes.get("expires", ""))
     if expires is not None:
         expires = min(expires, now + MAX_LIFETIME_SECONDS) if expires > now else 0.0
-    return Cookie(domain or host, path, name, value, not domain, secure, expires)
+    return Cookie(
+        domain or host, path, name, value, not domain, secure, expires, "httponly" in attributes
+    )
 
 
 def _parse_date(text: str) -> float | None:

@@ -1,0 +1,80 @@
+"""--scroll and --click: when to act on a page, and how long to wait. actions.js does the acting."""
+
+import asyncio
+from importlib.resources import files
+
+from crawlctl.rules.options import CrawlOptions
+from crawlctl.web.browser.interception import Interception
+from crawlctl.web.browser.tab import QUIET_TICKS, TICK, Tab
+
+STEPS_IN_SCROLL = 20  # each is most of a window
+PATIENCE_TICKS = 20  # for a list that waits on a timer before it goes on
+
+_SCRIPT = files(__package__).joinpath("actions.js").read_text()
+
+
+class Actions:
+    """One action scrolls on towards the end and, if that brings nothing new, clicks once."""
+
+    def __init__(self, tab: Tab, requests: Interception, options: CrawlOptions) -> None:
+        self._tab = tab
+        self._requests = requests
+        self._options = options
+        self._has_acted = False
+
+    async def begin(self) -> str | None:
+        """Returns a selector of --click that the browser does not understand, if there is one."""
+        options = self._options
+        await self._tab.evaluate(_SCRIPT)
+        unknown = await self._tab.call("actions.begin", options.scroll, options.click, options.each)
+        return str(unknown) if unknown else None
+
+    async def has_more(self) -> bool:
+        if not self._has_acted:
+            return self._options.scroll or bool(await self._tab.call("actions.canAct"))
+        for _ in range(PATIENCE_TICKS):
+            await self._let_requests_end()
+            if await self._tab.call("actions.canAct"):
+                return True
+            await asyncio.sleep(TICK)
+        return False
+
+    async def act(self) -> None:
+        call = self._tab.call
+        self._has_acted = True
+        self._requests.expect_action()
+        await call("actions.prepare")
+        if self._options.scroll:
+            await self._scroll()
+            if await self._brings_news(ticks=1):
+                return
+        if not await call("actions.click") or await self._brings_news(QUIET_TICKS):
+            return
+        if await call("actions.reopen"):
+            await self._brings_news(ticks=1)
+
+    async def _scroll(self) -> None:
+        for _ in range(STEPS_IN_SCROLL):
+            before = self._requests.requests
+            has_room = await self._tab.call("actions.step")
+            if self._requests.requests > before or self._requests.is_busy:
+                # It has asked for more, or for the rows that are in the window now.
+                await self._let_requests_end()
+                return
+            if not has_room:
+                return
+
+    async def _brings_news(self, ticks: int) -> bool:
+        for _ in range(ticks):
+            await asyncio.sleep(TICK)
+            await self._let_requests_end()
+            if await self._tab.call("actions.hasNews"):
+                return True
+        return False
+
+    async def _let_requests_end(self) -> None:
+        """And give the page a moment to show each answer, or to ask for the next."""
+        seen = self._requests.requests - self._requests.is_busy
+        while self._requests.is_busy or seen != self._requests.requests:
+            seen = self._requests.requests - self._requests.is_busy
+            await asyncio.sleep(TICK)

@@ -1,0 +1,139 @@
+"""--scroll and --click on each kind of list. The cases run side by side, as they mostly wait."""
+
+import asyncio
+
+import pytest
+from parsel import Selector
+
+from crawlctl.rules.outcomes import Sign
+from tests.support.browsing import needs_browser
+from tests.web.pages import ORIGIN, Files, load
+
+pytestmark = [needs_browser, pytest.mark.asyncio(loop_scope="module")]
+
+TOTAL = 60
+RECORDS = [f"Record {n}" for n in range(TOTAL)]
+LIST = "<style>li{height:50px}</style><ul id=list></ul>"
+BUTTON = f"{LIST}<button id=more>More</button>"
+BOX = """<style>li{height:50px;position:absolute}</style>
+<div id=box style="height:300px;overflow:auto"><ul id=list style="height:3000px;position:relative">
+</ul></div>"""
+COMMON = f"""
+    const total = {TOTAL};
+    let shown = 0;
+    const row = n => `<li style="top:${{n * 50}}px"><a href="/r/${{n}}">Record ${{n}}</a></li>`;
+    const rows = (from, count) =>
+        Array.from({{length: Math.min(count, total - from)}}, (_, n) => row(from + n)).join("");
+    const add = () => {{
+        list.insertAdjacentHTML("beforeend", rows(shown, 20));
+        shown = Math.min(total, shown + 20);
+    }};
+    const next = () => fetch("/next").then(add);
+"""
+AT_END = "innerHeight + scrollY >= document.body.offsetHeight - 5"
+DRAW = "const draw = () => list.innerHTML = rows(Math.floor(box.scrollTop / 50), 7); draw();"
+SCROLL, CLICK = {"scroll": True}, {"click": "#more"}
+LISTS = {
+    "at the end": (f"add(); onscroll = () => {AT_END} && next()", LIST, SCROLL),
+    "after a timer": (f"add(); onscroll = () => {AT_END} && setTimeout(add, 1000)", LIST, SCROLL),
+    "virtual": (f"{DRAW} box.onscroll = draw", BOX, SCROLL),
+    "virtual, drawn late": (
+        f"{DRAW} let t; box.onscroll = () => (clearTimeout(t), t = setTimeout(draw, 120))",
+        BOX,
+        SCROLL,
+    ),
+    "virtual, in the same elements": (
+        DRAW
+        + """box.onscroll = () => [...list.children].forEach((li, i) => {
+            const n = Math.min(total - 7, Math.floor(box.scrollTop / 50)) + i;
+            li.style.top = `${n * 50}px`;
+            Object.assign(li.firstChild, {href: `/r/${n}`}).firstChild.data = `Record ${n}`;
+        })""",
+        BOX,
+        SCROLL,
+    ),
+    "a button that stays, beside a clock": (
+        "add(); more.onclick = next; setInterval(() => clock.textContent = Date.now(), 50)",
+        f"{BUTTON}<p id=clock>0</p>",
+        CLICK | SCROLL,
+    ),
+    "a button that is disabled while it waits": (
+        """add(); more.onclick = () => {
+            more.disabled = true;
+            setTimeout(() => (add(), more.disabled = shown == total), 1000);
+        }""",
+        BUTTON,
+        CLICK,
+    ),
+    "pages that replace each other, by the query": (
+        """const draw = () => list.innerHTML = rows(+location.search.slice(1), 20); draw();
+        more.onclick = () => {
+            history.pushState(null, "", `?${Math.min(40, +location.search.slice(1) + 20)}`);
+            draw();
+        }""",
+        BUTTON,
+        CLICK,
+    ),
+    "behind a banner and a dead button": (
+        "add(); more.onclick = next",
+        f"<button onclick=this.remove()>OK</button><button>Dead</button>{BUTTON}",
+        {"click": "button"},
+    ),
+}
+
+
+def selected(capture, css):
+    return Selector(capture.content.decode()).css(css).getall()
+
+
+async def test_each_kind_of_list_gives_every_record_once_and_in_order(browser):
+    async def records_of(code, markup, options):
+        capture = await load(browser, COMMON + code, markup, each="#list > li", **options)
+        return selected(capture, "#list > li ::text"), capture.lacks
+
+    found = await asyncio.gather(*(records_of(*case) for case in LISTS.values()))
+    assert dict(zip(LISTS, found, strict=True)) == dict.fromkeys(LISTS, (RECORDS, None))
+
+
+async def test_removed_links_are_kept_and_actions_are_bounded(browser):
+    code, markup, _ = LISTS["virtual"]
+    network = Files()
+    endless = "more.onclick = () => fetch('/next').then(() => list.innerHTML += row(shown++))"
+    virtual, spent, unknown = await asyncio.gather(
+        load(browser, COMMON + code, markup, scroll=True),
+        load(browser, COMMON + endless, BUTTON, network, click="#more", max_actions=3),
+        load(browser, "", click="a:contains(More)"),
+    )
+    assert sorted(selected(virtual, "a::text")) == sorted(RECORDS)
+    assert len(selected(virtual, "li")) < 10
+    assert (network.asked, spent.signs) == (["/next"] * 3, Sign.ACTIONS_SPENT)
+    assert spent.lacks == "It had more after 3 actions (see --max-actions)."
+    assert unknown.lacks == "Chromium does not know --click 'a:contains(More)'."
+
+
+async def test_a_click_submits_no_form_and_leaves_no_page(browser):
+    async def clicking(markup):
+        return await load(
+            browser, "", f"{markup}<h1>Here</h1>", network, click=".go", allow_post="*"
+        )
+
+    network = Files()
+    *forms, link, script, router, switch = await asyncio.gather(
+        clicking("<form action=/get><button class=go>Go</button></form>"),
+        clicking("<form onsubmit=\"fetch('/order', {method: 'POST'})\"><button class=go></form>"),
+        clicking("<form id=f action=/get></form><b class=go onclick=f.submit()>Go</b>"),
+        clicking("<a class=go href=/a>Go</a><a class=go href=/b target=_blank>Go</a>"),
+        clicking("<b class=go onclick=\"location = 'http://other.localhost/'\">Go</b>"),
+        clicking("<b class=go onclick=\"history.pushState(null, '', '/routed')\">Go</b>"),
+        clicking(
+            "<b class=go onclick=\"p.innerHTML = p.innerHTML ? '' : '<i>On</i>'\">Go</b><p id=p>"
+            "</p>"
+        ),
+    )
+    assert network.asked == []
+    for capture in (*forms, link, script, router):
+        assert (capture.url, selected(capture, "h1::text")) == (f"{ORIGIN}/", ["Here"])
+    assert [selected(form, "a") for form in forms] == [[], [], []]
+    assert selected(script, "a::attr(href)") == ["http://other.localhost/"]
+    assert selected(router, "a::attr(href)") == [f"{ORIGIN}/routed"]
+    assert selected(switch, "i::text") == ["On"]
