@@ -137,3 +137,15 @@ async def test_a_click_submits_no_form_and_leaves_no_page(browser):
     assert selected(script, "a::attr(href)") == ["http://other.localhost/"]
     assert selected(router, "a::attr(href)") == [f"{ORIGIN}/routed"]
     assert selected(switch, "i::text") == ["On"]
+
+
+async def test_a_button_that_loads_more_is_named_if_nothing_clicks_it(browser):
+    pages = {
+        "<button id=more>Load more</button>": "'#more'",
+        "<nav><button>Menu</button></nav><main><button> Mehr laden</button></main>": "'main>button'",
+        "<a class='btn w-1/2' href=#>Load more posts</a>": "a.btn",
+        "<a href=/2>Load more</a><button hidden>Load more</button><button>More</button>": None,
+    }
+    captures = await asyncio.gather(*(load(browser, "", markup) for markup in pages))
+    sentence = "It has a button that loads more, which --click {} would press."
+    assert [c.lacks for c in captures] == [css and sentence.format(css) for css in pages.values()]

@@ -37,6 +37,7 @@ class Sign(IntFlag):
     POST_REFUSED = 16
     ACTIONS_SPENT = 32
     STILL_EMPTY = 64  # after rendering, in which something failed
+    UNCLICKED = 128  # a button that loads more
 
 
 class Reason(StrEnum):

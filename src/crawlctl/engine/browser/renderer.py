@@ -12,6 +12,7 @@ from crawlctl.engine.login.watch import Watch
 from crawlctl.engine.politeness.origin import OriginObserver
 from crawlctl.engine.sender import Sender
 from crawlctl.reading.body import Body, Reading
+from crawlctl.reading.docsify import docsify_of
 from crawlctl.reading.document import Document
 from crawlctl.reading.links import Link, LinkKind
 from crawlctl.reading.media import HTML
@@ -83,6 +84,8 @@ class Renderer:
             raise network.site_failure
         if isinstance(ending, Reload):
             raise Reloaded
+        if isinstance(ending, Capture) and (plain := _plainer_route(page.claim, ending)):
+            ending = Navigation(plain)
         if isinstance(ending, Navigation):
             if watch:
                 watch.check_navigation(page.url, ending.target)
@@ -138,6 +141,15 @@ def job_for(
     shown = _labelled(response, document.media_type, document.encoding)
     storage = given_state(options.cookies).storage
     return Job(url, shown, options, network, jar=sender.cookies, storage=storage)
+
+
+def _plainer_route(claim: Claim, capture: Capture) -> str | None:
+    """Of a seed that names a heading in docsify. Links to one are rewritten as they are read."""
+    url = capture.url
+    if claim.depth or claim.hops or not route_of(url):
+        return None
+    app = docsify_of(capture.content.decode(), url, url)
+    return plain if app and (plain := app.page_of(url)) != url else None
 
 
 def _labelled(response: Response, media_type: str | None, encoding: str) -> Response:

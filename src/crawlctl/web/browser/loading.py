@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import shlex
 import time
 from collections.abc import Coroutine
 from typing import Any, TypeVar
@@ -158,6 +159,7 @@ class PageLoad:
             url, content = job.url, await self._picture(job.style)
             limit, what = MAX_PICTURE_BYTES, "Its picture is over {:,} bytes."
         else:
+            await self._note_unclicked()
             limit = job.options.max_page_size
             what = "Rendered, it is over {:,} bytes (see --max-page-size)."
             route = route_of(self._address) if job.options.hash_routes else ""
@@ -166,6 +168,14 @@ class PageLoad:
         if len(content) > limit:
             raise PermanentFailure(Reason.BODY_TOO_LARGE, what.format(limit))
         return Capture(url, content, lacks.sentence, lacks.signs, list(self._requests.assets))
+
+    async def _note_unclicked(self) -> None:
+        if self._job.options.click or (found := await self._tab.call("page.moreButtons")) is None:
+            return
+        flag = f"--click {shlex.quote(found or 'CSS')}"
+        self._lacks.note(
+            f"It has a button that loads more, which {flag} would press.", Sign.UNCLICKED
+        )
 
     async def _picture(self, style: Style) -> bytes:
         tab = self._tab

@@ -1,6 +1,8 @@
 // Runs before each document, in a world of its own, which the page's scripts cannot change.
 
 self.page = {
+  LOAD_MORE:
+    /^(load more|show more results|mehr laden|charger plus|cargar más|carregar mais|carica altr|meer laden|загрузить ещ|加载更多|さらに読み込む)/i,
   targets: [], // where scripts have tried to send the browser
   posts: false,
   onNavigate: null, // once it is set, it is told of navigations in place of `targets`
@@ -18,6 +20,25 @@ self.page = {
     const isLoaded = document.readyState === "complete";
     const isReady = isLoaded && (!selector || !!document.querySelector(selector));
     return [isReady, location.href, page.targets.splice(0, 10)];
+  },
+
+  // A selector for the buttons that would load more of a list, if it has any.
+  moreButtons() {
+    const isMore = (e) => page.LOAD_MORE.test(e.textContent.trim().slice(0, 50));
+    const kinds = "button, [role=button], a:not([href]), a[href='#'], a[href^='javascript:']";
+    const button = [...document.querySelectorAll(kinds)].find(
+      (e) => isMore(e) && e.checkVisibility() && !e.matches(":disabled"),
+    );
+    if (!button) return null;
+    const isPlain = (name) => /^[a-z][\w-]{0,40}$/i.test(name);
+    const own = (e) =>
+      isPlain(e.id) ? `#${e.id}` : [e.localName, ...e.classList].filter(isPlain).slice(0, 3).join(".");
+    const path = [];
+    for (let e = button; e && path.length < 5; e = e.parentElement) {
+      path.unshift(own(e) || "*");
+      if ([...document.querySelectorAll(path.join(">"))].every(isMore)) return path.join(">");
+    }
+    return "";
   },
 
   height: () => document.scrollingElement?.scrollHeight ?? 0,
