@@ -4,6 +4,7 @@ import gzip
 import json
 import subprocess
 import sys
+import threading
 import zipfile
 from io import BytesIO
 from pathlib import Path
@@ -17,6 +18,7 @@ from crawlctl.web.http.bodies import MAX_ERROR_BODY_BYTES
 from tests.archives.gallery import IMAGES, NOT_FOUND, SCRIPTS
 from tests.archives.tools import browsing, responses
 from tests.support.browsing import needs_browser, script
+from tests.support.crawling import Run, until
 from tests.support.exporting import rows_of, write
 from tests.support.site import Reply
 
@@ -73,6 +75,7 @@ def test_a_wacz_is_valid_and_its_index_leads_to_each_response(stack, gallery, tm
     validate = "import sys, wacz.main; sys.exit(wacz.main.main())"
     subprocess.run([sys.executable, "-c", validate, "validate", "-f", path], check=True)
     with zipfile.ZipFile(path) as package:
+        assert all(info.extra for info in package.infolist())  # which ReplayWeb.page needs
         warc = package.read("archive/data.warc.gz")
         lines = gzip.decompress(package.read("indexes/index.cdx.gz")).splitlines()
         _, *pages = map(json.loads, package.read("pages/pages.jsonl").splitlines())
@@ -126,3 +129,16 @@ def test_the_limits_of_an_archive(stack, site, make_site, tmp_path):
     write(stack, run.name, path := tmp_path / "all.warc")
     (cut,) = [each for each in responses(path) if each.is_cut]
     assert (cut.url, len(cut.body)) == (site.url("/long"), MAX_ERROR_BODY_BYTES)
+
+
+def test_a_link_that_is_being_checked_can_become_an_asset(stack, site, make_site):
+    cdn, is_asset = make_site("127.0.0.2"), threading.Event()
+    image = cdn.route("/a", Reply(body="image", wait=is_asset))
+    site.page("/", links=[image, "/next"])
+    site.route(
+        "/next", lambda _: until(lambda: cdn.count("/a")) and Reply(body=f"<img src={image}>")
+    )
+    crawl = stack.start(site.url(), offsite_assets=True, check_links=True, allow_private=True)
+    until(lambda: stack.sql("SELECT 1 FROM url WHERE url = %s AND kind = 'asset'", [image]))
+    is_asset.set()
+    assert (Run(crawl)[image].bytes, cdn.count("/a")) == (len("image"), 2)

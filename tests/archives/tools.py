@@ -6,6 +6,7 @@ import subprocess
 from collections import namedtuple
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
+from subprocess import DEVNULL
 
 import pytest
 from warcio.archiveiterator import ArchiveIterator
@@ -57,7 +58,7 @@ def replaying(folder, *archives):
             return client.connect_ex(("127.0.0.1", port)) == 0
 
     command = [WAYBACK, "-b", "127.0.0.1", "-p", str(port)]
-    with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(command, cwd=folder, stdout=DEVNULL, stderr=DEVNULL) as server:
         try:
             until(is_listening)
             yield f"http://127.0.0.1:{port}"

@@ -17,6 +17,7 @@ from crawlctl.reading.encoding import decode_as, decode_html
 from crawlctl.reading.fields import check_fields, extract_fields
 from crawlctl.rules.errors import PermanentFailure, UsageError
 from crawlctl.rules.header_text import exact_text, header_bytes
+from crawlctl.rules.options import Edition
 from crawlctl.rules.robots import Robots, decode_robots
 from crawlctl.rules.statuses import failure_for
 from crawlctl.rules.traps import trap
@@ -62,7 +63,14 @@ def encoding(data):
 
 def read(data, headers, sitemap=False):
     found = read_document(
-        PAGE, headers, data, user_agent="crawlctl", assets=True, sitemap=sitemap, max_links=50
+        PAGE,
+        headers,
+        data,
+        user_agent="crawlctl",
+        assets=True,
+        sitemap=sitemap,
+        max_links=50,
+        edition=max(Edition),
     )
     assert_storable(found.title, found.base, found.canonical, found.media_type)
     for link in found.links:
@@ -72,6 +80,10 @@ def read(data, headers, sitemap=False):
 def html(data):
     read(data, [("content-type", "text/html")])
     challenge_vendor(403, [], data)
+
+
+def javascript(data):
+    read(data, [("content-type", "text/javascript")])
 
 
 def css(data):
@@ -181,6 +193,7 @@ SAMPLES = {
         b"<svg><![CDATA[]]><style>url(a)</style></svg><script><!--<script></script>px-captcha",
         b'<template></template><img srcset="a 1x, b"><meta http-equiv=refresh content="0;url=a">',
     ],
+    javascript: [b'import a from "\\x61"; /* b */ /["]/; `${{c: import(`d`)}}`; new Worker("e")'],
     css: [b'@charset "latin1"; @import "a"; /* b */ p { c: url( \\29 d) url(\'e\\\n\') }'],
     headers: [b"text/html;charset=utf8\n0; url='a'\n<b>; rel=canonical\ncrawlctl: none, a: b"],
     sitemaps: [

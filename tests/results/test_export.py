@@ -215,7 +215,7 @@ async def test_a_warc_agrees_with_itself_and_holds_no_secret(write, shop, file):
     assert found["response", shop.url("/i.png")][2] == PNG
     moved = found["response", shop.url("/old")][1]
     assert (moved.get_statuscode(), moved["Location"]) == ("301", "/caf%C3%A9?a=1&b=2")
-    assert found["response", shop.url("/gone")][0]["WARC-Truncated"] == "unspecified"
+    assert found["response", shop.url("/gone")][2] == b"Not found"
 
 
 def test_show_prints_one_page(stack, shop, tmp_path):

@@ -1,6 +1,7 @@
 """What a page or a file has a browser load, besides what a page's own tags name."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from crawlctl.reading.assets import MAX_MANIFEST_BYTES, manifest_icons, plain_assets
 from crawlctl.reading.css import css_urls, needs_request
@@ -10,10 +11,11 @@ from crawlctl.reading.import_maps import ScriptContext, ScriptResolver, mapped_m
 from crawlctl.reading.javascript import references
 from crawlctl.reading.links import IN_SCRIPT, Link, LinkKind
 from crawlctl.reading.media import SCRIPT_TYPES, SVG
-from crawlctl.reading.relations import header_links
+from crawlctl.reading.relations import MAX_DECLARED, header_links
 from crawlctl.rules.urls import path_of, resolve
 
 MAX_INLINE_FRAMES = 100
+MAX_REFERENCES = 5000  # in a script, or in all those of a page; each may become a long URL
 
 
 def loaded_by_page(page: HtmlPage, context: ScriptContext, max_links: int) -> Iterator[Link]:
@@ -26,15 +28,16 @@ def loaded_by_page(page: HtmlPage, context: ScriptContext, max_links: int) -> It
     for frame in frames:
         yield from _only_assets(frame)
     resolver = ScriptResolver(context["base"], context)
-    for script in (script for each in (page, *frames) for script in each.scripts):
-        yield from _assets(map(resolver.href_of, references(script)))
+    scripts = (script for each in (page, *frames) for script in each.scripts)
+    named = (reference for script in scripts for reference in references(script))
+    yield from _assets(map(resolver.href_of, islice(named, MAX_REFERENCES)))
 
 
 def loaded_by_header(values: Iterable[str], url: str) -> Iterator[Link]:
     """By a page's Link header, to which its <base> does not apply."""
     links = (link for value in values for link in header_links(value))
     hrefs = (href for link in links for href in plain_assets("link", link, ""))
-    return _assets(resolve(href, url) for href in hrefs if href)
+    return _assets(resolve(href, url) for href in islice(filter(None, hrefs), MAX_DECLARED))
 
 
 def loaded_by_file(
@@ -50,7 +53,7 @@ def loaded_by_file(
     if media_type in SCRIPT_TYPES:
         return (
             Link(name, "", IN_SCRIPT + lookup.value, LinkKind.ASSET)
-            for name, lookup in references(text())
+            for name, lookup in islice(references(text()), MAX_REFERENCES)
         )
     if media_type == SVG:
         image = read_html(text(), token="", assets=True, max_links=max_links, xml=True, whole=True)

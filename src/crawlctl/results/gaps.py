@@ -14,7 +14,7 @@ from crawlctl.store.queries.items import CURSORS_PER_PAGE
 from crawlctl.store.records import CrawlRow
 
 # Without one of these, a crawl misses URLs and keeps no record of having missed them.
-_WIDENING_OPTIONS = ("sitemaps", "assets", "render")
+_WIDENING_OPTIONS = ("sitemaps", "offsite_assets", "render", "allow_post", "scroll", "click")
 _CREDENTIALS = ("login", "cookies", "auth", "header", "client_cert")  # any may stand for another
 
 
@@ -27,6 +27,8 @@ async def link_gap(connection: Connection, crawl: CrawlRow, other: CrawlRow) -> 
     for option in _WIDENING_OPTIONS:
         if getattr(other.options, option) and not getattr(crawl.options, option):
             return f"{crawl.name} ran without {flag_of(option)}"
+    if other.options.takes_assets and not crawl.options.takes_assets:
+        return f"{crawl.name} ran without --assets"
     had = [option for option in _CREDENTIALS if getattr(other.options, option)]
     if had and not any(getattr(crawl.options, option) for option in _CREDENTIALS):
         return f"{crawl.name} ran without {flag_of(had[0])}"

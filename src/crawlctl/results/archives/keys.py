@@ -16,13 +16,14 @@ from urllib.parse import quote_from_bytes, unquote_plus, unquote_to_bytes, urlen
 from crawlctl.rules.urls import host_of, target_of
 
 MAX_POST_QUERY = 4096  # characters, where pywb cuts it
+MAX_ESCAPINGS = 20  # of one character, as in %252525
 
 _UNESCAPED = "!\"$&'()*+,-./:;<=>?@[\\]^_`{|}~"
 _WWW = re.compile(r"\Awww\d*\.")
 _PORT = re.compile(r":\d+\Z")
 _SESSION_ID = re.compile(
     r"(?:(?:jsessionid|phpsessid|sid)=[0-9a-z]{32}|aspsessionid[a-z]{8}=[a-z]{24}"
-    r"|cfid=[^&]+&cftoken=[^&]+)(?:&|\Z)"
+    r"|cfid=[^&]{1,100}&cftoken=[^&]{1,100})(?:&|\Z)"
 )
 
 
@@ -93,6 +94,6 @@ def _numbered(params: Iterator[tuple[str, str]]) -> Iterator[tuple[str, str]]:
 def _escaped_once(text: str) -> str:
     """In lower case, however often it was escaped before."""
     raw = text.encode()
-    while (plainer := unquote_to_bytes(raw)) != raw:
-        raw = plainer
+    for _ in range(MAX_ESCAPINGS):
+        raw = unquote_to_bytes(raw)
     return quote_from_bytes(raw, _UNESCAPED).lower()

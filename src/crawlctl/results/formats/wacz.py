@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -119,6 +120,9 @@ class _Package:
     def _info(self, path: str) -> ZipInfo:
         info = ZipInfo(path, self._created.timetuple()[:6])
         info.external_attr = 0o644 << 16
+        # The time again, in UTC. Without some extra field, ReplayWeb.page does not look at the
+        # file's own header, and takes the ZIP64 field there for the start of its content.
+        info.extra = struct.pack("<2sHBL", b"UT", 5, 1, int(self._created.timestamp()))
         return info
 
 
