@@ -142,7 +142,7 @@ async def test_a_click_submits_no_form_and_leaves_no_page(browser):
 async def test_a_button_that_loads_more_is_named_if_nothing_clicks_it(browser):
     pages = {
         "<button id=more>Load more</button>": "'#more'",
-        "<nav><button>Menu</button></nav><main><button> Mehr laden</button></main>": "'main>button'",
+        "<button>Menu</button><main><button> Mehr laden</button></main>": "'main>button'",
         "<a class='btn w-1/2' href=#>Load more posts</a>": "a.btn",
         "<a href=/2>Load more</a><button hidden>Load more</button><button>More</button>": None,
     }

@@ -14,7 +14,7 @@ from crawlctl.reading.markdown import is_markdown
 from crawlctl.reading.media import media_type_of
 from crawlctl.reading.pool.jobs import TRIVIAL_PAGE, TRIVIAL_URL, Job, Limits, PageUnreadable
 from crawlctl.reading.pool.pool import Pool
-from crawlctl.reading.shells import looks_like_shell
+from crawlctl.reading.shells import looks_like_shell, runs_script
 from crawlctl.rules.errors import AttemptsExhausted, VisitError
 from crawlctl.rules.outcomes import Reason
 
@@ -60,10 +60,13 @@ class Reader:
             raise _unreadable(body, PageUnreadable.raised(error)) from None
 
     async def is_shell(self, body: Body, encoding: str, *, turn: Hashable = None) -> bool:
-        """Whether `--render auto` renders it."""
         call = partial(looks_like_shell, body.content, encoding)
         control = partial(looks_like_shell, TRIVIAL_PAGE, "utf-8")
         return await self._in_pool(call, control, body, turn)
+
+    async def runs_script(self, body: Body, encoding: str, *, turn: Hashable = None) -> bool:
+        call = partial(runs_script, body.content, encoding)
+        return await self._in_pool(call, partial(runs_script, TRIVIAL_PAGE, "utf-8"), body, turn)
 
     async def has_match(self, body: Body, selectors: list[str], *, turn: Hashable = None) -> bool:
         """Whether any of these CSS selectors finds an element in an HTML body."""

@@ -106,22 +106,27 @@ class Renderer:
         document, signs = reading.document, capture.signs
         if crawl.options.takes_assets:  # no markup shows what a script loads by itself
             document.links.extend(Link(url, "", "", LinkKind.ASSET) for url in capture.assets)
-        if capture.lacks and not signs and await self._is_shell(body, "utf-8"):
+        if (
+            capture.lacks
+            and not signs
+            and await self._reader.is_shell(body, "utf-8", turn=crawl.id)
+        ):
             signs = Sign.STILL_EMPTY
         return Rendered(body, reading, capture.lacks, received, signs)
 
     async def _needs_browser(self, page: Unrendered) -> bool:
         if not page.document.is_html or page.claim.kind is not UrlKind.PAGE:
             return False
-        options, response = self._sender.crawl.options, page.response
-        # Whether a page has more to scroll or click for shows only in the browser.
-        if options.render == "always" or options.scroll or options.click or route_of(page.url):
+        crawl, response = self._sender.crawl, page.response
+        options = crawl.options
+        if options.render == "always" or route_of(page.url):
             return True
+        # Whether a page has more to scroll or click for shows only in the browser.
+        test = (
+            self._reader.runs_script if options.scroll or options.click else self._reader.is_shell
+        )
         body = Body(page.url, response.headers, response.body, False, options)
-        return await self._is_shell(body, page.document.encoding)
-
-    async def _is_shell(self, body: Body, encoding: str) -> bool:
-        return await self._reader.is_shell(body, encoding, turn=self._sender.crawl.id)
+        return await test(body, page.document.encoding, turn=crawl.id)
 
     def _has_new_cookies(self, page: Unrendered) -> bool:
         """Since the page was requested, be they its own scripts' or another page's."""
