@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from crawlctl.rules.admission import MAX_IMPORTS
+from crawlctl.rules.admission import MAX_IMPORTS, MAX_REDIRECTS
 from crawlctl.rules.errors import UsageError
 from crawlctl.web.http.bodies import MAX_ERROR_BODY_BYTES
 from tests.archives.gallery import IMAGES, NOT_FOUND, SCRIPTS
@@ -142,3 +142,16 @@ def test_a_link_that_is_being_checked_can_become_an_asset(stack, site, make_site
     until(lambda: stack.sql("SELECT 1 FROM url WHERE url = %s AND kind = 'asset'", [image]))
     is_asset.set()
     assert (Run(crawl)[image].bytes, cdn.count("/a")) == (len("image"), 2)
+
+
+def test_another_port_gets_no_session_and_a_deep_import_may_redirect(stack, site, make_site):
+    cdn = make_site()
+    page = f"<script type=module src={cdn.url('/0')}></script>"
+    site.route("/", Reply(body=page, headers={"Set-Cookie": "session=sesame"}))
+    for number in range(MAX_REDIRECTS):
+        cdn.route(f"/{number}", script(f"import '/{number + 1}'"))
+    cdn.route(f"/{MAX_REDIRECTS}", Reply(302, headers={"Location": "/last"}))
+    cdn.route("/last", script(""))
+    run = stack.crawl(site.url(), offsite_assets=True, auth=["user:sesame"])
+    assert run["/last"].outcome == "fetched"
+    assert not any(hit.header("cookie") or hit.header("authorization") for hit in cdn.log)

@@ -13,7 +13,7 @@ from crawlctl.engine.politeness.robots import RobotsFile, RobotsUnreachable
 from crawlctl.engine.sender import Sender
 from crawlctl.engine.visit.revalidation import EarlierCopy, load_earlier_copy
 from crawlctl.reading.sitemaps import MAX_SITEMAP_BYTES
-from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind, exclusion
+from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind, exclusion, is_on_site
 from crawlctl.rules.errors import PermanentFailure, PolicyDenied, TransientFailure, VisitError
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.requests import Post, after_redirect, post_of, request_key
@@ -130,13 +130,20 @@ class Fetch:
         """It was the login page, so the request costs the URL nothing."""
         self.was_sent, self.last_answer, self._started_at = False, None, None
 
+    @property
+    def _is_off_site(self) -> bool:
+        claim = self._claim
+        if claim.kind is UrlKind.ASSET:
+            return not is_on_site(claim.url, self._crawl.scope)
+        return claim.kind is UrlKind.LINK_CHECK
+
     async def _get(self, url: str, on_send: Callable[[], None], **how: Any) -> Response:
         def note_sending() -> None:
             self.is_sending = True
             on_send()
 
         # Cookies know no ports, and one that was given may be for any site.
-        if self._claim.kind is UrlKind.LINK_CHECK and self._crawl.scope.credentials.is_present:
+        if self._crawl.scope.credentials.is_present and self._is_off_site:
             how["visitor"] = Visitor(None, self._crawl.options.header, uses_auth=True)
         try:
             return await self._sender.fetch(

@@ -30,7 +30,7 @@ from crawlctl.reading.challenge import challenge_vendor
 from crawlctl.reading.links import LinkKind
 from crawlctl.reading.reader import Reader
 from crawlctl.reading.spiders.messages import Fetched
-from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind, second_thoughts
+from crawlctl.rules.admission import UrlKind, max_hops, second_thoughts
 from crawlctl.rules.crashes import DEAD_AFTER, SUSPECT_AFTER
 from crawlctl.rules.errors import (
     AttemptsExhausted,
@@ -244,7 +244,7 @@ class Visit:
         if target is None:
             detail = f"The server answered {answer.response.status} with no http(s) Location."
             raise PermanentFailure(Reason.BAD_REDIRECT, detail)
-        if self._claim.hops >= MAX_REDIRECTS:
+        if self._claim.hops >= max_hops(self._claim.kind, self._crawl.options):
             raise too_many_redirects()
         request = after_redirect(self._claim.request, answer.response.status)
         record = records.redirected(self._claim, answer, self._crawl, target, script_page)
