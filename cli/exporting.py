@@ -201,7 +201,7 @@ async def show(
     as_json: Json = False,
 ) -> None:
     """Print one stored page's main content. A redirect is followed."""
-    from crawlctl.client.explaining import find
+    from crawlctl.client.explaining import dropped_route, find
     from crawlctl.reading.documents.errors import UnreadableDocument
     from crawlctl.reading.pool.pool import Pool
     from crawlctl.results.datasets.loading import source_in
@@ -219,6 +219,8 @@ async def show(
     form = form_of(content or "markdown")
     crawl = await (await client.crawl(name))._row()
     database = await client._servers.database()
+    if note := dropped_route(crawl, url):
+        printing.say(note)
     url, row = await find(database, crawl, url)
     if row and row.outcome == "redirected" and row.final_url:
         printing.say(f"{url} redirects to {row.final_url}")

@@ -151,8 +151,13 @@ def test_a_missing_browser_is_reported_before_anything_starts(stack, site, tmp_p
 
 @pytest.mark.parametrize(
     ("options", "hint"),
-    [({"wait_for": "h1"}, "add --render"), ({"wait_for": "h1[", "render": "auto"}, "not a CSS")],
+    [
+        ({"wait_for": "h1"}, "add --render"),
+        ({"wait_for": "h1[", "render": "auto"}, "not a CSS"),
+        ({"scroll": True}, "--scroll needs a browser"),
+        ({"click": "a:contains(More)", "render": "auto"}, "matches by text"),
+    ],
 )
-def test_a_useless_wait_for_is_refused(stack, site, options, hint):
+def test_a_useless_browser_option_is_refused(stack, site, options, hint):
     with pytest.raises(UsageError, match=hint):
         stack.start(site.url("/"), **options)

@@ -14,7 +14,7 @@ from warcio.archiveiterator import ArchiveIterator
 
 from crawlctl.rules.admission import MAX_IMPORTS, MAX_REDIRECTS
 from crawlctl.rules.errors import UsageError
-from crawlctl.web.http.bodies import MAX_ERROR_BODY_BYTES
+from crawlctl.web.http.bodies import MAX_ARCHIVED_ERROR_BYTES
 from tests.archives.gallery import IMAGES, NOT_FOUND, SCRIPTS
 from tests.archives.tools import browsing, responses
 from tests.support.browsing import needs_browser, script
@@ -119,7 +119,7 @@ def test_the_limits_of_an_archive(stack, site, make_site, tmp_path):
     page = f"<iframe src=/frame></iframe><img src={cdn.url('/a')}><script src=/1></script>"
     site.route("/", Reply(body=f"{page}<img src=/long>"))
     site.page("/frame", links=["/deeper"])
-    site.route("/long", Reply(404, b"x" * (MAX_ERROR_BODY_BYTES + 1)))
+    site.route("/long", Reply(404, b"x" * (MAX_ARCHIVED_ERROR_BYTES + 1)))
     for number in range(1, MAX_IMPORTS + 1):
         site.route(f"/{number}", script(f"import '/{number + 1}'"))
     run = stack.crawl(site.url(), offsite_assets=True, max_depth=0, ignore_robots=True)
@@ -128,7 +128,7 @@ def test_the_limits_of_an_archive(stack, site, make_site, tmp_path):
     assert run[f"/{MAX_IMPORTS + 1}"].reason == "nested_too_deep"
     write(stack, run.name, path := tmp_path / "all.warc")
     (cut,) = [each for each in responses(path) if each.is_cut]
-    assert (cut.url, len(cut.body)) == (site.url("/long"), MAX_ERROR_BODY_BYTES)
+    assert (cut.url, len(cut.body)) == (site.url("/long"), MAX_ARCHIVED_ERROR_BYTES)
 
 
 def test_a_link_that_is_being_checked_can_become_an_asset(stack, site, make_site):

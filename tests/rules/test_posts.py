@@ -3,7 +3,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from crawlctl.rules.access.posts import Refused, flags_for, flags_in, why_refused
+from crawlctl.rules.access.posts import Refused, flags_for, why_refused
 
 URL = "https://app.test/graphql"
 MUTATION = "mutation Like { like }"
@@ -92,5 +92,5 @@ def test_what_cannot_be_judged_or_is_no_post_is_not_sent():
 )
 def test_the_flag_is_exact_and_safe_to_paste(path, flag):
     url = f"https://app.test{path}"
-    assert flags_for([url, url]) == flags_in([f"Use {flag} now.", flag]) == flag
+    assert flags_for([url, url]) == flag
     assert post("", url, [flag.partition(" ")[2].strip("'")]) is None

@@ -108,7 +108,7 @@ async def test_removed_links_are_kept_and_actions_are_bounded(browser):
     assert len(selected(virtual, "li")) < 10
     assert (network.asked, spent.signs) == (["/next"] * 3, Sign.ACTIONS_SPENT)
     assert spent.lacks == "It had more after 3 actions (see --max-actions)."
-    assert unknown.lacks == "Chromium does not know --click 'a:contains(More)'."
+    assert unknown.lacks == "Chromium does not know 'a:contains(More)' of --click."
 
 
 async def test_a_click_submits_no_form_and_leaves_no_page(browser):

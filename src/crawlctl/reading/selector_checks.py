@@ -1,8 +1,12 @@
 """Checking a crawl's selectors before it starts."""
 
+import re
+
 from crawlctl.rules.access.credentials import logout_selectors
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.options import CrawlOptions
+
+_BY_TEXT = re.compile(r":(?:-soup-)?(?:contains|has-text|text)[\w-]*\(|^text=")
 
 
 def check_selectors(options: CrawlOptions) -> None:
@@ -23,6 +27,11 @@ def check_selectors(options: CrawlOptions) -> None:
     if options.wait_for:
         _check_for_browser("--wait-for", options.wait_for, "#app h1")
     for selector in options.click:
+        if _BY_TEXT.search(selector):
+            raise UsageError(
+                f"--click {selector!r} matches by text, which browsers cannot; name the button by "
+                "its id, class or place, like 'main button.load-more'."
+            )
         _check_for_browser("--click", selector, "button.load-more")
 
 

@@ -15,6 +15,7 @@ from crawlctl.rules.version import VERSION
 
 MASK = "***"
 NO_DEPTH_LIMIT = 10**9
+MOST_ACTIONS = 10_000
 T = TypeVar("T")
 
 # The headings under which `--help` and the docs list the options.
@@ -262,7 +263,7 @@ class CrawlOptions:
         BROWSER, (), many(text("CSS")), "Click what matches until nothing new comes."
     )
     max_actions: int = option(
-        BROWSER, 50, count(1, 10_000), "Scrolls and clicks on one page.", adjustable=True
+        BROWSER, 50, count(1, MOST_ACTIONS), "Scrolls and clicks on one page.", adjustable=True
     )
 
     spider: str | None = option(
@@ -302,6 +303,11 @@ class CrawlOptions:
     @property
     def takes_assets(self) -> bool:
         return self.assets or self.offsite_assets
+
+    @property
+    def keeps_exchanges(self) -> bool:
+        """For archives: the bodies of errors and redirects, and what rendered pages receive."""
+        return self.keep == "body" and self.edition >= Edition.ARCHIVES
 
     def replace(self, **changes: Any) -> Self:
         """A copy with these changes. An unknown name is an error that suggests the right one."""

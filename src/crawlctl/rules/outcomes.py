@@ -39,6 +39,9 @@ class Sign(IntFlag):
     STILL_EMPTY = 64  # after rendering, in which something failed
     UNCLICKED = 128  # a button that loads more
 
+    IN_MARKUP = SCRIPT_SHELL | HASH_ROUTES | LOGIN_FORM | REFRESH_ELSEWHERE
+    IN_BROWSER = POST_REFUSED | ACTIONS_SPENT | STILL_EMPTY | UNCLICKED
+
 
 class Reason(StrEnum):
     """A documented code, with the outcome that it leads to and its meaning."""

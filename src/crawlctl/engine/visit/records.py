@@ -15,7 +15,7 @@ from crawlctl.reading.media import media_type_of
 from crawlctl.reading.spiders.messages import Scraped
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.errors import AttemptsExhausted, TransientFailure, VisitError
-from crawlctl.rules.options import MASK, CrawlOptions, Edition
+from crawlctl.rules.options import MASK, CrawlOptions
 from crawlctl.rules.outcomes import Outcome, Reason, Sign
 from crawlctl.rules.pace import backoff
 from crawlctl.rules.requests import after_redirect, post_of, request_key
@@ -28,7 +28,7 @@ from crawlctl.store.records import (
     UrlRecord,
     exchange_key,
 )
-from crawlctl.web.http.bodies import MAX_ERROR_BODY_BYTES
+from crawlctl.web.http.bodies import error_body_limit
 from crawlctl.web.http.client import Response
 
 _SECRET_HEADERS = frozenset({"cookie", "set-cookie", "authorization", "proxy-authorization"})
@@ -74,7 +74,7 @@ async def with_received(
         made = (_exchange(each.url, each.post, each.response, options) for each in received)
         return list({exchange.key: exchange for exchange in made}.values())
 
-    if received and record.page and _keeps_exchanges(options):
+    if received and record.page and options.keeps_exchanges:
         record.page.exchanges = await asyncio.to_thread(exchanges)  # hashing lets others run
     return record
 
@@ -168,7 +168,7 @@ def _page(
         page.head = _heads(response, options)
     if reading is None:
         page.content_type = media_type_of(response.headers, response.body)
-        if response.status >= 300 and response.body and _keeps_exchanges(options):
+        if response.status >= 300 and response.body and options.keeps_exchanges:
             post = post_of(claim.request)
             sent = post["body"].encode() if post else None
             page.exchanges = [_exchange(answer.url, sent, response, options)]
@@ -194,10 +194,6 @@ def _is_soft_404(claim: Claim, answer: Answer, document: Document) -> bool:
     return claim.hops > 0 or not is_named_for_it(answer.url)  # many a site redirects to its /404
 
 
-def _keeps_exchanges(options: CrawlOptions) -> bool:
-    return options.keep == "body" and options.edition >= Edition.ARCHIVES
-
-
 def _exchange(url: str, post: bytes | None, response: Response, options: CrawlOptions) -> Exchange:
     url, status, body = url.partition("#")[0], response.status, response.body
     sha256 = hashlib.sha256(body).digest()
@@ -212,7 +208,7 @@ def _is_cut(response: Response, options: CrawlOptions) -> bool:
     size, declared = len(response.body), response.header("content-length")
     if declared and not response.header("content-encoding"):
         return declared != str(size)
-    return size >= min(options.max_page_size, MAX_ERROR_BODY_BYTES)
+    return size >= error_body_limit(options.max_page_size, is_archived=True)
 
 
 def _heads(response: Response, options: CrawlOptions) -> StoredHeads:

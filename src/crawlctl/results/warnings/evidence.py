@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from crawlctl.rules.options import CrawlOptions, Edition
 from crawlctl.rules.outcomes import Outcome, Reason, Sign
 from crawlctl.store.queries import lacking, progress, seeds
 from crawlctl.store.queries.lacking import Door, Lack, Redirect, Signed, Source
@@ -42,6 +41,7 @@ class Evidence:
     lacks: list[Lack]
     redirects: list[Redirect]
     signs: dict[Sign, Signed]
+    details: dict[Sign, list[str]]  # of pages with each sign that the browser has found
     filled_fields: dict[str, str]
     offsite_assets: Found
 
@@ -65,8 +65,8 @@ class Evidence:
         return Found(urls, example or among[0].url, any(each.is_seed for each in among))
 
     def with_sign(self, sign: Sign) -> Found:
-        signed = self.signs[sign]
-        return Found(signed.pages, signed.example, bool(signed.has_seed))
+        signed = self.signs.get(sign)
+        return Found(signed.pages, signed.example, bool(signed.has_seed)) if signed else NOTHING
 
 
 async def read_evidence(source: Source, crawl: CrawlRow) -> Evidence:
@@ -82,7 +82,11 @@ async def read_evidence(source: Source, crawl: CrawlRow) -> Evidence:
     is_seen_whole = door.urls < progress.SAMPLE
     fetched = outcomes[Outcome.FETCHED] - reasons[Reason.LINK_CHECKED]
     pending, redirected = outcomes[Outcome.PENDING], outcomes[Outcome.REDIRECTED]
-    is_archive = _archives_own_assets(crawl.options)
+    options = crawl.options
+    possible = Sign.IN_MARKUP | Sign.IN_BROWSER if options.render else Sign.IN_MARKUP
+    signs = {sign: await lacking.with_sign(*at, sign, possible) for sign in possible}
+    # An audit such as `check` keeps no bodies, so it loses nothing by leaving a CDN's out.
+    is_archive = options.keeps_exchanges and options.assets and not options.offsite_assets
     return Evidence(
         crawl=crawl,
         reasons=reasons,
@@ -96,16 +100,15 @@ async def read_evidence(source: Source, crawl: CrawlRow) -> Evidence:
         door=door,
         lacks=await lacking.by_reason(*at, list(reasons)) if reasons else [],
         redirects=await lacking.redirects(*at) if redirected else [],
-        signs={sign: await lacking.with_sign(*at, sign) for sign in Sign},
-        filled_fields=await lacking.filled_fields(*at) if crawl.options.extract else {},
+        signs=signs,
+        details={
+            sign: await lacking.details_with_sign(*at, sign, possible)
+            for sign, signed in signs.items()
+            if signed.pages and sign in Sign.IN_BROWSER
+        },
+        filled_fields=await lacking.filled_fields(*at) if options.extract else {},
         offsite_assets=Found(*await lacking.offsite_assets(*at)) if is_archive else NOTHING,
     )
-
-
-def _archives_own_assets(options: CrawlOptions) -> bool:
-    """An audit such as `check` keeps no bodies, so it loses nothing by leaving a CDN's out."""
-    is_archive = options.keep == "body" and options.edition >= Edition.ARCHIVES
-    return is_archive and options.assets and not options.offsite_assets
 
 
 def _estimate(found: int, sampled: int, total: int) -> int:

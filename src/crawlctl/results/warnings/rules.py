@@ -4,6 +4,7 @@ Most sites have a members' page, a retired section or a denied folder. Those cou
 stop a seed, or make up much of the site.
 """
 
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +13,8 @@ from urllib.parse import parse_qsl, unquote
 from crawlctl.results.warnings.evidence import NOTHING, Evidence, Found, read_evidence
 from crawlctl.results.warnings.warning import Code, CrawlWarning
 from crawlctl.rules.access.credentials import looks_like_login
-from crawlctl.rules.options import NO_DEPTH_LIMIT, flag_of
+from crawlctl.rules.access.posts import MAX_FLAGS
+from crawlctl.rules.options import MOST_ACTIONS, NO_DEPTH_LIMIT, flag_of
 from crawlctl.rules.outcomes import Reason, Sign
 from crawlctl.rules.scope import site_of
 from crawlctl.rules.states import State, StopReason
@@ -40,7 +42,8 @@ async def read_warnings(
 ) -> list[CrawlWarning]:
     """Unless the crawl `is_kept`, no fix speaks of going on with it."""
     judge = _Judge(await read_evidence(source, crawl), is_kept)
-    kinds = judge.stops, judge.limits, judge.door, judge.refusals, judge.scripts, judge.selectors
+    kinds = [judge.stops, judge.limits, judge.door, judge.refusals, judge.scripts]
+    kinds += judge.browser, judge.selectors
     return [warning for kind in kinds for warning in kind() if warning.count]
 
 
@@ -162,6 +165,22 @@ class _Judge:
             flags = "--hash-routes" if self._options.render else "--render auto --hash-routes"
             yield _warning(Code.HASH_ROUTES, routes, f"Crawl again with {flags}.")
 
+    def browser(self) -> Warnings:
+        evidence = self._evidence
+        for code, sign, flag in (
+            (Code.POST_REFUSED, Sign.POST_REFUSED, "--allow-post"),
+            (Code.LOAD_MORE, Sign.UNCLICKED, "--click"),
+        ):
+            fix = f"Crawl again with {_flags_in(evidence.details.get(sign, []), flag)}."
+            yield _warning(code, evidence.with_sign(sign), fix)
+        more = min(10 * self._options.max_actions, MOST_ACTIONS)
+        fix = f"Crawl again with --max-actions {more}."
+        yield _warning(Code.MAX_ACTIONS, evidence.with_sign(Sign.ACTIONS_SPENT), fix)
+        empty = evidence.with_sign(Sign.STILL_EMPTY)
+        if empty.has_seed or self._is_many(empty):
+            cause = next(iter(evidence.details.get(Sign.STILL_EMPTY, ())), "")
+            yield _warning(Code.PARTLY_RENDERED, empty, f"{cause} Mend that, and crawl again.")
+
     def selectors(self) -> Warnings:
         evidence, options = self._evidence, self._options
         if not self._has_ended and self._pages < PAGES_TO_JUDGE_SELECTORS:
@@ -215,6 +234,12 @@ class _Judge:
 
     def _again(self, command: str) -> str:
         return f"`crawlctl {command} {self._crawl.name}`" if self._is_kept else "Another run"
+
+
+def _flags_in(details: list[str], flag: str) -> str:
+    """The first few that these sentences suggest, with their values."""
+    found = re.findall(rf"{flag} (?:'[^' ]+'|[^\s']+)", " ".join(details))
+    return " ".join(list(dict.fromkeys(found))[:MAX_FLAGS]) or flag
 
 
 def _try(name: str, flag: str) -> str:

@@ -20,7 +20,6 @@ _TELEMETRY = re.compile(
     r"|piwik\.php|i/v0/e)/?\Z"
 )
 _ID = re.compile(r"(?<=/)(?:[0-9]{2,}|[0-9a-f-]{16,})(?=/|\Z)")
-_FLAG = re.compile(r"--allow-post (?:'[^' ]+'|[^\s']+)")
 
 
 class Refused(Enum):
@@ -60,13 +59,5 @@ def flags_for(urls: Iterable[str]) -> str:
     """What would allow POSTs to these, and to their like with another record's id."""
     globs = (_ID.sub("*", path_of(url)).replace("'", "*") for url in urls)
     cut = (glob if len(glob) <= MAX_GLOB else f"{glob[:MAX_GLOB]}*" for glob in globs)
-    return _joined(f"--allow-post {shlex.quote(glob)}" for glob in cut)
-
-
-def flags_in(details: Iterable[str]) -> str:
-    """The different ones that `flags_for` has put into these sentences."""
-    return _joined(flag for detail in details for flag in _FLAG.findall(detail))
-
-
-def _joined(flags: Iterable[str]) -> str:
-    return " ".join(list(dict.fromkeys(flags))[:MAX_FLAGS])
+    flags = dict.fromkeys(f"--allow-post {shlex.quote(glob)}" for glob in cut)
+    return " ".join(list(flags)[:MAX_FLAGS])

@@ -161,6 +161,9 @@ def _may_hide_links(
         followed_links(old_page).with_only_columns(func.count()).scalar_subquery()
         >= LINKS_OF_A_HUB,
     )
+    new_body, old_body = (
+        func.coalesce(*p.c["rendered_sha256", "sha256"]) for p in (new_page, old_page)
+    )
     redirects = new.c.outcome == Outcome.REDIRECTED
     is_entry = or_(new.c.depth == 0, new.c.kind == UrlKind.SITEMAP)
     return case(
@@ -170,7 +173,7 @@ def _may_hide_links(
         (new.c.kind == UrlKind.LINK_CHECK, and_(old.c.kind != UrlKind.LINK_CHECK, had_links)),
         (
             new.c.outcome == Outcome.FETCHED,
-            case((new_page.c.sha256 != old_page.c.sha256, was_emptied)),
+            case((new_body != old_body, was_emptied)),
         ),
         (and_(redirects, new.c.status.in_(PERMANENT_REDIRECTS)), false()),
         (

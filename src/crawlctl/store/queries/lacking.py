@@ -6,6 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import (
     ARRAY,
     ColumnElement,
+    FromClause,
+    Join,
     SmallInteger,
     Text,
     and_,
@@ -144,24 +146,34 @@ class Signed(NamedTuple):
     hash_route: str | None  # on the example
 
 
-@query(Signed)
-def _signed() -> AnySelect:
+def _pages_with_signs(most: int) -> tuple[FromClause, Join]:
     wanted = func.unnest(param("signs", ARRAY(SmallInteger))).table_valued("bits").render_derived()
     sample = (
-        select(url.c.id, url.c.depth)
+        select(url.c.id, url.c.depth, url.c.detail)
         .where(url.c.crawl_id == CRAWL, url.c.signs == wanted.c.bits, url.c.signs != 0)
         .where(url.c.kind == UrlKind.PAGE, url.c.outcome == Outcome.FETCHED)
         .order_by(url.c.id)
-        .limit(MOST_SIGNS)
+        .limit(most)
         .lateral()
     )
+    return sample, wanted.join(sample, true())
+
+
+def _values_with(sign: Sign, possible: Sign) -> list[int]:
+    """The index is by value, so each one that has this bit is looked up."""
+    return [bits for bits in range(possible + 1) if bits & sign and bits & possible == bits]
+
+
+@query(Signed)
+def _signed() -> AnySelect:
+    sample, source = _pages_with_signs(MOST_SIGNS)
     found = (
         select(
             func.count().label("pages"),
             func.bool_or(sample.c.depth == 0).label("has_seed"),
             func.min(sample.c.id).label("id"),
         )
-        .select_from(wanted.join(sample, true()))
+        .select_from(source)
         .subquery()
     )
     faults = value_of(page.c.faults, url_id=found.c.id)
@@ -173,9 +185,19 @@ def _signed() -> AnySelect:
     )
 
 
-async def with_sign(source: Source, crawl_id: int, sign: Sign) -> Signed:
-    signs = [bits for bits in range(2 * max(Sign)) if bits & sign]
-    return await _signed.one(source, crawl=crawl_id, signs=signs)
+async def with_sign(source: Source, crawl_id: int, sign: Sign, possible: Sign) -> Signed:
+    return await _signed.one(source, crawl=crawl_id, signs=_values_with(sign, possible))
+
+
+@scalar(str)
+def _details() -> AnySelect:
+    sample, source = _pages_with_signs(SAMPLE)
+    details = select(sample.c.detail).select_from(source).where(sample.c.detail.is_not(None))
+    return details.group_by(sample.c.detail).order_by(func.min(sample.c.id)).limit(SAMPLE)
+
+
+async def details_with_sign(source: Source, crawl_id: int, sign: Sign, possible: Sign) -> list[str]:
+    return await _details.all(source, crawl=crawl_id, signs=_values_with(sign, possible))
 
 
 class Offsite(NamedTuple):

@@ -45,7 +45,8 @@ def requeue(*which: ColumnElement[bool]) -> Update:
 
 
 def _space_id() -> ColumnElement[int]:
-    return func.hashtextextended(func.split_part(url.c.url, "?", 1), url.c.crawl_id)
+    without_queries = func.regexp_replace(url.c.url, "[?][^#]*", "", "g")  # a route has its own
+    return func.hashtextextended(without_queries, url.c.crawl_id)
 
 
 @statement

@@ -141,7 +141,7 @@ class PageLoad:
         actions = Actions(self._tab, self._requests, options)
         seconds = max(options.timeout, ACTION_SECONDS)
         if unknown := await self._within(seconds, actions.begin()):
-            self._lacks.note(f"Chromium does not know --click {unknown!r}.", Sign.ACTIONS_SPENT)
+            self._lacks.note(f"Chromium does not know {unknown!r} of --click.", Sign.UNCLICKED)
         for _ in range(options.max_actions):
             if not await self._within(seconds, actions.has_more()):
                 return

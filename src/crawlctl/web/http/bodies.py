@@ -12,6 +12,7 @@ from crawlctl.web.http.heads import ResponseHead
 
 # Outside 2xx the status is the answer, so little is spent on the body.
 MAX_ERROR_BODY_BYTES = 64 * 1024
+MAX_ARCHIVED_ERROR_BYTES = 2_000_000
 MAX_ERROR_BODY_SECONDS = 2.0
 GROWTH = 4  # a body of unknown length reserves this many times what has come
 
@@ -61,11 +62,14 @@ async def read_page(
     return body
 
 
+def error_body_limit(max_bytes: int, *, is_archived: bool) -> int:
+    return min(max_bytes, MAX_ARCHIVED_ERROR_BYTES if is_archived else MAX_ERROR_BODY_BYTES)
+
+
 async def read_error_page(
-    answer: httpx.Response, head: ResponseHead, *, max_bytes: int, seconds: float
+    answer: httpx.Response, head: ResponseHead, *, limit: int, seconds: float
 ) -> bytes:
     """Whatever of the body comes quickly and decodes."""
-    limit = min(max_bytes, MAX_ERROR_BODY_BYTES)
     raw = bytearray()
     with suppress(httpx.TransportError, TimeoutError):
         async with asyncio.timeout(min(seconds, MAX_ERROR_BODY_SECONDS)):

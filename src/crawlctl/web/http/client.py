@@ -14,7 +14,13 @@ from typing import Any, Literal, Self
 
 import httpx
 
-from crawlctl.web.http.bodies import Reserve, read_error_page, read_page
+from crawlctl.web.http.bodies import (
+    MAX_ERROR_BODY_BYTES,
+    Reserve,
+    error_body_limit,
+    read_error_page,
+    read_page,
+)
 from crawlctl.web.http.decompress import ACCEPT_ENCODING
 from crawlctl.web.http.failures import Failures
 from crawlctl.web.http.heads import ResponseHead, header_bytes
@@ -48,6 +54,7 @@ class Request:
     client_pem: str | None = field(default=None, repr=False)  # a certificate and its key
     overflow: Literal["fail", "cut"] = "fail"  # "cut" keeps the first max_bytes
     read_body: bool = True
+    archives_errors: bool = False  # so more is read of a body outside 2xx
     reserve: Reserve | None = None
     body: bytes | None = None
     method: str | None = None  # by default GET, or POST if there is a body
@@ -220,15 +227,18 @@ async def _read_body(
 ) -> bytes:
     if not request.read_body:
         return b""
+
+    async def reserve(size: int) -> None:
+        if request.reserve:
+            await progress.excuse(request.reserve(size))
+
     if 200 <= head.status < 300:
-
-        async def reserve(size: int) -> None:
-            if request.reserve:
-                await progress.excuse(request.reserve(size))
-
         may_cut = request.overflow == "cut"
         return await read_page(
             answer, head, failures, reserve, max_bytes=request.max_bytes, may_cut=may_cut
         )
+    limit = error_body_limit(request.max_bytes, is_archived=request.archives_errors)
+    if (size := min(limit, max(head.body_lengths(), default=limit))) > MAX_ERROR_BODY_BYTES:
+        await reserve(size)
     seconds = progress.deadline.stop()  # the status is in, so running out of time is no failure
-    return await read_error_page(answer, head, max_bytes=request.max_bytes, seconds=seconds)
+    return await read_error_page(answer, head, limit=limit, seconds=seconds)
