@@ -42,6 +42,7 @@ def test_detail_pages_are_read_and_their_mutation_is_never_sent(stack):
     for record in shop.records:
         page = run[f"/#/records/{record['id']}"]
         assert (page.title, page.fields) == (record["name"], {"notes": record["notes"]})
+    assert not run.status.warnings
     assert len(run.pages) == 1 + len(LISTS) + len(shop.records)
     assert set(shop.operations) == {"Records", "Record"}
 
@@ -53,9 +54,10 @@ def test_a_mutation_is_not_sent_as_a_persisted_query_either(stack):
     assert set(shop.operations) == {"Record"}
 
 
-def test_nothing_is_posted_unless_it_is_allowed_and_the_page_names_the_flag(stack):
+def test_nothing_is_posted_unless_it_is_allowed_and_the_warning_gives_the_flag(stack):
     with Shop() as shop:
         run = stack.crawl(shop.url("/#/more"), **ROUTES, max_depth=0)
     assert shop.posts() == []
     assert run["/#/more"].reason == "partly_rendered"
-    assert "--allow-post /graphql" in run["/#/more"].detail
+    fixes = {warning.code: warning.fix for warning in run.status.warnings}
+    assert "--allow-post /graphql" in fixes["post_refused"]
