@@ -119,6 +119,8 @@ def test_sketches_tell_an_edited_page_from_another_in_the_same_frame(paragraphs,
     [
         ('<div id="root"></div><script src="/app.js"></script>', Sign.SCRIPT_SHELL),
         ("<nav><a href=/>Home</a></nav><main></main><script>" + "a();" * 9999, Sign.SCRIPT_SHELL),
+        ("<a href=/a>Menu</a>" * 99 + "<main>Loading…</main><script></script>", Sign.SCRIPT_SHELL),
+        ("<a href=/a>Menu</a>" * 99 + "<main>Thank you.</main><script></script>", 0),
         ("<p>" + "Words. " * 200 + '<div id="app"></div><script></script>', 0),
         ('<a href="/app#!/orders">Orders</a><a href="/app#!/cart">Cart</a>', Sign.HASH_ROUTES),
         ('<a href="#/orders">Orders</a><script src="/app.js"></script>', Sign.HASH_ROUTES),

@@ -27,7 +27,7 @@ _SLOW = {
     ),
     Wait.RENDERING: (
         "Waiting on rendering: pages come faster than the browsers can show them; more browser "
-        "workers help, or --render auto."
+        "workers help."
     ),
 }
 _SLOW_SPIDER = (

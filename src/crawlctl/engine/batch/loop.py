@@ -258,8 +258,8 @@ class Batch:
         elif result.budget.stop_reason():
             self.stop()
         asked_for = request.prefetch if isinstance(request, ClaimRequest) else {}
-        width = self._plan.width(self._crawl, queues)
-        self._buffer.add_unvisited(queues.distribute(result.claims, asked_for, width))
+        widths = self._plan.widths(self._crawl, queues)
+        self._buffer.add_unvisited(queues.distribute(result.claims, asked_for, widths))
         # A queue whose last results are still to be committed may yet get their links.
         queues.release_idle(but={visited.record.claim.queue_id for visited in self._buffer.visited})
         if result.budget.relinking:

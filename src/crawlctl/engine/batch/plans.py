@@ -2,8 +2,11 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import Protocol
 
+from crawlctl.engine.batch.origin_queue import OriginQueue
+from crawlctl.web.browser.tabs import MAX_TABS
 from crawlctl.engine.batch.queues import OriginQueues
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.politeness.connections import ConnectionLimit
@@ -21,11 +24,13 @@ MAX_QUEUES = 1000
 NEW_QUEUES_AT_ONCE = 100
 MAX_FIRST_PREFETCH = 32
 MAX_VISITS = 4000  # at once, over all queues
+MAX_RENDERED = MAX_TABS + 2  # visits that keep a worker's browser busy
 OVERBOOKING = 1.5  # requests that may want a connection, for each that the worker has
 RETRY_PAGES = 8  # failed URLs that a batch hands to the workflow at once; it retries the rest
 
 # In seconds.
 STARTING = 1.0  # a new queue is taken to need its connections for this long before it asks
+RENDERING = 1.0  # that a page takes in the browser, apart from its requests
 REBALANCE_EVERY = 0.5
 REQUEUE_EVERY = 0.2
 RETRY_PAGE_EVERY = 15.0  # after the first RETRY_PAGES
@@ -43,8 +48,8 @@ class Plan(Protocol):
     ) -> ClaimRequest | RetryRequest | None:
         """Release the queues that others should have, and say what the next commit claims."""
 
-    def width(self, crawl: CrawlContext, queues: OriginQueues) -> int:
-        """Visits at once in one origin queue."""
+    def widths(self, crawl: CrawlContext, queues: OriginQueues) -> Callable[[OriginQueue], int]:
+        """Visits at once in each origin queue."""
 
     async def is_done(self, crawl: CrawlContext, budget: Budget) -> bool:
         """Asked when the batch has nothing left in hand."""
@@ -84,11 +89,11 @@ class DueOrigins:
             self._requeued_at = now
         busy = sum(not queue.is_dry for queue in queues.open)
         room = min(self._share(crawl) - busy, self._room(crawl, queues))
-        width = self.width(crawl, queues)
+        width_of = self.widths(crawl, queues)
         return ClaimRequest(
-            prefetch={q.id: count for q in queues.open if (count := q.plan_prefetch(width))},
+            prefetch={q.id: count for q in queues.open if (count := q.plan_prefetch(width_of(q)))},
             new_queues=max(0, min(room, NEW_QUEUES_AT_ONCE)),
-            first_prefetch=min(width + 1, MAX_FIRST_PREFETCH),
+            first_prefetch=min(self._requests_at_once(crawl, queues) + 1, MAX_FIRST_PREFETCH),
             batches_per_queue=_batches_per_queue(crawl),
             max_pages=crawl.options.max_pages,
             skips={q.id: skip for q in queues.open if (skip := q.origin.health.skip)},
@@ -97,9 +102,18 @@ class DueOrigins:
             is_strict=is_strictly_ranked(crawl.options),
         )
 
-    def width(self, crawl: CrawlContext, queues: OriginQueues) -> int:
-        fair = MAX_VISITS // max(1, len(queues.open))
-        return min(crawl.options.per_origin, self._connections.limit, fair)
+    def widths(self, crawl: CrawlContext, queues: OriginQueues) -> Callable[[OriginQueue], int]:
+        options, requests = crawl.options, self._requests_at_once(crawl, queues)
+        if not options.render:
+            return lambda queue: requests
+        most = MAX_RENDERED // max(1, len(queues.open))
+
+        def width_of(queue: OriginQueue) -> int:
+            """A page in the browser needs no connection while it comes to rest."""
+            delay = queue.origin.pace(options).delay
+            return max(requests, min(most, int(RENDERING / delay)) if delay else most)
+
+        return width_of
 
     async def is_done(self, crawl: CrawlContext, budget: Budget) -> bool:
         if budget.active:  # other batches are at work, and each costs heartbeats in Temporal
@@ -130,6 +144,10 @@ class DueOrigins:
         self._wants_help = wanted > max(outlook.workers, self._batches_wanted)
         self._batches_wanted = wanted
 
+    def _requests_at_once(self, crawl: CrawlContext, queues: OriginQueues) -> int:
+        fair = MAX_VISITS // max(1, len(queues.open))
+        return min(crawl.options.per_origin, self._connections.limit, fair)
+
     def _share(self, crawl: CrawlContext) -> int:
         """How many of the due queues fall to this worker."""
         outlook, sharers = self._outlook, _batches_per_queue(crawl)
@@ -143,7 +161,8 @@ class DueOrigins:
         starting = sum(not queue.has_visited and queue.taken_at > lately for queue in queues.open)
         spare = OVERBOOKING * self._connections.limit - self._connections.demand(crawl.id)
         held = len(queues.open)
-        wanted = max(MIN_QUEUES - held, int(spare / self.width(crawl, queues)) - starting)
+        each = self._requests_at_once(crawl, queues)
+        wanted = max(MIN_QUEUES - held, int(spare / each) - starting)
         return min(wanted, MAX_QUEUES - held)
 
     def _rebalance(self, crawl: CrawlContext, queues: OriginQueues) -> None:
@@ -175,8 +194,8 @@ class OneRetry:
     async def prepare_claim(self, crawl: CrawlContext, queues: OriginQueues) -> RetryRequest | None:
         return None if queues.claimed else RetryRequest(self._url_id)
 
-    def width(self, crawl: CrawlContext, queues: OriginQueues) -> int:
-        return 1
+    def widths(self, crawl: CrawlContext, queues: OriginQueues) -> Callable[[OriginQueue], int]:
+        return lambda queue: 1
 
     async def is_done(self, crawl: CrawlContext, budget: Budget) -> bool:
         return True

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from crawlctl.engine.batch.origin_queue import OriginQueue, QueueOwner
 from crawlctl.engine.politeness.origin import Origin
@@ -28,7 +28,10 @@ class OriginQueues:
         self._open[queue_id] = OriginQueue(queue_id, origin, self._owner)
 
     def distribute(
-        self, claims: Sequence[Claim], asked_for: Mapping[int, int], width: int
+        self,
+        claims: Sequence[Claim],
+        asked_for: Mapping[int, int],
+        width_of: Callable[[OriginQueue], int],
     ) -> list[Claim]:
         """Returns the claims whose queue was released while they were being claimed."""
         self.claimed += len(claims)
@@ -40,7 +43,7 @@ class OriginQueues:
             if own or queue.id in asked_for:
                 queue.is_dry = len(own) < asked_for.get(queue.id, 0)
             if own or queue.id in asked_for or queue.is_idle:
-                queue.feed(own, width)
+                queue.feed(own, width_of(queue))
         return [claim for unwanted in by_queue.values() for claim in unwanted]
 
     def release(self, queue: OriginQueue, due_in: float = 0.0) -> None:

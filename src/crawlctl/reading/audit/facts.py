@@ -11,6 +11,7 @@ from crawlctl.reading.html import MAX_LINK_MARKUP, MAX_LINK_TEXT, HtmlPage, one_
 from crawlctl.reading.links import LinkNotes
 from crawlctl.reading.login_pages import is_bare_login_form
 from crawlctl.reading.markup import TagFinder, attributes, visible_text
+from crawlctl.reading.placeholders import MAX_TEXT_BESIDE_SIGN
 from crawlctl.reading.shells import looks_like_shell
 from crawlctl.rules.fragments import HASH_ROUTE, route_in_path
 from crawlctl.rules.outcomes import Sign
@@ -132,7 +133,11 @@ def _ids(page: HtmlPage) -> str | None:
 
 def _is_shell(page: HtmlPage, text: str, start: int, end: int, sample: str) -> bool:
     # Without a heading, a long sample proves nothing: it may have fallen within a script.
-    if len(page.links) > MAX_SHELL_LINKS or ("h1" in page.starts and not _is_short(sample)):
+    if "h1" in page.starts and not _is_short(sample):
+        return False
+    # A site's menus may have any number of links around an empty <main>.
+    may_be_framed = "main" in page.starts and _is_short(sample, MAX_TEXT_BESIDE_SIGN)
+    if len(page.links) > MAX_SHELL_LINKS and not may_be_framed:
         return False
     if not _is_short(visible_text(text[start:end])):
         return False
@@ -146,8 +151,8 @@ def _is_login_page(text: str, url: str, sample: str) -> bool:
     return _is_short(sample) and is_bare_login_form(url, text.encode(errors="replace"))
 
 
-def _is_short(text: str) -> bool:
-    return len(" ".join(text.split())) <= MAX_SHELL_TEXT
+def _is_short(text: str, most: int = MAX_SHELL_TEXT) -> bool:
+    return len(" ".join(text.split())) <= most
 
 
 def _hash_route(page: HtmlPage, url: str, base: str, sample: str) -> str | None:

@@ -129,7 +129,6 @@ self.actions = (() => {
   async function step() {
     const box = boxes.find(canMove);
     if (!box) {
-      // A page that is too short to scroll may still be waiting for the event.
       document.dispatchEvent(new Event("scroll", { bubbles: true }));
       return false;
     }

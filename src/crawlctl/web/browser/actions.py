@@ -21,6 +21,7 @@ class Actions:
         self._requests = requests
         self._options = options
         self._has_acted = False
+        self._patience = 1  # ticks; a page with nothing to scroll or click is not waited for
 
     async def begin(self) -> str | None:
         """Returns a selector of --click that the browser does not understand, if there is one."""
@@ -30,14 +31,14 @@ class Actions:
         return str(unknown) if unknown else None
 
     async def has_more(self) -> bool:
-        if not self._has_acted:
-            return self._options.scroll or bool(await self._tab.call("actions.canAct"))
-        for _ in range(PATIENCE_TICKS):
+        for tick in range(self._patience):
+            await asyncio.sleep(TICK if tick else 0)
             await self._let_requests_end()
             if await self._tab.call("actions.canAct"):
+                self._patience = PATIENCE_TICKS
                 return True
-            await asyncio.sleep(TICK)
-        return False
+        # A page that is too short to scroll may still be waiting for the event.
+        return self._options.scroll and not self._has_acted
 
     async def act(self) -> None:
         call = self._tab.call

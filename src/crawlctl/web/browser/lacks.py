@@ -1,6 +1,6 @@
 """What one page had to do without, as the sentence that is stored with it."""
 
-from crawlctl.rules.access.posts import MAX_FLAGS, flags_for
+from crawlctl.rules.access.posts import MAX_FLAGS, Refused, flags_for
 from crawlctl.rules.outcomes import Sign
 
 MAX_SHOWN_URL = 200
@@ -20,7 +20,9 @@ class Lacks:
     @property
     def sentence(self) -> str | None:
         """The cause that tells most, and how many others there are."""
-        causes = self._of_page + [f"It lacks {url}: {why}" for url, why in self._requests]
+        # Most mutations only count a view, or the like.
+        requests = sorted(self._requests, key=lambda lack: lack[1] == Refused.MUTATION.value)
+        causes = self._of_page + [f"It lacks {url}: {why}" for url, why in requests]
         if posts := list(self._posts)[: 10 * MAX_FLAGS]:
             fix = f"It is a POST, which {flags_for(posts)} would send."
             causes.insert(0, f"It lacks {_shown(posts[0])}: {fix}")
