@@ -190,14 +190,17 @@ async def test_a_tabs_next_page_finds_nothing_of_the_last_and_asks_for_its_files
             leave(), setInterval(leave, 5), onpagehide = leave;
         };
     """
-    network = Files({"/a.js": response("", "text/javascript", cache_control="max-age=999")})
+    files = {"/a.js": "import './b.js'", "/b.js": "", "/a.css": "@import 'b.css';", "/b.css": ""}
+    types = {"js": "text/javascript", "css": "text/css"}
+    network = Files({path: response(text, types[path[3:]]) for path, text in files.items()})
+    markup = "<script type=module src=/a.js></script><link rel=stylesheet href=/a.css>"
     tabs = set()
     for _ in range(3):
         job = {"tab_key": "another crawl"}
-        capture = await load(browser, code, "<script src=/a.js></script>", network, job=job)
+        capture = await load(browser, code, markup, network, job=job)
         assert b"<title>0,0,,,,true,2<" in capture.content
         tabs |= {tab for tab in browser._shared._idle if tab.key == "another crawl"}
-    assert (len(tabs), network.asked) == (1, ["/a.js"] * 3)
+    assert (len(tabs), sorted(network.asked)) == (1, sorted([*files] * 3))
 
 
 async def test_tabs_are_bounded_in_number_and_in_their_pages(browser, monkeypatch):

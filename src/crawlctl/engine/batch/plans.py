@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Protocol
 
 from crawlctl.engine.batch.origin_queue import OriginQueue
-from crawlctl.web.browser.tabs import MAX_TABS
 from crawlctl.engine.batch.queues import OriginQueues
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.politeness.connections import ConnectionLimit
@@ -18,6 +17,7 @@ from crawlctl.store.database import Database
 from crawlctl.store.queue import claims, workers
 from crawlctl.store.queue.claims import ClaimRequest, Outlook, RetryRequest
 from crawlctl.store.records import Claim
+from crawlctl.web.browser.tabs import MAX_TABS
 
 MIN_QUEUES = 100  # a batch may have this many, however busy the worker's connections are
 MAX_QUEUES = 1000

@@ -72,10 +72,11 @@ class Renderer:
         """None if it needs no browser. Raises a VisitError, Postponed, LoggedOut or Reloaded."""
         if not await self._needs_browser(page):
             return None
+        crawl = self._sender.crawl
         network = PageNetwork(self._browser, self._sender, self._is_to_stop, observer, watch)
         job = dataclasses.replace(
             job_for(self._sender, network, page.url, page.response, page.document),
-            tab_key=self._sender.crawl.id,
+            tab_key=(crawl.id, crawl.revision),  # a login or a command outdates what a tab has kept
             may_reload=lambda: page.reloads < MAX_RELOADS and self._has_new_cookies(page),
         )
         ending = await self._browser.chromium.load(job)

@@ -9,7 +9,7 @@ import base64
 import json
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crawlctl.rules.access.posts import Refused, why_refused
 from crawlctl.rules.header_text import readable
@@ -17,10 +17,8 @@ from crawlctl.rules.urls import origin_of, resolve, without_fragment
 from crawlctl.web.browser.cookies import ScriptCookies
 from crawlctl.web.browser.job import Job, PageRequest, Unanswered
 from crawlctl.web.browser.lacks import Lacks
+from crawlctl.web.browser.tab import Tab
 from crawlctl.web.http.client import Response
-
-if TYPE_CHECKING:
-    from playwright.async_api import CDPSession
 
 MAX_REQUESTS = 200
 MORE_FOR_EACH_ACTION = 50
@@ -37,18 +35,16 @@ _ASSETS = frozenset({"Image", "Font", "Media", "TextTrack"})
 _FRAMING = frozenset({"connection", "content-length", "transfer-encoding", "keep-alive"})
 _NOT_SENT = _FRAMING | {"host", "cookie", "accept-encoding", "if-none-match", "if-modified-since"}
 _NOT_SHOWN = _FRAMING | {"content-encoding", "content-disposition", "refresh", "set-cookie"}
+_CACHING = frozenset({"cache-control", "pragma", "expires", "date", "age", "vary"})
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
 
 
 class Interception:
-    def __init__(
-        self, session: "CDPSession", frame: str, job: Job, cookies: ScriptCookies, lacks: Lacks
-    ) -> None:
+    def __init__(self, tab: Tab, job: Job, cookies: ScriptCookies, lacks: Lacks) -> None:
         self.error: Exception | None = None
         self.requests = 0  # a repeat gets the first answer, so a page that polls comes to rest
         self.assets: dict[str, None] = {}
-        self._session = session
-        self._main_frame = frame
+        self._tab = tab
         self._job = job
         self._cookies = cookies
         self._lacks = lacks
@@ -78,6 +74,14 @@ class Interception:
         self._max_requests += MORE_FOR_EACH_ACTION
         self._intercepted = 0
 
+    async def finish(self) -> None:
+        """End, but ask for the files that the browser had kept, so that an archive has them."""
+        unasked = self._tab.cached.keys() - {request.url for request in self._answers}
+        self.end()
+        if unasked:
+            for url in unasked.intersection(await self._tab.call("page.loaded") or ()):
+                await self._send(self._tab.cached[url], self._last_cookie)
+
     def end(self) -> None:
         self._intercepted = MAX_INTERCEPTED
         for task in (*self._tasks, *self._answers.values()):
@@ -93,14 +97,16 @@ class Interception:
         with suppress(Exception):  # the page has dropped the request, or the browser is gone
             if response:
                 fulfilment = _fulfilment(response, is_data=event["resourceType"] in _DATA)
-                await self._session.send("Fetch.fulfillRequest", which | fulfilment)
+                await self._tab.session.send("Fetch.fulfillRequest", which | fulfilment)
             else:  # with any other reason, a navigation would leave an error page behind
-                await self._session.send("Fetch.failRequest", which | {"errorReason": "Aborted"})
+                await self._tab.session.send(
+                    "Fetch.failRequest", which | {"errorReason": "Aborted"}
+                )
 
     async def _answer(self, event: dict[str, Any]) -> Response | None:
         kind, method = event["resourceType"], event["request"]["method"]
         headers = {name.lower(): value for name, value in event["request"]["headers"].items()}
-        if kind == "Document" and event["frameId"] == self._main_frame:
+        if kind == "Document" and event["frameId"] == self._tab.frame:
             document, self._document = self._document, None
             return document
         if self._document:  # it is the last word of the tab's previous page
@@ -164,6 +170,8 @@ class Interception:
         except Unanswered as why:
             self._lacks.note_request(request.url, str(why))
             return None
+        if request.is_static and _may_be_cached(response):
+            self._tab.cached[request.url] = request
         self._bytes += len(response.body) + len(request.body or b"")
         if response.header("set-cookie"):
             await self._cookies.collect()
@@ -179,9 +187,19 @@ def _body_of(request: dict[str, Any]) -> bytes | None:
     return b"".join(base64.b64decode(entry["bytes"]) for entry in entries)
 
 
+def _may_be_cached(response: Response) -> bool:
+    control = (response.header("cache-control") or "").lower()
+    return response.status == 200 and "no-store" not in control
+
+
 def _fulfilment(response: Response, *, is_data: bool) -> dict[str, Any]:
-    # From the browser's cache, the tab's next page would load a file without our knowing.
-    headers = response.headers if is_data else [*response.headers, ("cache-control", "no-store")]
+    headers = response.headers
+    if not is_data:  # sending and compiling a script again for each page would slow it
+        control = "max-age=3600" if _may_be_cached(response) else "no-store"
+        headers = [
+            *(each for each in headers if each[0] not in _CACHING),
+            ("cache-control", control),
+        ]
     return {
         "responseCode": response.status,
         "responsePhrase": "Answered",  # Chromium demands one for a status that it does not know

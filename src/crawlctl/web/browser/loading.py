@@ -48,7 +48,7 @@ class PageLoad:
         self._identity = identity_of(job.options)
         self._lacks = Lacks()
         self._cookies = ScriptCookies(tab.session, job.jar, job.url)
-        self._requests = Interception(tab.session, tab.frame, job, self._cookies, self._lacks)
+        self._requests = Interception(tab, job, self._cookies, self._lacks)
         self._address = job.url
         self._is_ready = False
         self._began = time.monotonic()
@@ -56,21 +56,20 @@ class PageLoad:
     async def run(self) -> Ending:
         """Raises a VisitError, TabCrashed, TimeoutError, or the network's or Playwright's error."""
         job, timeout = self._job, self._job.options.timeout
-        seconds = max(timeout, CAPTURE_SECONDS)
+        seconds, elsewhere = max(timeout, CAPTURE_SECONDS), None
         try:
             async with asyncio.timeout(OPEN_SECONDS):  # the browser's time, and not the page's
                 await self._cookies.show()
                 await self._tab.go_to(job.url, self._requests.on_request)
             try:
-                if elsewhere := await self._within(timeout, self._come_to_rest()):
-                    return elsewhere
-                if (job.options.scroll or job.options.click) and not job.style:
+                elsewhere = await self._within(timeout, self._come_to_rest())
+                if (job.options.scroll or job.options.click) and not (job.style or elsewhere):
                     await self._act()
             except OutOfTime:
                 self._lacks.note(self._why_not_at_rest())
                 seconds = seconds if job.style else CAPTURE_SECONDS
-            self._requests.end()
-            return await self._within(seconds, self._capture())
+            await self._within(seconds, self._requests.finish())
+            return elsewhere or await self._within(seconds, self._capture())
         except OutOfTime:
             raise AttemptsExhausted(
                 Reason.RENDER_TIMEOUT,

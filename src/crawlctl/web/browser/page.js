@@ -5,6 +5,7 @@ self.page = {
     /^(load more|show more results|mehr laden|charger plus|cargar más|carregar mais|carica altr|meer laden|загрузить ещ|加载更多|さらに読み込む)/i,
   targets: [], // where scripts have tried to send the browser
   posts: false,
+  files: new Set(),
   onNavigate: null, // once it is set, it is told of navigations in place of `targets`
 
   // The document and its open shadow roots.
@@ -42,6 +43,16 @@ self.page = {
   },
 
   height: () => document.scrollingElement?.scrollHeight ?? 0,
+  loaded() {
+    page.noteFiles(page.observer.takeRecords());
+    return [...page.files];
+  },
+
+  noteFiles(entries) {
+    for (const { name, initiatorType } of entries)
+      if (!/^(fetch|xmlhttprequest|img)$/.test(initiatorType)) page.files.add(name.split("#")[0]);
+  },
+
   hasPosted: () => page.posts,
 
   serialize(limit) {
@@ -64,6 +75,9 @@ if (top === self && location.protocol.startsWith("http")) {
   try {
     sessionStorage.clear();
   } catch {} // a sandboxed document has none
+
+  page.observer = new PerformanceObserver((list) => page.noteFiles(list.getEntries()));
+  page.observer.observe({ type: "resource" });
 
   // A navigation that begins stops the parser even if it is then refused, so it must not begin.
   navigation.addEventListener("navigate", (event) => {

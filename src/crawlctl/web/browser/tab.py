@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from crawlctl.rules.urls import origin_of
 from crawlctl.web.browser.chromium import ANSWER_SECONDS, Chromium
-from crawlctl.web.browser.job import Job
+from crawlctl.web.browser.job import Job, PageRequest
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, CDPSession, Page
@@ -40,6 +40,7 @@ class Tab:
         # A new context is the only way to begin again with a storage state.
         self.key = None if job.storage else job.tab_key
         self.has_crashed = False
+        self.cached: dict[str, PageRequest] = {}  # by URL, the files that the browser may have kept
         self._pages = 0
         self._origin = ""
         self._world: int | None = None
@@ -68,6 +69,8 @@ class Tab:
                 script = {"source": _SCRIPT} | _WORLD
                 await session.send("Page.addScriptToEvaluateOnNewDocument", script)
                 await session.send("Fetch.enable")
+                if not job.style:
+                    await _hide_toolbars(session)
         except BaseException:
             await _close(opening)
             raise
@@ -118,6 +121,13 @@ class Tab:
 
     async def close(self) -> None:
         await _close(self.page.context)
+
+
+async def _hide_toolbars(session: "CDPSession") -> None:
+    """Chromium draws them even without a screen, and again with every page."""
+    window = (await session.send("Browser.getWindowForTarget"))["windowId"]
+    bounds = {"windowState": "fullscreen"}
+    await session.send("Browser.setWindowBounds", {"windowId": window, "bounds": bounds})
 
 
 async def _close(context: "BrowserContext | asyncio.Future[BrowserContext]") -> None:
