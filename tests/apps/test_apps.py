@@ -19,6 +19,7 @@ def test_a_docsify_site_gives_exactly_its_pages(stack):
         for route, title in Manual.TITLES
     }
     assert not run.status.warnings
+    assert manual.count("/") == 2  # as the seed, and for all routes
 
 
 def test_each_kind_of_endless_list_gives_every_record(stack):

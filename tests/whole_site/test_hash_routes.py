@@ -62,7 +62,8 @@ def test_routes_are_pages_everywhere(stack, site, tmp_path):
 
     serve(site, PAGES | {"/item?id=3": "<h1>Item</h1><p>A teapot."})
     later = stack.json("recrawl", run.name)["name"]
-    assert Run(stack.client.crawl(later))["/app/#/guide"].reason == "not_modified"
+    assert Run(stack.client.crawl(later))["/app/#/"].reason == "not_modified"
+    assert site.count("/app/") == 2  # once for each crawl
     changes = map(json.loads, stack.run("diff", run.name, later, "--json").stdout.splitlines())
     assert [(each["url"], each["change"]) for each in changes] == [
         (f"{home}#/item?id=3", "changed")

@@ -5,18 +5,18 @@ import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from crawlctl.rules import values
 from crawlctl.rules.access import proxies
 from crawlctl.rules.errors import UsageError
-from crawlctl.rules.values import FLAG, Kind, choice, count, duration, many, size, text
+from crawlctl.rules.option_specs import Spec, option
+from crawlctl.rules.values import FLAG, choice, count, duration, many, size, text
 from crawlctl.rules.version import VERSION
 
 MASK = "***"
 NO_DEPTH_LIMIT = 10**9
 MOST_ACTIONS = 10_000
-T = TypeVar("T")
 
 # The headings under which `--help` and the docs list the options.
 SCOPE = "Scope"
@@ -38,28 +38,6 @@ class Edition(IntEnum):
     WHOLE_SITE = 2
     # All that a browser would load is an asset, and the bodies of errors and redirects are kept.
     ARCHIVES = 3
-
-
-@dataclass(frozen=True)
-class Spec:
-    group: str
-    kind: Kind
-    effect: str
-    adjustable: bool  # `resume` may change it
-    secret: bool  # stored only in PostgreSQL, masked everywhere else
-
-
-def option(
-    group: str,
-    default: T,
-    kind: Kind,
-    effect: str,
-    *,
-    adjustable: bool = False,
-    secret: bool = False,
-) -> T:
-    spec = Spec(group, kind, effect, adjustable, secret)
-    return dataclasses.field(default=default, repr=not secret, metadata={"spec": spec})
 
 
 def flag_of(name: str) -> str:

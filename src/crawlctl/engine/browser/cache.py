@@ -32,14 +32,15 @@ class SharedCache(Generic[T]):
                 if time.monotonic() < known[1]:
                     self._entries.move_to_end(key)
                     return known[0].value
-                self._drop(key)
+                self.drop(key)
             entry = await load()
             if entry.seconds:
                 self._entries[key] = entry, time.monotonic() + entry.seconds
                 self._room -= entry.size + ENTRY_BYTES
                 while self._room < 0:
-                    self._drop(next(iter(self._entries)))
+                    self.drop(next(iter(self._entries)))
             return entry.value
 
-    def _drop(self, key: Hashable) -> None:
-        self._room += self._entries.pop(key)[0].size + ENTRY_BYTES
+    def drop(self, key: Hashable) -> None:
+        if known := self._entries.pop(key, None):
+            self._room += known[0].size + ENTRY_BYTES

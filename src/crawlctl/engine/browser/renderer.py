@@ -61,6 +61,7 @@ class Renderer:
         self, browser: SharedBrowser, sender: Sender, reader: Reader, heartbeat: Heartbeat
     ) -> None:
         self.page_limit = browser.page_limit
+        self.files = browser.files
         self._browser = browser
         self._sender = sender
         self._reader = reader

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from crawlctl.engine.browser.cache import Entry, SharedCache
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.headers import Visitor
 from crawlctl.engine.memory import Reservation
@@ -12,6 +13,7 @@ from crawlctl.engine.politeness.origin import OriginObserver
 from crawlctl.engine.politeness.robots import RobotsFile, RobotsUnreachable
 from crawlctl.engine.sender import Sender
 from crawlctl.engine.visit.revalidation import EarlierCopy, load_earlier_copy
+from crawlctl.reading.challenge import challenge_vendor
 from crawlctl.reading.sitemaps import MAX_SITEMAP_BYTES
 from crawlctl.rules.admission import MAX_REDIRECTS, UrlKind, exclusion, is_on_site
 from crawlctl.rules.errors import PermanentFailure, PolicyDenied, TransientFailure, VisitError
@@ -21,10 +23,11 @@ from crawlctl.rules.robots import MAX_ROBOTS_BYTES
 from crawlctl.rules.statuses import REDIRECT_STATUSES, failure_for
 from crawlctl.rules.urls import resolve, route_of, target_of, without_fragment
 from crawlctl.store.database import Database
-from crawlctl.store.records import AttemptRecord, Claim
+from crawlctl.store.records import AttemptRecord, Claim, GoodUrl
 from crawlctl.web.http.client import Response
 
 LONG_WAIT = 5.0  # seconds without reading, after which a server may well hang up on us
+DOCUMENT_KEPT = 600  # seconds
 
 
 class Answer(NamedTuple):
@@ -32,6 +35,7 @@ class Answer(NamedTuple):
     response: Response  # after a 304, the stored response that it confirmed
     attempt: AttemptRecord
     redirect: str | None  # resolved
+    is_reused: bool = False  # it was the answer to another route of the same document
 
     @property
     def is_not_modified(self) -> bool:
@@ -47,6 +51,7 @@ class Fetch:
         sender: Sender,
         database: Database,
         memory: Reservation,
+        documents: SharedCache[Response] | None,  # for the routes of one to share
     ) -> None:
         self.is_sending = False  # a request has been written, and its answer is not whole yet
         self.in_flight = False  # breaking off now would repeat a request
@@ -61,7 +66,8 @@ class Fetch:
         self._database = database
         self._memory = memory
         self._started_at: float | None = None
-        self._was_excused = False
+        self._documents = documents
+        self._was_excused = self._is_repeat = False
 
     @property
     def attempt(self) -> AttemptRecord | None:
@@ -110,7 +116,8 @@ class Fetch:
             sent = url.partition("#")[0]
             if robots:
                 await robots.enforce(sent)
-            answer = await self._get_page(url, earlier if earlier and earlier.url == sent else None)
+            get = self._get_route if self._may_reuse(url) else self._get_page
+            answer = await get(url, earlier if earlier and earlier.url == sent else None)
             if not answer.redirect:
                 return answer
             request = after_redirect(claim.request, answer.response.status)
@@ -125,6 +132,21 @@ class Fetch:
             if len(asked) > MAX_REDIRECTS:
                 raise too_many_redirects()
             asked.append(spelling)
+
+    def judge(self, answer: Answer) -> VisitError | None:
+        """Note what it says of the origin's health. Returns its failure, but raises a bot check."""
+        claim, response = self._claim, answer.response
+        status, failure = response.status, failure_of(response)
+        if not (isinstance(failure, TransientFailure) or answer.is_reused):
+            # A web server may go on with redirects and files while the site behind it is down.
+            is_page = claim.kind is not UrlKind.ASSET and not post_of(claim.request)
+            is_good = 200 <= status < 300 and is_page
+            self._observer.note_recovery(GoodUrl(claim.id, claim.url) if is_good else None)
+        if status != 429 and (vendor := challenge_vendor(status, response.headers, response.body)):
+            raise PermanentFailure(
+                Reason.BOT_CHALLENGE, f"A bot check by {vendor} came instead of the page."
+            )
+        return failure
 
     def forget_answer(self) -> None:
         """It was the login page, so the request costs the URL nothing."""
@@ -175,6 +197,30 @@ class Fetch:
         is_crawled = self._claim.kind is not UrlKind.LINK_CHECK
         self._observer.note_response(_ms(response.elapsed), earns_patience=is_crawled)
         return response
+
+    def _may_reuse(self, url: str) -> bool:
+        """A retry must find out whether the site is up, and a login whether it still holds."""
+        if not (self._documents and route_of(url)) or self._claim.tries:
+            return False
+        return not (post_of(self._claim.request) or self._crawl.scope.credentials.is_present)
+
+    async def _get_route(self, url: str, earlier: EarlierCopy | None) -> Answer:
+        """As in a browser, going from route to route does not request the document again."""
+        assert self._documents
+        key = self._crawl.id, self._crawl.revision, url.partition("#")[0]
+        if self._is_repeat:  # the page has reloaded itself
+            self._documents.drop(key)
+        self._is_repeat, self.last_answer = True, None
+
+        async def load() -> Entry[Response]:
+            response = (await self._get_page(url, earlier)).response
+            seconds = DOCUMENT_KEPT if response.status == 200 else 0
+            return Entry(response, len(response.body), seconds)
+
+        response = await self._documents.get_or_load(key, load)
+        attempt = AttemptRecord(time.monotonic(), 0, response.status)
+        self.last_answer = self.last_answer or Answer(url, response, attempt, None, is_reused=True)
+        return self.last_answer
 
     async def _get_page(self, url: str, earlier: EarlierCopy | None) -> Answer:
         def on_send() -> None:

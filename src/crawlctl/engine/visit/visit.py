@@ -20,13 +20,12 @@ from crawlctl.engine.politeness.origin import Origin, OriginObserver
 from crawlctl.engine.politeness.robots import RobotsFile
 from crawlctl.engine.sender import Sender
 from crawlctl.engine.visit import records
-from crawlctl.engine.visit.fetch import Answer, Fetch, failure_of, too_many_redirects
+from crawlctl.engine.visit.fetch import Answer, Fetch, too_many_redirects
 from crawlctl.engine.visit.footprint import Backlog, Footprint
 from crawlctl.engine.visit.links import FoundLinks, LinkAdmission
 from crawlctl.engine.visit.result import Visited, VisitResult
 from crawlctl.engine.visit.scraper import Scraper
 from crawlctl.reading.body import Body, Reading
-from crawlctl.reading.challenge import challenge_vendor
 from crawlctl.reading.links import LinkKind
 from crawlctl.reading.reader import Reader
 from crawlctl.reading.spiders.messages import Fetched
@@ -46,8 +45,7 @@ from crawlctl.rules.states import Wait
 from crawlctl.rules.statuses import REDIRECT_STATUSES
 from crawlctl.rules.urls import resolve
 from crawlctl.store.database import Database
-from crawlctl.store.records import Claim, GoodUrl, UrlRecord
-from crawlctl.web.http.client import Response
+from crawlctl.store.records import Claim, UrlRecord
 
 STORAGE_PAUSE = 1.0  # seconds
 SLOW_READING = 0.2  # seconds
@@ -85,8 +83,9 @@ class Visit:
         self._tools = tools
         self._observer = OriginObserver(origin, crawl)
         self._footprint = Footprint(tools.memory, crawl.id, tools.backlog)
+        memory, documents = self._footprint.body, tools.renderer.files if tools.renderer else None
         self._fetch = Fetch(
-            claim, self._observer, crawl, tools.sender, tools.database, self._footprint.body
+            claim, self._observer, crawl, tools.sender, tools.database, memory, documents
         )
         self._stage = Wait.RENDERING if tools.renderer else Wait.POLITENESS
         self._slow_at = 0.0
@@ -178,7 +177,7 @@ class Visit:
         answer = await self._fetch.request_page(robots)
         self._stage, self._slow_at = Wait.READING, time.monotonic() + SLOW_READING
         self._footprint.note_response(len(answer.response.body))
-        failure = self._judge(answer.response)
+        failure = self._fetch.judge(answer)
         if watch:
             may_probe = claim.kind is UrlKind.PAGE and not post_of(claim.request)
             await watch.check(answer.url, answer.response, may_probe=may_probe)
@@ -223,20 +222,6 @@ class Visit:
             self._observer.note_crawl_delay(robots.crawl_delay)
             raise Postponed
         return robots
-
-    def _judge(self, response: Response) -> VisitError | None:
-        """Note what it says of the origin's health. Returns its failure, but raises a bot check."""
-        claim, status, failure = self._claim, response.status, failure_of(response)
-        if not isinstance(failure, TransientFailure):
-            # A web server may go on with redirects and files while the site behind it is down.
-            is_page = claim.kind is not UrlKind.ASSET and not post_of(claim.request)
-            is_good = 200 <= status < 300 and is_page
-            self._observer.note_recovery(GoodUrl(claim.id, claim.url) if is_good else None)
-        if status != 429 and (vendor := challenge_vendor(status, response.headers, response.body)):
-            raise PermanentFailure(
-                Reason.BOT_CHALLENGE, f"A bot check by {vendor} came instead of the page."
-            )
-        return failure
 
     def _redirected(
         self, answer: Answer, target: str | None, script_page: Reading | None
