@@ -21,7 +21,9 @@ def test_a_pages_posts_need_the_flag_that_the_warning_gives_and_keep_the_pace(st
     site.route("/", running(code))
     site.route("/api/list", data({"title": "Posted"}))
     refused = stack.crawl(site.url(), render="always")
-    assert warnings_of(refused) == {"post_refused": "Crawl again with --allow-post /api/list."}
+    assert warnings_of(refused) == {
+        "post_refused": "If it only reads, crawl again with --allow-post /api/list."
+    }
     assert site.targets() == ["/"]
 
     run = stack.crawl(site.url(), render="always", allow_post="/api/list", delay=0.2)

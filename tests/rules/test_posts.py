@@ -58,7 +58,7 @@ def test_nor_is_one_in_an_upload_or_in_the_url():
         {"query": BOTH, "operationName": "List"},
         {"query": "query Q($q: String) { a(q: $q) }", "variables": {"q": "gene mutation"}},
         {"query": "{ list }", "operationName": None, "variables": {"id": 1}} | HASH,
-        {"doc_id": "1", "variables": {}, "operationName": "ListQuery"},
+        {"query": "query Q { a }", "variables": {"documentId": 1}},
         {"query": "mutation", "filters": {"id": 7}},
         "q=mutation&page=2",
         "",
@@ -66,11 +66,20 @@ def test_nor_is_one_in_an_upload_or_in_the_url():
     ids=lambda _: "",
 )
 def test_a_query_is_sent_where_it_is_allowed(body):
-    assert post(body) is post(body, f"{URL}?op=List") is None
+    assert post(body) is post(body or "x", f"{URL}?operationName=List") is None
     assert post(body, allowed=("/api/*",)) is Refused.NOT_ALLOWED
 
 
-@pytest.mark.parametrize("body", [HASH, {"id": "ab", "variables": {}}, "doc_id=1&variables={}"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        HASH,
+        {"id": "ab", "variables": {}},
+        "doc_id=1&variables={}",
+        {"documentId": "ab"},
+        [{"id": "ab", "operationName": "DeleteSavedQuery"}],
+    ],
+)
 def test_an_operation_without_its_text_could_be_a_mutation(body):
     assert post(body) is Refused.PERSISTED
 
@@ -87,7 +96,7 @@ def test_what_cannot_be_judged_or_is_no_post_is_not_sent():
     [
         ("/graphql?key=s3cret", "--allow-post /graphql"),
         ("/1/products/1234/stock", "--allow-post '/1/products/*/stock'"),
-        ("/it's;$(x)", "--allow-post '/it*s;$(x)'"),
+        ("/it's$(x);jsessionid=s3cret", "--allow-post '/it*s$(x)*'"),
     ],
 )
 def test_the_flag_is_exact_and_safe_to_paste(path, flag):

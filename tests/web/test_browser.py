@@ -235,3 +235,25 @@ async def test_only_allowed_posts_are_sent_and_each_with_its_body(browser):
         ("/hop", b"x"),
     ]
     assert capture.lacks.endswith("--allow-post /closed would send. (And 2 more.)")
+
+
+async def test_a_request_that_was_turned_away_is_sent_again_after_another(browser):
+    network = Files({"/api": response("", status=401)})
+    code = (
+        "(async () => { for (const url of ['/api', '/api', '/renew', '/api']) await fetch(url) })()"
+    )
+    await load(browser, code, network=network)
+    assert network.asked == ["/api", "/renew", "/api"]
+
+
+async def test_a_persisted_operation_is_lacking_until_its_own_text_is_sent(browser):
+    code = """
+        const post = (sha256Hash, query) => fetch("/graphql", {
+            method: "POST", body: JSON.stringify({query, extensions: {persistedQuery: {sha256Hash}}})
+        });
+        post("a").then(() => post(%s, "{ list }"));
+    """
+    own, other = await asyncio.gather(
+        *(load(browser, code % name, allow_post="/graphql") for name in ("'a'", "'b'"))
+    )
+    assert (own.lacks, "could be a mutation" in other.lacks) == (None, True)

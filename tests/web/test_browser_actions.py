@@ -7,7 +7,7 @@ from parsel import Selector
 
 from crawlctl.rules.outcomes import Sign
 from tests.support.browsing import needs_browser
-from tests.web.pages import ORIGIN, Files, load
+from tests.web.pages import ORIGIN, Files, load, response
 
 pytestmark = [needs_browser, pytest.mark.asyncio(loop_scope="module")]
 
@@ -74,6 +74,43 @@ LISTS = {
         BUTTON,
         CLICK,
     ),
+    "beside a poll": (
+        f"add(); onscroll = () => {AT_END} && next(); setInterval(() => fetch('/ping?t=' + Date.now()), 300)",
+        LIST,
+        SCROLL,
+    ),
+    "throttled": (
+        f"""add(); let at = 0; onscroll = () => {{
+            if (Date.now() - at > 500) at = Date.now(), {AT_END} && add();
+        }}""",
+        LIST,
+        SCROLL,
+    ),
+    "virtual, with placeholders": (
+        DRAW
+        + """let t; box.onscroll = () => {
+            draw(), [...list.children].forEach(li => li.textContent = "Loading…");
+            clearTimeout(t), t = setTimeout(draw, 150);
+        }""",
+        BOX,
+        SCROLL,
+    ),
+    "pages that are slow to come, and end with no list": (
+        """const draw = () => {
+            holder.innerHTML = shown < total ? `<ul id=list>${rows(shown, 20)}</ul>` : "";
+            shown += 20;
+        };
+        draw(); more.onclick = () => (holder.innerHTML = "", setTimeout(draw, 800))""",
+        "<div id=holder></div><button id=more>Next</button>",
+        CLICK,
+    ),
+    "tabs, each with its button": (
+        """let end = 30; const ten = () => shown < end && (list.innerHTML += rows(shown, 10), shown += 10);
+        ten(); more.onclick = ten;
+        tab.onclick = () => end == 30 && (end = 60, list.innerHTML = "", ten())""",
+        f"<b id=tab>Second</b>{BUTTON}",
+        {"click": ["#tab", "#more"]},
+    ),
     "behind a banner and a dead button": (
         "add(); more.onclick = next",
         f"<button onclick=this.remove()>OK</button><button>Dead</button>{BUTTON}",
@@ -108,7 +145,7 @@ async def test_removed_links_are_kept_and_actions_are_bounded(browser):
     assert len(selected(virtual, "li")) < 10
     assert (network.asked, spent.signs) == (["/next"] * 3, Sign.ACTIONS_SPENT)
     assert spent.lacks == "It had more after 3 actions (see --max-actions)."
-    assert unknown.lacks == "Chromium does not know 'a:contains(More)' of --click."
+    assert unknown.lacks == "Chromium does not know the selector a:contains(More) of --click."
 
 
 async def test_a_click_submits_no_form_and_leaves_no_page(browser):
@@ -149,3 +186,20 @@ async def test_a_button_that_loads_more_is_named_if_nothing_clicks_it(browser):
     captures = await asyncio.gather(*(load(browser, "", markup) for markup in pages))
     sentence = "It has a button that loads more, which --click {} would press."
     assert [c.lacks for c in captures] == [css and sentence.format(css) for css in pages.values()]
+
+
+async def test_a_list_that_breaks_off_is_never_taken_for_whole(browser):
+    network = Files({"/next": response("", status=403)})
+    route = """for (const b of document.querySelectorAll("b")) b.onclick = () => {
+        history.pushState(null, "", "/item"), document.body.innerHTML = "Detail";
+    }"""
+    denied, typo, form, routed = await asyncio.gather(
+        load(browser, "more.onclick = () => fetch('/next')", BUTTON, network, click="#more"),
+        load(browser, "", "<button id=more>Load more</button>", click="#mroe"),
+        load(browser, "", "<form><button>More</button></form>", click="button"),
+        load(browser, route, "<b>One</b><b>Two</b>", click="b"),
+    )
+    assert denied.lacks == f"It lacks {ORIGIN}/next: The server answered 403."
+    assert {denied.signs, form.signs, routed.signs} == {Sign.UNFINISHED}
+    assert (typo.signs, "--click '#more'" in typo.lacks) == (Sign.UNCLICKED, True)
+    assert selected(routed, "b::text, a::attr(href)") == ["One", "Two", f"{ORIGIN}/item"]

@@ -26,7 +26,7 @@ from crawlctl.store.queries import screenshots
 from crawlctl.store.queries.screenshots import Shot
 from crawlctl.store.queue import batches, cookies
 from crawlctl.store.records import Token
-from crawlctl.web.browser.job import Capture, Navigation, PageRequest
+from crawlctl.web.browser.job import Navigation, PageCapture, PageRequest
 
 PAGES_AT_ONCE = 32
 
@@ -146,7 +146,7 @@ class _Photographer:
             if watch:
                 watch.check_navigation(shot.url, capture.target)
             return Picture(None, f"A script sends the browser to {capture.target[:200]}")
-        assert isinstance(capture, Capture)  # its job allows no reload
+        assert isinstance(capture, PageCapture)  # its job allows no reload
         return Picture(capture.content, capture.lacks)
 
     def _is_to_stop(self) -> bool:

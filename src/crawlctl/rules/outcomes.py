@@ -36,11 +36,11 @@ class Sign(IntFlag):
     REFRESH_ELSEWHERE = 8  # to another site
     POST_REFUSED = 16
     ACTIONS_SPENT = 32
-    STILL_EMPTY = 64  # after rendering, in which something failed
+    UNFINISHED = 64  # something failed, and the page stayed empty or its list broke off
     UNCLICKED = 128  # a button that loads more
 
     IN_MARKUP = SCRIPT_SHELL | HASH_ROUTES | LOGIN_FORM | REFRESH_ELSEWHERE
-    IN_BROWSER = POST_REFUSED | ACTIONS_SPENT | STILL_EMPTY | UNCLICKED
+    IN_BROWSER = POST_REFUSED | ACTIONS_SPENT | UNFINISHED | UNCLICKED
 
 
 class Reason(StrEnum):

@@ -23,7 +23,9 @@ from crawlctl.rules.outcomes import Sign
 from crawlctl.rules.states import State
 from crawlctl.rules.urls import route_of, without_fragment
 from crawlctl.store.records import Claim
-from crawlctl.web.browser.job import Capture, Job, Navigation, Reload
+from crawlctl.web.browser.interception import is_refusal
+from crawlctl.web.browser.job import Job, Navigation, PageCapture, Reload
+from crawlctl.web.browser.lacks import about_request
 from crawlctl.web.http.client import Response
 
 MAX_RELOADS = 2
@@ -86,7 +88,7 @@ class Renderer:
             raise network.site_failure
         if isinstance(ending, Reload):
             raise Reloaded
-        if isinstance(ending, Capture) and (plain := _plainer_route(page.claim, ending)):
+        if isinstance(ending, PageCapture) and (plain := _plainer_route(page.claim, ending)):
             ending = Navigation(plain)
         if isinstance(ending, Navigation):
             if watch:
@@ -95,7 +97,7 @@ class Renderer:
         return await self._read(page, ending, network.received, watch)
 
     async def _read(
-        self, page: Unrendered, capture: Capture, received: list[Received], watch: Watch | None
+        self, page: Unrendered, capture: PageCapture, received: list[Received], watch: Watch | None
     ) -> Rendered:
         crawl = self._sender.crawl
         shown = dataclasses.replace(_labelled(page.response, HTML, "utf-8"), body=capture.content)
@@ -105,16 +107,13 @@ class Renderer:
             await watch.check(page.url, shown, may_probe=False)
         body = Body(capture.url, shown.headers, capture.content, False, crawl.options)
         reading = await self._reader.read(body, suspect=page.claim.crashes > 0, turn=crawl.id)
-        document, signs = reading.document, capture.signs
+        document, lacks, signs = reading.document, capture.lacks, capture.signs
         if crawl.options.takes_assets:  # no markup shows what a script loads by itself
             document.links.extend(Link(url, "", "", LinkKind.ASSET) for url in capture.assets)
-        if (
-            capture.lacks
-            and not signs
-            and await self._reader.is_shell(body, "utf-8", turn=crawl.id)
-        ):
-            signs = Sign.STILL_EMPTY
-        return Rendered(body, reading, capture.lacks, received, signs)
+        cause = lacks or _refusal_in(received)
+        if cause and not signs and await self._reader.is_shell(body, "utf-8", turn=crawl.id):
+            lacks, signs = cause, Sign.UNFINISHED
+        return Rendered(body, reading, lacks, received, signs)
 
     async def _needs_browser(self, page: Unrendered) -> bool:
         if not page.document.is_html or page.claim.kind is not UrlKind.PAGE:
@@ -150,7 +149,15 @@ def job_for(
     return Job(url, shown, options, network, jar=sender.cookies, storage=storage)
 
 
-def _plainer_route(claim: Claim, capture: Capture) -> str | None:
+def _refusal_in(received: Sequence[Received]) -> str | None:
+    """Pages that are whole get these too, as when they ask who is logged in."""
+    for url, _, response in received:
+        if is_refusal(response):
+            return about_request(url, f"The server answered {response.status}.")
+    return None
+
+
+def _plainer_route(claim: Claim, capture: PageCapture) -> str | None:
     """Of a seed that names a heading in docsify. Links to one are rewritten as they are read."""
     url = capture.url
     if claim.depth or claim.hops or not route_of(url):

@@ -167,19 +167,17 @@ class _Judge:
 
     def browser(self) -> Warnings:
         evidence = self._evidence
-        for code, sign, flag in (
-            (Code.POST_REFUSED, Sign.POST_REFUSED, "--allow-post"),
-            (Code.LOAD_MORE, Sign.UNCLICKED, "--click"),
-        ):
-            fix = f"Crawl again with {_flags_in(evidence.details.get(sign, []), flag)}."
-            yield _warning(code, evidence.with_sign(sign), fix)
+        flags = _flags_in(evidence.details.get(Sign.POST_REFUSED, []), "--allow-post")
+        fix = f"If it only reads, crawl again with {flags}."
+        yield _warning(Code.POST_REFUSED, evidence.with_sign(Sign.POST_REFUSED), fix)
+        fix = f"Crawl again with {_flags_in(evidence.details.get(Sign.UNCLICKED, []), '--click')}."
+        yield _warning(Code.LOAD_MORE, evidence.with_sign(Sign.UNCLICKED), fix)
         more = min(10 * self._options.max_actions, MOST_ACTIONS)
         fix = f"Crawl again with --max-actions {more}."
         yield _warning(Code.MAX_ACTIONS, evidence.with_sign(Sign.ACTIONS_SPENT), fix)
-        empty = evidence.with_sign(Sign.STILL_EMPTY)
-        if empty.has_seed or self._is_many(empty):
-            cause = next(iter(evidence.details.get(Sign.STILL_EMPTY, ())), "")
-            yield _warning(Code.PARTLY_RENDERED, empty, f"{cause} Mend that, and crawl again.")
+        cause = next(iter(evidence.details.get(Sign.UNFINISHED, ())), "")
+        fix = f"{cause} Mend that, and crawl again."
+        yield _warning(Code.PARTLY_RENDERED, evidence.with_sign(Sign.UNFINISHED), fix)
 
     def selectors(self) -> Warnings:
         evidence, options = self._evidence, self._options

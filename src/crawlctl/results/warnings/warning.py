@@ -48,7 +48,11 @@ class Code(StrEnum):
     POST_REFUSED = "post_refused", "page", "asked for data by POST, which was not sent"
     LOAD_MORE = "load_more", "page", "had a button that loads more, which was not clicked"
     MAX_ACTIONS = "max_actions", "page", "had more to scroll or click for after --max-actions"
-    PARTLY_RENDERED = "partly_rendered", "page", "stayed empty in the browser"
+    PARTLY_RENDERED = (
+        "partly_rendered",
+        "page",
+        "stayed empty in the browser, or had its list cut short",
+    )
     OFFSITE_ASSETS = "offsite_assets", "asset", "left out for being on another host"
     SELECTOR = "selector", "page", "gave no match for a selector"
     NO_ITEMS = "no_items", "page", "gave no item"

@@ -3,9 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from email import message_from_bytes
-from email.policy import HTTP
 from enum import Enum, auto
 from typing import Any
 from urllib.parse import parse_qsl
@@ -13,10 +10,13 @@ from urllib.parse import parse_qsl
 MAX_TOKENS = 20_000  # of a document that is parsed; a longer one is judged by its words
 
 _MUTATION_WORD = re.compile(r"\bmutation\b")
-_STORED_KEYS = frozenset({
-    "id", "doc_id", "docId", "documentId", "queryId", "query_id", "query_hash", "hash",
-    "operationId", "operationName", "sha256Hash",
-})  # fmt: skip
+_PART_NAME = re.compile(r'\bname="([^"]{0,100})"')
+_HASH = re.compile(rb'"sha256Hash"\s{0,9}:\s{0,9}"([^"]{1,100})"')
+# The names under which an operation is given by its id. Other APIs use the last ones too.
+_OPERATION_IDS = frozenset({"doc_id", "documentId", "query_hash", "operationName"})
+_IDS = frozenset({"id", "docId", "queryId", "query_id", "hash", "operationId"})
+
+Params = dict[str, Any]
 
 
 class Operation(Enum):
@@ -28,55 +28,58 @@ class Operation(Enum):
 
 def operation_in(query: str, body: bytes = b"", content_type: str = "") -> Operation:
     """The riskiest, of a batch. `query` is the URL's."""
-    found = set()
-    for params in _requests(query, body, content_type):
-        name = str(params.get("operationName") or params.get("fb_api_req_friendly_name") or "")
+    found = Operation.QUERY
+    for params, is_outermost in _requests(query, body, content_type):
+        name = str(params.get("operationName") or "")
         texts = (value for value in params.values() if isinstance(value, str))
         if any(_runs_mutation(text, name) for text in texts):
             return Operation.MUTATION
-        # Relay's compiler ends the name of each query so, and of nothing else.
-        if _is_persisted(params) and not name.endswith("Query"):
-            found.add(Operation.PERSISTED)
-    return found.pop() if found else Operation.QUERY
+        if is_outermost and _is_persisted(params):
+            found = Operation.PERSISTED
+    return found
 
 
-def _requests(query: str, body: bytes, content_type: str) -> Iterator[dict[str, Any]]:
+def persisted_hash(body: bytes) -> bytes | None:
+    return found[1] if (found := _HASH.search(body)) else None
+
+
+def _requests(query: str, body: bytes, content_type: str) -> Iterator[tuple[Params, bool]]:
     """Each set of parameters. A server may well read a body as another type than it claims."""
     text = body.decode(errors="replace")
-    if content_type.lower().startswith("multipart/"):
-        forms = [dict(_parts(body, content_type))]
-    elif values := list(_objects(body)):
-        forms = values
+    forms: list[Params] = [dict(parse_qsl(query))]
+    if objects := _objects(body):
+        yield from objects
+    elif content_type.lower().startswith("multipart/"):
+        forms.append(dict(_parts(text)))
     else:
-        forms = [dict(parse_qsl(text)), {"": text}]
-    for form in (dict(parse_qsl(query)), *forms):
-        yield form
+        forms += dict(parse_qsl(text)), {"": text}
+    for number, form in enumerate(forms):
+        yield form, number > 0 or not body  # a URL may name the operation that the body holds
         for value in form.values():  # as an upload's `operations` is
-            if isinstance(value, str) and value.startswith(("{", "[")) and '"query"' in value:
+            if value.startswith(("{", "[")) and '"query"' in value:
                 yield from _objects(value)
 
 
-def _objects(text: str | bytes) -> Iterator[dict[str, Any]]:
-    """At any depth, since batches and gateways wrap requests in many ways."""
-    found: list[dict[str, Any]] = []
+def _objects(text: str | bytes) -> list[tuple[Params, bool]]:
+    """At any depth, since gateways wrap requests in many ways. With whether each is outermost."""
+    found: list[Params] = []
 
-    def note(value: dict[str, Any]) -> dict[str, Any]:
+    def note(value: Params) -> Params:
         found.append(value)
         return value
 
-    with suppress(ValueError, RecursionError):
-        json.loads(text, object_hook=note)
-        yield from found
+    try:
+        whole = json.loads(text, object_hook=note)
+    except (ValueError, RecursionError):
+        return []
+    outermost = set(map(id, whole if isinstance(whole, list) else [whole]))
+    return [(each, id(each) in outermost) for each in found]
 
 
-def _parts(body: bytes, content_type: str) -> Iterator[tuple[str, str]]:
-    message = message_from_bytes(
-        f"Content-Type: {content_type}\r\n\r\n".encode() + body, policy=HTTP
-    )
-    for part in message.walk():
-        if isinstance(content := part.get_payload(decode=True), bytes):
-            name = part.get_param("name", header="content-disposition")
-            yield str(name), content.decode(errors="replace")
+def _parts(multipart: str) -> Iterator[tuple[str, str]]:
+    for number, part in enumerate(multipart.split("\r\n--")):
+        head, _, value = part.partition("\r\n\r\n")
+        yield name[1] if (name := _PART_NAME.search(head)) else str(number), value
 
 
 def _runs_mutation(text: str, name: str) -> bool:
@@ -93,9 +96,10 @@ def _runs_mutation(text: str, name: str) -> bool:
     return any(each.operation is OperationType.MUTATION for each in named or operations)
 
 
-def _is_persisted(params: dict[str, Any]) -> bool:
-    if "{" in str(params.get("query") or ""):
+def _is_persisted(params: Params) -> bool:
+    if any("{" in str(params.get(name) or "") for name in ("query", "document")):
         return False
     if "persistedQuery" in str(params.get("extensions", "")):
         return True
-    return "variables" in params and not _STORED_KEYS.isdisjoint(params)
+    ids = _OPERATION_IDS | _IDS if "variables" in params else _OPERATION_IDS
+    return not ids.isdisjoint(params)

@@ -17,9 +17,10 @@ _OVERRIDES = "x-http-method-override", "x-http-method", "x-method-override"
 # These only report on the visit, so a page lacks nothing without them.
 _TELEMETRY = re.compile(
     r"/(?:collect|track|beacon|analytics|telemetry|rum|envelope|pageview|api/event|matomo\.php"
-    r"|piwik\.php|i/v0/e)/?\Z"
+    r"|piwik\.php|i/v0/e|v1/(?:p|t|i|m|page|identify)|2/httpapi)/?\Z"
+    r"|/(?:cdn-cgi|_vercel|\.well-known/shopify/monorail)/"
 )
-_ID = re.compile(r"(?<=/)(?:[0-9]{2,}|[0-9a-f-]{16,})(?=/|\Z)")
+_ID = re.compile(r"(?<=/)(?:[0-9]{2,}|[0-9a-f-]{16,})(?=/|\Z)|;.*")
 
 
 class Refused(Enum):

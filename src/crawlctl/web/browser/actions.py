@@ -9,6 +9,7 @@ from crawlctl.web.browser.tab import QUIET_TICKS, TICK, Tab
 
 STEPS_IN_SCROLL = 20  # each is most of a window
 PATIENCE_TICKS = 20  # for a list that waits on a timer before it goes on
+NUDGE_TICK = 11  # of those, when a handler that runs once a second can take an event again
 
 _SCRIPT = files(__package__).joinpath("actions.js").read_text()
 
@@ -23,16 +24,22 @@ class Actions:
         self._has_acted = False
         self._patience = 1  # ticks; a page with nothing to scroll or click is not waited for
 
-    async def begin(self) -> str | None:
-        """Returns a selector of --click that the browser does not understand, if there is one."""
+    async def begin(self) -> None:
         options = self._options
         await self._tab.evaluate(_SCRIPT)
-        unknown = await self._tab.call("actions.begin", options.scroll, options.click, options.each)
-        return str(unknown) if unknown else None
+        await self._tab.call("actions.begin", options.scroll, options.click, options.each)
+
+    async def lack(self) -> str | None:
+        """A sentence, if something has kept a click from working."""
+        lack: str | None = await self._tab.call("actions.lack")
+        return lack
 
     async def has_more(self) -> bool:
         for tick in range(self._patience):
             await asyncio.sleep(TICK if tick else 0)
+            if tick == NUDGE_TICK and self._options.scroll:
+                self._requests.expect_action()
+                await self._tab.call("actions.nudge")
             await self._let_requests_end()
             if await self._tab.call("actions.canAct"):
                 self._patience = PATIENCE_TICKS
@@ -51,7 +58,8 @@ class Actions:
                 return
         if not await call("actions.click") or await self._brings_news(QUIET_TICKS):
             return
-        if await call("actions.reopen"):
+        if await call("actions.hasClosed") and not await self._brings_news(PATIENCE_TICKS):
+            await call("actions.reopen")
             await self._brings_news(ticks=1)
 
     async def _scroll(self) -> None:

@@ -6,14 +6,20 @@ nor keep a page from reading another origin's answers.
 
 import asyncio
 import base64
-import json
 import re
+import time
 from contextlib import suppress
 from typing import Any
 
 from crawlctl.rules.access.posts import Refused, why_refused
-from crawlctl.rules.header_text import readable
 from crawlctl.rules.urls import origin_of, resolve, without_fragment
+from crawlctl.web.browser.answers import (
+    FRAMING,
+    fulfilment,
+    may_be_cached,
+    preflight_answer,
+    unknown_operation,
+)
 from crawlctl.web.browser.cookies import ScriptCookies
 from crawlctl.web.browser.job import Job, PageRequest, Unanswered
 from crawlctl.web.browser.lacks import Lacks
@@ -32,11 +38,9 @@ _DATA = frozenset({"XHR", "Fetch"})
 _FOR_TEXT = _DATA | {"Script", "Stylesheet", "Other"}  # a web worker's script is an Other
 _FOR_PICTURES = _FOR_TEXT | {"Image", "Font", "Document"}
 _ASSETS = frozenset({"Image", "Font", "Media", "TextTrack"})
-_FRAMING = frozenset({"connection", "content-length", "transfer-encoding", "keep-alive"})
-_NOT_SENT = _FRAMING | {"host", "cookie", "accept-encoding", "if-none-match", "if-modified-since"}
-_NOT_SHOWN = _FRAMING | {"content-encoding", "content-disposition", "refresh", "set-cookie"}
-_CACHING = frozenset({"cache-control", "pragma", "expires", "date", "age", "vary"})
-_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
+_NOT_SENT = FRAMING | {"host", "cookie", "accept-encoding", "if-none-match", "if-modified-since"}
+_TURNED_AWAY = 401, 403, 419
+_LONG_NUMBER = re.compile(r"(?<=[?&=])(0\.[0-9]{8,20}|[0-9]{10}|[0-9]{13})(?=&|\Z)")
 
 
 class Interception:
@@ -56,6 +60,8 @@ class Interception:
         self._max_requests = MAX_REQUESTS
         self._intercepted = self._bytes = 0
         self._last_cookie: str | None = None
+        self._data_origins = {origin_of(job.url)}
+        self._is_acting = False
 
     @property
     def is_busy(self) -> bool:
@@ -72,7 +78,7 @@ class Interception:
         """After a scroll or a click, the same request may well be for the next records."""
         self._answers = {r: a for r, a in self._answers.items() if r.is_static or not a.done()}
         self._max_requests += MORE_FOR_EACH_ACTION
-        self._intercepted = 0
+        self._intercepted, self._is_acting = 0, True
 
     async def finish(self) -> None:
         """End, but ask for the files that the browser had kept, so that an archive has them."""
@@ -96,8 +102,8 @@ class Interception:
         which = {"requestId": event["requestId"]}
         with suppress(Exception):  # the page has dropped the request, or the browser is gone
             if response:
-                fulfilment = _fulfilment(response, is_data=event["resourceType"] in _DATA)
-                await self._tab.session.send("Fetch.fulfillRequest", which | fulfilment)
+                answer = fulfilment(response, is_data=event["resourceType"] in _DATA)
+                await self._tab.session.send("Fetch.fulfillRequest", which | answer)
             else:  # with any other reason, a navigation would leave an error page behind
                 await self._tab.session.send(
                     "Fetch.failRequest", which | {"errorReason": "Aborted"}
@@ -112,7 +118,7 @@ class Interception:
         if self._document:  # it is the last word of the tab's previous page
             return None
         if method == "OPTIONS" and "access-control-request-method" in headers:
-            return _preflight_answer(headers)
+            return preflight_answer(headers)
         if (resolved := resolve(event["request"]["url"])) is None:
             return None
         url = without_fragment(resolved)
@@ -121,12 +127,17 @@ class Interception:
                 self.assets[url] = None
             return None
         body = None if method == "GET" else _body_of(event["request"])
+        refused = why_refused(method, url, headers, body, self._job.options.allow_post)
         if method != "GET" and kind not in _DATA:  # a form, into a frame
-            return self._refuse(url, headers, Refused.METHOD)
-        if refused := why_refused(method, url, headers, body, self._job.options.allow_post):
-            return self._refuse(url, headers, refused)
-        if body:  # the client may have come back with the operation's text
-            self._lacks.withdraw(url, Refused.PERSISTED.value)
+            refused = Refused.METHOD
+        if body and refused in (None, Refused.MUTATION):
+            self._lacks.note_text(body)
+        if refused is Refused.PERSISTED:
+            self._lacks.note_persisted(url, body or b"")
+            return unknown_operation(headers)
+        if refused:
+            self._note_refusal(url, refused)
+            return None
         sent = tuple(sorted(item for item in headers.items() if item[0] not in _NOT_SENT))
         request = PageRequest(url, sent, kind not in _DATA and kind != "Document", body)
         return await self._answer_once(request, headers.get("cookie"))
@@ -141,22 +152,44 @@ class Interception:
             or (kind == "Document" and origin_of(url) != origin_of(self._job.url))
         )
 
-    def _refuse(self, url: str, headers: dict[str, str], refused: Refused) -> Response | None:
+    def _note_refusal(self, url: str, refused: Refused) -> None:
         if refused is Refused.NOT_ALLOWED:
             self._lacks.note_post(url)
         elif refused is not Refused.TELEMETRY:
             self._lacks.note_request(url, refused.value)
-        return _unknown_operation(headers) if refused is Refused.PERSISTED else None
+
+    def _note_failure(self, request: PageRequest, why: str) -> None:
+        if self._is_for_list(request):
+            self._lacks.note_end_of_list(request.url, why)
+        else:
+            self._lacks.note_request(request.url, why)
+
+    def _is_for_list(self, request: PageRequest) -> bool:
+        """An action has asked for it, from where the page gets its data, and not from a tracker."""
+        is_data = self._is_acting and not request.is_static
+        return is_data and origin_of(request.url) in self._data_origins
 
     async def _answer_once(self, request: PageRequest, cookie: str | None) -> Response | None:
-        if request not in self._answers:
+        key = request._replace(url=_without_cache_buster(request.url))
+        if key not in self._answers or self._may_be_let_in(key):
             if self.requests >= self._max_requests:
-                why = f"A page may make {self._max_requests:,} requests."
-                self._lacks.note_request(request.url, why)
+                self._note_failure(request, f"A page may make {self._max_requests:,} requests.")
                 return None
             self.requests += 1
-            self._answers[request] = asyncio.create_task(self._send(request, cookie))
-        return await self._answers[request]
+            self._answers[key] = asyncio.create_task(self._send(request, cookie))
+        return await self._answers[key]
+
+    def _may_be_let_in(self, key: PageRequest) -> bool:
+        """It was turned away, and the page may have renewed its session since."""
+        answer = self._answers[key]
+        response = (
+            answer.done() and not answer.cancelled() and not answer.exception() and answer.result()
+        )
+        is_last = next(reversed(self._answers)) == key
+        if response and response.status in _TURNED_AWAY and not is_last:
+            del self._answers[key]  # so that it becomes the last
+            return True
+        return False
 
     async def _send(self, request: PageRequest, cookie: str | None) -> Response | None:
         try:
@@ -168,15 +201,36 @@ class Interception:
                     self._last_cookie = cookie
                 response = await self._job.network.send(request)
         except Unanswered as why:
-            self._lacks.note_request(request.url, str(why))
+            self._note_failure(request, str(why))
             return None
-        if request.is_static and _may_be_cached(response):
-            self._tab.cached[request.url] = request
         self._bytes += len(response.body) + len(request.body or b"")
+        if request.is_static and may_be_cached(response):
+            self._tab.cached[request.url] = request
+        elif not (request.is_static or self._is_acting):
+            self._data_origins.add(origin_of(request.url))
+        elif is_refusal(response) and self._is_for_list(request):
+            self._note_failure(request, f"The server answered {response.status}.")
         if response.header("set-cookie"):
             await self._cookies.collect()
             await self._cookies.show()
         return response
+
+
+def is_refusal(response: Response) -> bool:
+    """Many a list ends with "not found"."""
+    return response.status >= 400 and response.status not in (404, 410, 416)
+
+
+def _without_cache_buster(url: str) -> str:
+    """Less a parameter that is the time or a random number, by which polls differ."""
+
+    def unless_buster(param: re.Match[str]) -> str:
+        number, now = float(param[1]), time.time()
+        return (
+            "" if number < 1 or min(abs(number - now), abs(number / 1000 - now)) < 5 else param[0]
+        )
+
+    return _LONG_NUMBER.sub(unless_buster, url)
 
 
 def _body_of(request: dict[str, Any]) -> bytes | None:
@@ -185,57 +239,3 @@ def _body_of(request: dict[str, Any]) -> bytes | None:
     if request.get("hasPostData") and not (entries and all("bytes" in e for e in entries)):
         return None
     return b"".join(base64.b64decode(entry["bytes"]) for entry in entries)
-
-
-def _may_be_cached(response: Response) -> bool:
-    control = (response.header("cache-control") or "").lower()
-    return response.status == 200 and "no-store" not in control
-
-
-def _fulfilment(response: Response, *, is_data: bool) -> dict[str, Any]:
-    headers = response.headers
-    if not is_data:  # sending and compiling a script again for each page would slow it
-        control = "max-age=3600" if _may_be_cached(response) else "no-store"
-        headers = [
-            *(each for each in headers if each[0] not in _CACHING),
-            ("cache-control", control),
-        ]
-    return {
-        "responseCode": response.status,
-        "responsePhrase": "Answered",  # Chromium demands one for a status that it does not know
-        "responseHeaders": [
-            {"name": name, "value": readable(value)}
-            for name, value in headers
-            if name not in _NOT_SHOWN and _HEADER_NAME.fullmatch(name)
-        ],
-        "body": base64.b64encode(response.body).decode(),
-    }
-
-
-def _preflight_answer(asked: dict[str, str]) -> Response:
-    """The request's own answer still decides whether the page may read it."""
-    headers = [
-        ("access-control-allow-methods", asked["access-control-request-method"]),
-        ("access-control-allow-headers", asked.get("access-control-request-headers", "")),
-    ]
-    return _own_answer(204, asked, headers)
-
-
-def _unknown_operation(asked: dict[str, str]) -> Response:
-    """At this, a client with automatic persisted queries sends the operation's text."""
-    error = {
-        "message": "PersistedQueryNotFound",
-        "extensions": {"code": "PERSISTED_QUERY_NOT_FOUND"},
-    }
-    body = json.dumps({"errors": [error]}).encode()
-    return _own_answer(200, asked, [("content-type", "application/json")], body)
-
-
-def _own_answer(
-    status: int, asked: dict[str, str], headers: list[tuple[str, str]], body: bytes = b""
-) -> Response:
-    cors = [
-        ("access-control-allow-origin", asked.get("origin", "*")),
-        ("access-control-allow-credentials", "true"),
-    ]
-    return Response(status, "", "HTTP/1.1", cors + headers, body, [], 0.0, None)

@@ -56,7 +56,7 @@ class Job:
     may_reload: Callable[[], bool] = lambda: False
 
 
-class Capture(NamedTuple):
+class PageCapture(NamedTuple):
     url: str  # a script may have changed it without leaving the page
     content: bytes
     lacks: str | None  # what it had to do without
@@ -74,4 +74,4 @@ class Reload:
     """A script reloaded the page, which was not requested again."""
 
 
-Ending = Capture | Navigation | Reload
+Ending = PageCapture | Navigation | Reload

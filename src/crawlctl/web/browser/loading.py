@@ -16,7 +16,7 @@ from crawlctl.rules.urls import resolve, route_of, without_fragment
 from crawlctl.web.browser.actions import Actions
 from crawlctl.web.browser.cookies import ScriptCookies
 from crawlctl.web.browser.interception import Interception
-from crawlctl.web.browser.job import Capture, Ending, Job, Navigation, Reload
+from crawlctl.web.browser.job import Ending, Job, Navigation, PageCapture, Reload
 from crawlctl.web.browser.lacks import Lacks
 from crawlctl.web.browser.tab import (
     HEIGHT,
@@ -57,16 +57,17 @@ class PageLoad:
         """Raises a VisitError, TabCrashed, TimeoutError, or the network's or Playwright's error."""
         job, timeout = self._job, self._job.options.timeout
         seconds, elsewhere = max(timeout, CAPTURE_SECONDS), None
+        is_to_act = (job.options.scroll or job.options.click) and not job.style
         try:
             async with asyncio.timeout(OPEN_SECONDS):  # the browser's time, and not the page's
                 await self._cookies.show()
                 await self._tab.go_to(job.url, self._requests.on_request)
             try:
                 elsewhere = await self._within(timeout, self._come_to_rest())
-                if (job.options.scroll or job.options.click) and not (job.style or elsewhere):
+                if is_to_act and not elsewhere:
                     await self._act()
             except OutOfTime:
-                self._lacks.note(self._why_not_at_rest())
+                self._lacks.note(self._why_not_at_rest(), Sign.UNFINISHED if is_to_act else 0)
                 seconds = seconds if job.style else CAPTURE_SECONDS
             await self._within(seconds, self._requests.finish())
             return elsewhere or await self._within(seconds, self._capture())
@@ -139,17 +140,18 @@ class PageLoad:
         options = self._job.options
         actions = Actions(self._tab, self._requests, options)
         seconds = max(options.timeout, ACTION_SECONDS)
-        if unknown := await self._within(seconds, actions.begin()):
-            self._lacks.note(f"Chromium does not know {unknown!r} of --click.", Sign.UNCLICKED)
-        for _ in range(options.max_actions):
-            if not await self._within(seconds, actions.has_more()):
-                return
+        await self._within(seconds, actions.begin())
+        left = options.max_actions
+        while (has_more := await self._within(seconds, actions.has_more())) and left:
             await self._within(seconds, actions.act())
-        if await self._within(seconds, actions.has_more()):
+            left -= 1
+        if has_more:
             spent = plural(options.max_actions, "action")
             self._lacks.note(f"It had more after {spent} (see --max-actions).", Sign.ACTIONS_SPENT)
+        if lack := await self._within(seconds, actions.lack()):
+            self._lacks.note(lack, Sign.UNFINISHED)
 
-    async def _capture(self) -> Capture:
+    async def _capture(self) -> PageCapture:
         job, lacks = self._job, self._lacks
         if await self._tab.call("page.hasPosted"):
             lacks.note("It submits a form by POST, which is never sent.")
@@ -166,10 +168,10 @@ class PageLoad:
             content = (await self._tab.call("page.serialize", limit) or "").encode()
         if len(content) > limit:
             raise PermanentFailure(Reason.BODY_TOO_LARGE, what.format(limit))
-        return Capture(url, content, lacks.sentence, lacks.signs, list(self._requests.assets))
+        return PageCapture(url, content, lacks.sentence, lacks.signs, list(self._requests.assets))
 
     async def _note_unclicked(self) -> None:
-        if self._job.options.click or (found := await self._tab.call("page.moreButtons")) is None:
+        if (found := await self._tab.call("page.moreButtons")) is None:
             return
         flag = f"--click {shlex.quote(found or 'CSS')}"
         self._lacks.note(

@@ -1,11 +1,12 @@
 // Runs before each document, in a world of its own, which the page's scripts cannot change.
 
-self.page = {
+const page = {
   LOAD_MORE:
     /^(load more|show more results|mehr laden|charger plus|cargar más|carregar mais|carica altr|meer laden|загрузить ещ|加载更多|さらに読み込む)/i,
   targets: [], // where scripts have tried to send the browser
   posts: false,
   files: new Set(),
+  actions: null, // see actions.js
   onNavigate: null, // once it is set, it is told of navigations in place of `targets`
 
   // The document and its open shadow roots.
@@ -23,12 +24,12 @@ self.page = {
     return [isReady, location.href, page.targets.splice(0, 10)];
   },
 
-  // A selector for the buttons that would load more of a list, if it has any.
+  // A selector for the buttons that would load more of a list, if --click has passed any over.
   moreButtons() {
     const isMore = (e) => page.LOAD_MORE.test(e.textContent.trim().slice(0, 50));
     const kinds = "button, [role=button], a:not([href]), a[href='#'], a[href^='javascript:']";
     const button = [...document.querySelectorAll(kinds)].find(
-      (e) => isMore(e) && e.checkVisibility() && !e.matches(":disabled"),
+      (e) => isMore(e) && e.checkVisibility() && !e.matches(":disabled") && !page.actions?.isTarget(e),
     );
     if (!button) return null;
     const isPlain = (name) => /^[a-z][\w-]{0,40}$/i.test(name);
@@ -55,8 +56,7 @@ self.page = {
 
   hasPosted: () => page.posts,
 
-  serialize(limit) {
-    self.actions?.putBack();
+  html() {
     const shadowRoots = page.trees().slice(1);
     const root = document.documentElement;
     let html = root?.outerHTML ?? "";
@@ -64,9 +64,10 @@ self.page = {
       const inner = root.getHTML({ shadowRoots });
       html = root.cloneNode().outerHTML.replace(/<[^<]*$/, (endTag) => inner + endTag);
     }
-    html = (document.doctype ? "<!DOCTYPE html>" : "") + html;
-    return html.slice(0, limit + 1).toWellFormed();
+    return (document.doctype ? "<!DOCTYPE html>" : "") + html;
   },
+
+  serialize: (limit) => (page.actions ?? page).html().slice(0, limit + 1).toWellFormed(),
 };
 
 if (top === self && location.protocol.startsWith("http")) {
