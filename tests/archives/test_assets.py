@@ -1,6 +1,7 @@
 """Crawls with --assets and --offsite-assets, and their WARC and WACZ."""
 
 import gzip
+import itertools
 import json
 import subprocess
 import sys
@@ -155,3 +156,27 @@ def test_another_port_gets_no_session_and_a_deep_import_may_redirect(stack, site
     run = stack.crawl(site.url(), offsite_assets=True, auth=["user:sesame"])
     assert run["/last"].outcome == "fetched"
     assert not any(hit.header("cookie") or hit.header("authorization") for hit in cdn.log)
+
+
+def test_what_an_archive_lacks_is_a_warning_and_its_bodies_outlive_any_sweep(
+    stack, site, make_site, tmp_path
+):
+    cdn = make_site()
+    site.robots("User-agent: *\nDisallow: /denied")
+    images = [f"/resize?image={number}" for number in range(3)]
+    tags = "".join(f'<img src="{url}">' for url in [*images, "/denied", "/gone", "/slow"])
+    site.route("/", Reply(body=f"{tags}<iframe src={cdn.url('/frame')}></iframe>"))
+    site.route("/slow", Reply(404, itertools.repeat(b"x"), drip=0.1))
+    cdn.route("/frame", Reply(body="<img src=/inner><a href=/page></a>"))
+    run = stack.crawl(site.url(), offsite_assets=True, max_query_variants=1)
+    assert [site.count(url) for url in images] == [1, 1, 1]
+    assert sorted(cdn.targets()) == ["/frame", "/inner"]
+    (warning,) = run.status.warnings
+    assert (warning.code, warning.count) == ("missing_assets", 1)
+    assert (warning.example, "robots.txt" in warning.fix) == (site.url("/denied"), True)
+
+    assert not stack.sql(
+        "DELETE FROM body WHERE sha256 IN (SELECT sha256 FROM exchange) RETURNING 1"
+    )
+    write(stack, run.name, path := tmp_path / "all.warc")
+    assert [each.url for each in responses(path) if each.is_cut] == [site.url("/slow")]

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from crawlctl.reading.assets.import_maps import ScriptResolver, script_context
+from crawlctl.reading.assets.javascript import Lookup, Reference, references
 from crawlctl.reading.document import read_document
-from crawlctl.reading.import_maps import ScriptResolver, script_context
-from crawlctl.reading.javascript import Lookup, Reference, references
 from crawlctl.rules.options import Edition
 
 PAGE = "http://h/dir/page"

@@ -237,11 +237,9 @@ async def test_only_allowed_posts_are_sent_and_each_with_its_body(browser):
     assert capture.lacks.endswith("--allow-post /closed would send. (And 2 more.)")
 
 
-async def test_a_request_that_was_turned_away_is_sent_again_after_another(browser):
+async def test_a_request_that_got_a_401_is_sent_again_after_another(browser):
     network = Files({"/api": response("", status=401)})
-    code = (
-        "(async () => { for (const url of ['/api', '/api', '/renew', '/api']) await fetch(url) })()"
-    )
+    code = "(async () => { for (url of ['/api', '/api', '/renew', '/api']) await fetch(url) })()"
     await load(browser, code, network=network)
     assert network.asked == ["/api", "/renew", "/api"]
 

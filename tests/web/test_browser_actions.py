@@ -75,7 +75,8 @@ LISTS = {
         CLICK,
     ),
     "beside a poll": (
-        f"add(); onscroll = () => {AT_END} && next(); setInterval(() => fetch('/ping?t=' + Date.now()), 300)",
+        f"add(); onscroll = () => {AT_END} && next();"
+        "setInterval(() => fetch('/ping?t=' + Date.now()), 300)",
         LIST,
         SCROLL,
     ),
@@ -105,7 +106,8 @@ LISTS = {
         CLICK,
     ),
     "tabs, each with its button": (
-        """let end = 30; const ten = () => shown < end && (list.innerHTML += rows(shown, 10), shown += 10);
+        """let end = 30;
+        const ten = () => shown < end && (list.innerHTML += rows(shown, 10), shown += 10);
         ten(); more.onclick = ten;
         tab.onclick = () => end == 30 && (end = 60, list.innerHTML = "", ten())""",
         f"<b id=tab>Second</b>{BUTTON}",

@@ -106,7 +106,7 @@ class Sender:
             client_pem=options.client_cert if shows_certificate else None,
             overflow=overflow,
             read_body=read_body,
-            archives_errors=options.keeps_exchanges,
+            archives_errors=options.is_archive,
             reserve=reserve,
             body=body,
             method=method,

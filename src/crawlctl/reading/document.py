@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
+from crawlctl.reading.assets.import_maps import ScriptContext, script_context
+from crawlctl.reading.assets.loaded import loaded_by_file, loaded_by_header, loaded_by_page
 from crawlctl.reading.audit.facts import PageAudit, audit_page, link_notes
 from crawlctl.reading.css import css_urls
 from crawlctl.reading.encoding import decode_as, decode_html, text_encoding
 from crawlctl.reading.html import HtmlPage, read_html, refresh_target
-from crawlctl.reading.import_maps import ScriptContext, script_context
 from crawlctl.reading.links import Link, LinkKind, LinkNotes
-from crawlctl.reading.loaded import loaded_by_file, loaded_by_header, loaded_by_page
 from crawlctl.reading.markdown import as_html, is_markdown
 from crawlctl.reading.media import HTML, is_asset_type, is_html, media_type_of
 from crawlctl.reading.relations import CANONICAL, MAX_DECLARED, Declared, in_link_header

@@ -6,7 +6,7 @@ from functools import cache, partial
 from itertools import compress, repeat
 from operator import contains
 
-from crawlctl.reading.assets import (
+from crawlctl.reading.assets.tags import (
     ON_ANY_TAG,
     SOURCES,
     SVG_SOURCES,

@@ -168,6 +168,8 @@ async def _warnings(export: Export) -> AsyncIterator[str]:
     for warning in await read_warnings(connection, crawl):
         if not (request.items and warning.code in _SAID_OF_ITEMS):
             yield f"Warning: {warning}. {warning.fix}"
+    if request.format in ("warc", "wacz") and not crawl.options.takes_assets:
+        yield "It lacks the pages' images and other assets; --offsite-assets at `start` gets them."
     for message in export.selectors.warnings(crawl.name):
         yield message
     for caveat in dict.fromkeys(chain(*map(export.selection.signals.caveats, request.usable_for))):

@@ -287,6 +287,11 @@ class CrawlOptions:
         """For archives: the bodies of errors and redirects, and what rendered pages receive."""
         return self.keep == "body" and self.edition >= Edition.ARCHIVES
 
+    @property
+    def is_archive(self) -> bool:
+        """An audit such as `check` takes assets too, but keeps no bodies."""
+        return self.takes_assets and self.keeps_exchanges
+
     def replace(self, **changes: Any) -> Self:
         """A copy with these changes. An unknown name is an error that suggests the right one."""
         check_names(changes)

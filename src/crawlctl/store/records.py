@@ -7,8 +7,8 @@ from datetime import datetime
 from enum import IntEnum
 from typing import Any, NamedTuple, TypedDict
 
+from crawlctl.reading.assets.import_maps import ScriptContext
 from crawlctl.reading.audit.facts import PageAudit
-from crawlctl.reading.import_maps import ScriptContext
 from crawlctl.reading.spiders.messages import Scraped
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.options import CrawlOptions
@@ -164,8 +164,12 @@ class DiscoveredUrl:
 
     def merge_into(self, by_key: dict[bytes, "DiscoveredUrl"]) -> None:
         known = by_key.get(self.key)
-        if known is None or (self.is_path and self._beats(known)):
+        if known is None or (self._beats(known) if self.is_path else self._tells_more(known)):
             by_key[self.key] = self
+
+    def _tells_more(self, earlier: "DiscoveredUrl") -> bool:
+        """An image that is also linked to is missed as an asset."""
+        return self.kind is UrlKind.ASSET and self.reason is earlier.reason is Reason.OUT_OF_SCOPE
 
     def _beats(self, earlier: "DiscoveredUrl") -> bool:
         if not earlier.is_path or self.takes_over(earlier):

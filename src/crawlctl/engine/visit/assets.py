@@ -7,8 +7,8 @@ from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.time_share import TimeShare
 from crawlctl.engine.visit.links import AdmittedLinks, FoundLinks, LinkAdmission
 from crawlctl.engine.visit.page_links import AnyLink
-from crawlctl.reading.import_maps import ScriptContext, ScriptResolver
-from crawlctl.reading.javascript import Lookup, Reference
+from crawlctl.reading.assets.import_maps import ScriptContext, ScriptResolver
+from crawlctl.reading.assets.javascript import Lookup, Reference
 from crawlctl.reading.links import FRAME, IN_SCRIPT, Link, LinkKind
 from crawlctl.rules.admission import Candidate, UrlKind, is_on_site, refusal
 from crawlctl.rules.errors import StorageUnavailable
@@ -80,7 +80,7 @@ class AssetAdmission(LinkAdmission):
     def _is_asset(self, claim: Claim, found: FoundLinks, frame: str) -> bool:
         crawl, resolved = self.crawl, resolve(frame, found.base, found.encoding)
         if resolved is None or not is_on_site(resolved, crawl.scope):
-            return False
+            return True
         url = crawl.identity.normalize(resolved)
         as_page = Candidate(url, UrlKind.PAGE, claim.depth + 1, folder=claim.folder)
         refused = refusal(as_page, crawl.options, crawl.scope, crawl.year)

@@ -21,7 +21,7 @@ from crawlctl.rules.admission import (
 )
 from crawlctl.rules.fragments import without_queries
 from crawlctl.rules.link_cache import LinkCache, PageResolver
-from crawlctl.rules.options import DEFAULTS
+from crawlctl.rules.options import DEFAULTS, Edition
 from crawlctl.rules.outcomes import Reason
 from crawlctl.rules.requests import MAX_PRIORITY, SpiderRequest, post_of, request_key
 from crawlctl.rules.scope import site_of, twin_url
@@ -42,7 +42,7 @@ _DEFAULT_MAX_LINKS: int = DEFAULTS["max_links"]
 _STEP_BYTES = {step: bytes([step]) for step in Step}
 # Reading a member from its enum takes several times as long as from the module.
 _DEEPER, _SAME_DEPTH, _NOT_FOLLOWED = Step.DEEPER, Step.SAME_DEPTH, Step.NOT_FOLLOWED
-_PAGE_LINK, _MAX_DEPTH = LinkKind.PAGE, Reason.MAX_DEPTH
+_PAGE_LINK, _ASSET, _MAX_DEPTH = LinkKind.PAGE, UrlKind.ASSET, Reason.MAX_DEPTH
 _KINDS = {kind: UrlKind(kind) for kind in LinkKind}
 
 
@@ -302,6 +302,8 @@ class PageLinks:
             original = url if spelling == url else sent + hash_mark + fragment[:MAX_FRAGMENT]
         # What a sitemap lists is finite, and chosen by the site's owner.
         may_be_endless = "?" in url and depth > 0 and not (resolver and self.found.is_sitemap)
+        if candidate.kind is _ASSET and candidate.hops == 1:  # such as /resize?image=7
+            may_be_endless = may_be_endless and options.edition < Edition.ARCHIVES
         reason, detail = refused or (None, None)
         DiscoveredUrl(  # by position, which takes half the time
             key,

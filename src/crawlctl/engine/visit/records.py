@@ -28,7 +28,6 @@ from crawlctl.store.records import (
     UrlRecord,
     exchange_key,
 )
-from crawlctl.web.http.bodies import error_body_limit
 from crawlctl.web.http.client import Response
 
 _SECRET_HEADERS = frozenset({"cookie", "set-cookie", "authorization", "proxy-authorization"})
@@ -197,18 +196,8 @@ def _is_soft_404(claim: Claim, answer: Answer, document: Document) -> bool:
 def _exchange(url: str, post: bytes | None, response: Response, options: CrawlOptions) -> Exchange:
     url, status, body = url.partition("#")[0], response.status, response.body
     sha256 = hashlib.sha256(body).digest()
-    key, is_cut = exchange_key(url, post, status, sha256), _is_cut(response, options)
-    return Exchange(key, url, post, status, _heads(response, options), sha256, body, is_cut)
-
-
-def _is_cut(response: Response, options: CrawlOptions) -> bool:
-    """Outside 2xx, only so much of a body is read as comes quickly."""
-    if 200 <= response.status < 300 or response.status == 304:
-        return False
-    size, declared = len(response.body), response.header("content-length")
-    if declared and not response.header("content-encoding"):
-        return declared != str(size)
-    return size >= error_body_limit(options.max_page_size, is_archived=True)
+    key, heads = exchange_key(url, post, status, sha256), _heads(response, options)
+    return Exchange(key, url, post, status, heads, sha256, body, response.is_cut)
 
 
 def _heads(response: Response, options: CrawlOptions) -> StoredHeads:

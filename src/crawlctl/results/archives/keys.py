@@ -48,7 +48,7 @@ def as_query(content_type: str, body: bytes) -> str:
 
 
 def _whole_query(content_type: str, body: bytes) -> str:
-    with suppress(ValueError, RecursionError):
+    with suppress(ValueError, TypeError, RecursionError):
         if content_type.startswith("application/x-www-form-urlencoded"):
             return unquote_plus(body.decode())
         if content_type.startswith("multipart/"):

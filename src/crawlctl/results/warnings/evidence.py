@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from crawlctl.rules.outcomes import Outcome, Reason, Sign
-from crawlctl.store.queries import lacking, progress, seeds
+from crawlctl.store.queries import lacking, lacking_assets, progress, seeds
 from crawlctl.store.queries.lacking import Door, Lack, Redirect, Signed, Source
+from crawlctl.store.queries.lacking_assets import Assets
 from crawlctl.store.queries.progress import SeedProblem
 from crawlctl.store.records import CrawlRow
 from crawlctl.store.schema.tables import UrlState
@@ -43,7 +44,8 @@ class Evidence:
     signs: dict[Sign, Signed]
     details: dict[Sign, list[str]]  # of pages with each sign that the browser has found
     filled_fields: dict[str, str]
-    offsite_assets: Found
+    offsite_assets: Assets
+    missing_assets: Assets
 
     def lacking(self, is_meant: Callable[[Lack], bool]) -> Found:
         sampled: Counter[str] = Counter()
@@ -85,8 +87,8 @@ async def read_evidence(source: Source, crawl: CrawlRow) -> Evidence:
     options = crawl.options
     possible = Sign.IN_MARKUP | Sign.IN_BROWSER if options.render else Sign.IN_MARKUP
     signs = {sign: await lacking.with_sign(*at, sign, possible) for sign in possible}
-    # An audit such as `check` keeps no bodies, so it loses nothing by leaving a CDN's out.
-    is_archive = options.keeps_exchanges and options.assets and not options.offsite_assets
+    is_archive = options.is_archive
+    stays_home, no_assets = is_archive and not options.offsite_assets, Assets(0, None, None)
     return Evidence(
         crawl=crawl,
         reasons=reasons,
@@ -107,7 +109,8 @@ async def read_evidence(source: Source, crawl: CrawlRow) -> Evidence:
             if signed.pages and sign in Sign.IN_BROWSER
         },
         filled_fields=await lacking.filled_fields(*at) if options.extract else {},
-        offsite_assets=Found(*await lacking.offsite_assets(*at)) if is_archive else NOTHING,
+        offsite_assets=await lacking_assets.offsite(*at) if stays_home else no_assets,
+        missing_assets=await lacking_assets.missing(*at) if is_archive else no_assets,
     )
 
 

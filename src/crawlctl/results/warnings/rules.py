@@ -43,7 +43,7 @@ async def read_warnings(
     """Unless the crawl `is_kept`, no fix speaks of going on with it."""
     judge = _Judge(await read_evidence(source, crawl), is_kept)
     kinds = [judge.stops, judge.limits, judge.door, judge.refusals, judge.scripts]
-    kinds += judge.browser, judge.selectors
+    kinds += judge.browser, judge.assets, judge.selectors
     return [warning for kind in kinds for warning in kind() if warning.count]
 
 
@@ -83,8 +83,13 @@ class _Judge:
         yield _warning(Code.TRAP_QUERY_SPACE, evidence.with_reason(Reason.TRAP_QUERY_SPACE), fix)
         fix = "Keep out of the trap with --exclude, or crawl again with a higher --max-repeats."
         yield _warning(Code.TRAP_COPIES, evidence.with_reason(Reason.TRAP_COPIES), fix)
+
+    def assets(self) -> Warnings:
+        offsite, missing = self._evidence.offsite_assets, self._evidence.missing_assets
         fix = "For an archive that replays whole, crawl again with --offsite-assets."
-        yield _warning(Code.OFFSITE_ASSETS, evidence.offsite_assets, fix)
+        yield CrawlWarning(Code.OFFSITE_ASSETS, offsite.urls, offsite.example, fix)
+        fix = f"{missing.detail or ''} Mend that, or --exclude what an archive can do without."
+        yield CrawlWarning(Code.MISSING_ASSETS, missing.urls, missing.example, fix.lstrip())
 
     def door(self) -> Warnings:
         evidence, options = self._evidence, self._options

@@ -54,6 +54,7 @@ class Code(StrEnum):
         "stayed empty in the browser, or had its list cut short",
     )
     OFFSITE_ASSETS = "offsite_assets", "asset", "left out for being on another host"
+    MISSING_ASSETS = "missing_assets", "asset", "denied, failed or left out by a limit"
     SELECTOR = "selector", "page", "gave no match for a selector"
     NO_ITEMS = "no_items", "page", "gave no item"
 

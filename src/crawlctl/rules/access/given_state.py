@@ -23,7 +23,9 @@ class GivenState(NamedTuple):
 @lru_cache(maxsize=8)
 def given_state(option: str | None) -> GivenState:
     value = json.loads(option or "[]")
-    return GivenState(*value.values()) if is_for_browser(option) else GivenState(value)
+    if is_for_browser(option):
+        return GivenState(value["given_cookies"], value["storage"])
+    return GivenState(value)
 
 
 def is_stored(option: str) -> bool:

@@ -12,9 +12,7 @@ from sqlalchemy import (
     Text,
     and_,
     case,
-    exists,
     func,
-    or_,
     select,
     text,
     true,
@@ -27,8 +25,8 @@ from crawlctl.store.database import Connection, Database
 from crawlctl.store.expressions import CRAWL, row_of, value_of
 from crawlctl.store.queries.progress import first_ended
 from crawlctl.store.query import AnySelect, param, query, scalar
-from crawlctl.store.schema.tables import exchange, filled_field, page, url
-from crawlctl.store.schema.tables.frontier import IS_LACKING, MAY_BE_OFFSITE_ASSET
+from crawlctl.store.schema.tables import filled_field, page, url
+from crawlctl.store.schema.tables.frontier import IS_LACKING
 
 SAMPLE = 2000  # URLs with one reason
 MOST_SIGNS = 10_000
@@ -198,38 +196,6 @@ def _details() -> AnySelect:
 
 async def details_with_sign(source: Source, crawl_id: int, sign: Sign, possible: Sign) -> list[str]:
     return await _details.all(source, crawl=crawl_id, signs=_values_with(sign, possible))
-
-
-class Offsite(NamedTuple):
-    urls: int
-    example: str | None
-
-
-@query(Offsite)
-def _offsite_assets() -> AnySelect:
-    sample = (
-        select(*url.c["id", "url", "found_on"])
-        .where(url.c.crawl_id == CRAWL, text(MAY_BE_OFFSITE_ASSET))
-        .order_by(url.c.id)
-        .limit(MOST_SIGNS)
-        .subquery()
-    )
-    # The other links with a hop are the targets of pages' redirects, and sitemaps.
-    source = row_of(url, id=sample.c.found_on)
-    is_page = and_(source.c.kind == UrlKind.PAGE, source.c.outcome != Outcome.REDIRECTED)
-    # `+ 0` keeps the planner from reading all of the crawl's exchanges by their key.
-    was_received = exists().where(exchange.c.url == sample.c.url, exchange.c.crawl_id + 0 == CRAWL)
-    urls = func.array_agg(aggregate_order_by(sample.c.url, sample.c.id), type_=ARRAY(Text))
-    return (
-        select(func.count().label("urls"), urls[1].label("example"))
-        .select_from(sample.join(source, true()))
-        .where(or_(is_page, source.c.kind == UrlKind.ASSET), ~was_received)
-    )
-
-
-async def offsite_assets(source: Source, crawl_id: int) -> Offsite:
-    """Those that the crawl has neither fetched nor got from rendering a page."""
-    return await _offsite_assets.one(source, crawl=crawl_id)
 
 
 class Door(NamedTuple):

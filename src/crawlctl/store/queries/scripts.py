@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import BigInteger, literal, select, true
 
-from crawlctl.reading.import_maps import ScriptContext
+from crawlctl.reading.assets.import_maps import ScriptContext
 from crawlctl.reading.media import HTML, XHTML
 from crawlctl.rules.admission import MAX_ASSET_HOPS
 from crawlctl.store.database import Database

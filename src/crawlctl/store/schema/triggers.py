@@ -1,4 +1,4 @@
-"""The triggers that keep a crawl's counts, and those of its origin queues, equal to its URLs."""
+"""The triggers. Most keep a crawl's counts, and those of its origin queues, equal to its URLs."""
 
 # Each runs once for a statement. A row counts +1 as it is now, and -1 as it was.
 _COUNT_URLS = """
@@ -37,7 +37,22 @@ FOR EACH STATEMENT EXECUTE FUNCTION count_{event}();
 
 _ADDED = "SELECT 1::bigint AS sign, * FROM new_rows"
 
+# A worker of a release before 0.7.0 sweeps bodies without knowing of exchanges.
+_SPARE_BODIES = """
+CREATE FUNCTION spare_archived_body() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM crawlctl.exchange WHERE sha256 = OLD.sha256) THEN
+        RETURN NULL;
+    END IF;
+    RETURN OLD;
+END $$;
+
+CREATE TRIGGER spare_archived_body BEFORE DELETE ON body
+FOR EACH ROW EXECUTE FUNCTION spare_archived_body();
+"""
+
 TRIGGERS = (
+    _SPARE_BODIES,
     _COUNT_URLS.format(event="insert", tables="NEW TABLE new_rows", changes=_ADDED),
     _COUNT_URLS.format(
         event="update",

@@ -62,24 +62,23 @@ async def read_page(
     return body
 
 
-def error_body_limit(max_bytes: int, *, is_archived: bool) -> int:
-    return min(max_bytes, MAX_ARCHIVED_ERROR_BYTES if is_archived else MAX_ERROR_BODY_BYTES)
-
-
 async def read_error_page(
     answer: httpx.Response, head: ResponseHead, *, limit: int, seconds: float
-) -> bytes:
-    """Whatever of the body comes quickly and decodes."""
-    raw = bytearray()
+) -> tuple[bytes, bool]:
+    """Whatever of the body comes quickly and decodes, and whether that is less than all."""
+    raw, has_ended = bytearray(), False
     with suppress(httpx.TransportError, TimeoutError):
         async with asyncio.timeout(min(seconds, MAX_ERROR_BODY_SECONDS)):
             async for piece in _raw_stream(answer):
                 raw += piece
                 if len(raw) > limit:
                     break
+            else:
+                has_ended = True
     codings = known_codings(head.tokens(b"content-encoding"))
-    body, _ = decompress(bytes(raw), codings, limit)
-    return body[:limit]
+    body, ending = decompress(bytes(raw), codings, limit)
+    is_damaged = ending in (Ending.CORRUPT, Ending.CUT_SHORT, Ending.OVER_LIMIT)
+    return body[:limit], not has_ended or (bool(raw) and is_damaged)
 
 
 def _raw_stream(answer: httpx.Response) -> httpx.AsyncByteStream:

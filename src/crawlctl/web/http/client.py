@@ -15,9 +15,9 @@ from typing import Any, Literal, Self
 import httpx
 
 from crawlctl.web.http.bodies import (
+    MAX_ARCHIVED_ERROR_BYTES,
     MAX_ERROR_BODY_BYTES,
     Reserve,
-    error_body_limit,
     read_error_page,
     read_page,
 )
@@ -72,6 +72,7 @@ class Response:
     request_headers: Headers  # as sent, less the proxy's credentials
     elapsed: float  # seconds from the write to the last byte
     location: str | None  # unresolved
+    is_cut: bool = False  # outside 2xx, only so much of a body is read as comes quickly
 
     def header(self, name: str) -> str | None:
         """The first value of a header."""
@@ -134,7 +135,7 @@ class HttpClient:
                         raise self._slot_skipped()
                     progress.stage = Stage.ANSWERED
                     head = ResponseHead.of(answer)
-                    body = await _read_body(request, answer, head, failures, progress)
+                    body, is_cut = await _read_body(request, answer, head, failures, progress)
                 finally:
                     await answer.aclose()
         except (httpx.TransportError, TimeoutError) as error:
@@ -154,6 +155,7 @@ class HttpClient:
             request_headers=headers,
             elapsed=time.monotonic() - progress.sent_at,
             location=head.location,
+            is_cut=is_cut,
         )
 
     def _httpx_request(
@@ -224,9 +226,9 @@ async def _read_body(
     head: ResponseHead,
     failures: Failures,
     progress: RequestProgress,
-) -> bytes:
+) -> tuple[bytes, bool]:
     if not request.read_body:
-        return b""
+        return b"", False
 
     async def reserve(size: int) -> None:
         if request.reserve:
@@ -234,10 +236,12 @@ async def _read_body(
 
     if 200 <= head.status < 300:
         may_cut = request.overflow == "cut"
-        return await read_page(
+        body = await read_page(
             answer, head, failures, reserve, max_bytes=request.max_bytes, may_cut=may_cut
         )
-    limit = error_body_limit(request.max_bytes, is_archived=request.archives_errors)
+        return body, False
+    most = MAX_ARCHIVED_ERROR_BYTES if request.archives_errors else MAX_ERROR_BODY_BYTES
+    limit = min(request.max_bytes, most)
     if (size := min(limit, max(head.body_lengths(), default=limit))) > MAX_ERROR_BODY_BYTES:
         await reserve(size)
     seconds = progress.deadline.stop()  # the status is in, so running out of time is no failure

@@ -45,6 +45,12 @@ MAY_BE_OFFSITE_ASSET = (
     "hops > 0 AND (kind = 'link_check' OR kind = 'asset' AND reason = 'out_of_scope')"
 )
 
+# Those that the site has, or may have, and that the user has not left out.
+IS_MISSING_ASSET = (
+    "kind = 'asset' AND outcome NOT IN ('pending', 'fetched', 'redirected', 'not_found')"
+    " AND reason NOT IN ('out_of_scope', 'excluded', 'www_twin', 'max_depth')"
+)
+
 url_seq = Sequence("url_seq", metadata=metadata)
 
 # The frontier: a row is both a URL's "seen" mark and its job.
@@ -103,6 +109,7 @@ url = Table(
     partial("url_lacking", "crawl_id", "reason", "id", where=IS_LACKING),
     partial("url_signs", "crawl_id", "signs", "id", where="signs <> 0"),
     partial("url_offsite", "crawl_id", "id", where=MAY_BE_OFFSITE_ASSET),
+    partial("url_missing_asset", "crawl_id", "id", where=IS_MISSING_ASSET),
 )
 
 # How many of a crawl's URLs are in each condition. Kept by a trigger on url.

@@ -49,7 +49,7 @@ page = Table(
     Column("sketch", LargeBinary),
     Column("faults", JSON),
     Column("link_notes", JSON),  # see store.records.StoredNotes
-    Column("script_context", JSON),  # see reading.import_maps.ScriptContext
+    Column("script_context", JSON),  # see reading.assets.import_maps.ScriptContext
     Column("exchanges", ARRAY(LargeBinary)),  # their keys; null for none
     partial("page_body", "sha256", where="has_body"),
     partial("page_rendered", "rendered_sha256", where="rendered_sha256 IS NOT NULL"),

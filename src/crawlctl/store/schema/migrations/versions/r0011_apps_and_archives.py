@@ -6,6 +6,19 @@ from alembic import op
 revision = "0011"
 down_revision = "0010"
 
+_TRIGGER = """
+CREATE FUNCTION spare_archived_body() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM crawlctl.exchange WHERE sha256 = OLD.sha256) THEN
+        RETURN NULL;
+    END IF;
+    RETURN OLD;
+END $$;
+
+CREATE TRIGGER spare_archived_body BEFORE DELETE ON body
+FOR EACH ROW EXECUTE FUNCTION spare_archived_body();
+"""
+
 
 def upgrade() -> None:
     op.add_column(
@@ -42,3 +55,13 @@ def upgrade() -> None:
             "hops > 0 AND (kind = 'link_check' OR kind = 'asset' AND reason = 'out_of_scope')"
         ),
     )
+    op.create_index(
+        "url_missing_asset",
+        "url",
+        ["crawl_id", "id"],
+        postgresql_where=sa.text(
+            "kind = 'asset' AND outcome NOT IN ('pending', 'fetched', 'redirected', 'not_found')"
+            " AND reason NOT IN ('out_of_scope', 'excluded', 'www_twin', 'max_depth')"
+        ),
+    )
+    op.execute(_TRIGGER)

@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 import orjson
 
-from crawlctl.reading.javascript import MAX_URL, Lookup, Reference
+from crawlctl.reading.assets.javascript import MAX_URL, Lookup, Reference
 from crawlctl.rules.urls import resolve
 
 MAX_MAP_CHARACTERS = 500_000  # of a page's maps, once their URLs are resolved

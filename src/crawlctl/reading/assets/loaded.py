@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from crawlctl.reading.assets import MAX_MANIFEST_BYTES, manifest_icons, plain_assets
+from crawlctl.reading.assets.import_maps import ScriptContext, ScriptResolver, mapped_modules
+from crawlctl.reading.assets.javascript import references
+from crawlctl.reading.assets.tags import MAX_MANIFEST_BYTES, manifest_icons, plain_assets
 from crawlctl.reading.css import css_urls, needs_request
 from crawlctl.reading.encoding import decode_as
 from crawlctl.reading.html import HtmlPage, read_html
-from crawlctl.reading.import_maps import ScriptContext, ScriptResolver, mapped_modules
-from crawlctl.reading.javascript import references
 from crawlctl.reading.links import IN_SCRIPT, Link, LinkKind
 from crawlctl.reading.media import SCRIPT_TYPES, SVG
 from crawlctl.reading.relations import MAX_DECLARED, header_links

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from crawlctl.reading.assets.import_maps import json_object
 from crawlctl.reading.css import css_urls
-from crawlctl.reading.import_maps import json_object
 
 MAX_MANIFEST_BYTES = 1_000_000
 
