@@ -247,7 +247,8 @@ async def test_a_request_that_got_a_401_is_sent_again_after_another(browser):
 async def test_a_persisted_operation_is_lacking_until_its_own_text_is_sent(browser):
     code = """
         const post = (sha256Hash, query) => fetch("/graphql", {
-            method: "POST", body: JSON.stringify({query, extensions: {persistedQuery: {sha256Hash}}})
+            method: "POST",
+            body: JSON.stringify({query, extensions: {persistedQuery: {sha256Hash}}}),
         });
         post("a").then(() => post(%s, "{ list }"));
     """
