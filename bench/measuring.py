@@ -1,6 +1,7 @@
 """The CPU time and memory of running processes."""
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -24,11 +25,10 @@ class Usage:
     peak_bytes: dict[str, int] = field(default_factory=dict)
 
 
-class MemoryWatch:
-    """Samples resident memory. The kernel's own peak would include the parent's before `exec`."""
+class Watch(ABC):
+    """Samples in a thread of its own, for as long as it is entered."""
 
-    def __init__(self, pids: Iterable[int]) -> None:
-        self._peaks = dict.fromkeys(pids, 0)
+    def __init__(self) -> None:
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._watch)
 
@@ -39,6 +39,17 @@ class MemoryWatch:
     def __exit__(self, *exc_info: object) -> None:
         self._done.set()
         self._thread.join()
+
+    @abstractmethod
+    def _watch(self) -> None: ...
+
+
+class MemoryWatch(Watch):
+    """Samples resident memory. The kernel's own peak would include the parent's before `exec`."""
+
+    def __init__(self, pids: Iterable[int]) -> None:
+        self._peaks = dict.fromkeys(pids, 0)
+        super().__init__()
 
     def peak(self, pids: Iterable[int]) -> int:
         return max(self._peaks[pid] for pid in pids)
@@ -62,23 +73,14 @@ class FamilyWatch(MemoryWatch):
         return _memory_with_children([process.pid])
 
 
-class TreeWatch:
+class TreeWatch(Watch):
     """Samples whole process trees, such as a browser's, whose members come and go."""
 
     def __init__(self, roots: Callable[[], Sequence[int]]) -> None:
         self.sizes: list[int] = []  # proportional set sizes, in order of time
         self.cpu_seconds = 0.0  # since the trees' start
         self._roots = roots
-        self._done = threading.Event()
-        self._thread = threading.Thread(target=self._watch)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self._done.set()
-        self._thread.join()
+        super().__init__()
 
     def _watch(self) -> None:
         while not self._done.is_set():

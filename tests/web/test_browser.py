@@ -256,3 +256,14 @@ async def test_a_persisted_operation_is_lacking_until_its_own_text_is_sent(brows
         *(load(browser, code % name, allow_post="/graphql") for name in ("'a'", "'b'"))
     )
     assert (own.lacks, "could be a mutation" in other.lacks) == (None, True)
+
+
+async def test_polls_differ_only_by_the_time_or_a_random_number(browser):
+    network = Files()
+    code = """for (const n of [1, 2]) for (const url of [
+        `/time?_=${Date.now() + n}`, `/random?r=0.${n}23456789`,
+        `/map?lon=0.${n}23456789`, `/feed?before=${1700000000 + n}`,
+    ]) fetch(url)"""
+    await load(browser, code, network=network)
+    paths = [url.partition("?")[0] for url in network.asked]
+    assert sorted(paths) == ["/feed", "/feed", "/map", "/map", "/random", "/time"]

@@ -113,6 +113,14 @@ LISTS = {
         f"<b id=tab>Second</b>{BUTTON}",
         {"click": ["#tab", "#more"]},
     ),
+    "a new button and a new path for each part": (
+        """add(); document.onclick = () => {
+            history.pushState(null, "", `/page/${shown}`), add();
+            more.outerHTML = shown < total ? more.outerHTML : "";
+        }""",
+        BUTTON,
+        CLICK,
+    ),
     "behind a banner and a dead button": (
         "add(); more.onclick = next",
         f"<button onclick=this.remove()>OK</button><button>Dead</button>{BUTTON}",

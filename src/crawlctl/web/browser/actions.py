@@ -1,17 +1,16 @@
-"""--scroll and --click: when to act on a page, and how long to wait. actions.js does the acting."""
+"""--scroll and --click: when to act on a page, and how long to wait. The scripts act."""
 
 import asyncio
-from importlib.resources import files
 
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.web.browser.interception import Interception
-from crawlctl.web.browser.tab import QUIET_TICKS, TICK, Tab
+from crawlctl.web.browser.tab import QUIET_TICKS, TICK, Tab, read_script
 
 STEPS_IN_SCROLL = 20  # each is most of a window
 PATIENCE_TICKS = 20  # for a list that waits on a timer before it goes on
 NUDGE_TICK = 11  # of those, when a handler that runs once a second can take an event again
 
-_SCRIPT = files(__package__).joinpath("actions.js").read_text()
+_SCRIPT = "".join(map(read_script, ("shown.js", "scrolling.js", "clicking.js", "actions.js")))
 
 
 class Actions:

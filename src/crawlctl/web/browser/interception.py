@@ -40,7 +40,9 @@ _FOR_PICTURES = _FOR_TEXT | {"Image", "Font", "Document"}
 _ASSETS = frozenset({"Image", "Font", "Media", "TextTrack"})
 _NOT_SENT = FRAMING | {"host", "cookie", "accept-encoding", "if-none-match", "if-modified-since"}
 _TURNED_AWAY = 401, 403, 419
-_LONG_NUMBER = re.compile(r"(?<=[?&=])(0\.[0-9]{8,20}|[0-9]{10}|[0-9]{13})(?=&|\Z)")
+_TIMESTAMP = re.compile(r"(?<=[?&=])([0-9]{10})(?:[0-9]{3})?(?=&|\Z)")  # in s or ms
+# Under any other name it may be data, such as a longitude.
+_RANDOM = re.compile(r"(?<=[?&])(?:(?:_|r|t|cb|rnd|rand|random|nocache)=)?0\.[0-9]{8,20}(?=&|\Z)")
 
 
 class Interception:
@@ -176,20 +178,16 @@ class Interception:
                 self._note_failure(request, f"A page may make {self._max_requests:,} requests.")
                 return None
             self.requests += 1
+            self._answers.pop(key, None)  # so that it goes last
             self._answers[key] = asyncio.create_task(self._send(request, cookie))
         return await self._answers[key]
 
     def _may_be_let_in(self, key: PageRequest) -> bool:
         """It was turned away, and the page may have renewed its session since."""
-        answer = self._answers[key]
-        response = (
-            answer.done() and not answer.cancelled() and not answer.exception() and answer.result()
-        )
-        is_last = next(reversed(self._answers)) == key
-        if response and response.status in _TURNED_AWAY and not is_last:
-            del self._answers[key]  # so that it becomes the last
-            return True
-        return False
+        answer, last = self._answers[key], next(reversed(self._answers))
+        if key == last or not answer.done() or answer.cancelled():
+            return False
+        return (response := answer.result()) is not None and response.status in _TURNED_AWAY
 
     async def _send(self, request: PageRequest, cookie: str | None) -> Response | None:
         try:
@@ -224,13 +222,10 @@ def is_refusal(response: Response) -> bool:
 def _without_cache_buster(url: str) -> str:
     """Less a parameter that is the time or a random number, by which polls differ."""
 
-    def unless_buster(param: re.Match[str]) -> str:
-        number, now = float(param[1]), time.time()
-        return (
-            "" if number < 1 or min(abs(number - now), abs(number / 1000 - now)) < 5 else param[0]
-        )
+    def unless_now(timestamp: re.Match[str]) -> str:
+        return "" if abs(int(timestamp[1]) - time.time()) < 5 else timestamp[0]
 
-    return _LONG_NUMBER.sub(unless_buster, url)
+    return _TIMESTAMP.sub(unless_now, _RANDOM.sub("", url))
 
 
 def _body_of(request: dict[str, Any]) -> bytes | None:

@@ -21,11 +21,17 @@ TICK = 0.1
 # Counted in answers from the page, so a stretch of busy script does not pass for rest.
 QUIET_TICKS = 5
 
-_SCRIPT = files(__package__).joinpath("page.js").read_text()
 _WORLD = {"worldName": "crawlctl"}
 _STORAGE = "local_storage,indexeddb,cache_storage,file_systems"
 
 OnRequest = Callable[[dict[str, Any]], None]
+
+
+def read_script(name: str) -> str:
+    return (files(__package__) / "scripts" / name).read_text(encoding="utf-8")
+
+
+_SCRIPT = read_script("page.js")
 
 
 class TabCrashed(Exception):

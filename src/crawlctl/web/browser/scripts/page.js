@@ -13,7 +13,8 @@ const page = {
   trees() {
     const trees = [document];
     for (const tree of trees)
-      for (const { shadowRoot } of tree.querySelectorAll("*")) if (shadowRoot) trees.push(shadowRoot);
+      for (const { shadowRoot } of tree.querySelectorAll("*"))
+        if (shadowRoot) trees.push(shadowRoot);
     return trees;
   },
 
@@ -29,12 +30,15 @@ const page = {
     const isMore = (e) => page.LOAD_MORE.test(e.textContent.trim().slice(0, 50));
     const kinds = "button, [role=button], a:not([href]), a[href='#'], a[href^='javascript:']";
     const button = [...document.querySelectorAll(kinds)].find(
-      (e) => isMore(e) && e.checkVisibility() && !e.matches(":disabled") && !page.actions?.isTarget(e),
+      (e) =>
+        isMore(e) && e.checkVisibility() && !e.matches(":disabled") && !page.actions?.isTarget(e),
     );
     if (!button) return null;
     const isPlain = (name) => /^[a-z][\w-]{0,40}$/i.test(name);
     const own = (e) =>
-      isPlain(e.id) ? `#${e.id}` : [e.localName, ...e.classList].filter(isPlain).slice(0, 3).join(".");
+      isPlain(e.id)
+        ? `#${e.id}`
+        : [e.localName, ...e.classList].filter(isPlain).slice(0, 3).join(".");
     const path = [];
     for (let e = button; e && path.length < 5; e = e.parentElement) {
       path.unshift(own(e) || "*");
@@ -67,7 +71,13 @@ const page = {
     return (document.doctype ? "<!DOCTYPE html>" : "") + html;
   },
 
-  serialize: (limit) => (page.actions ?? page).html().slice(0, limit + 1).toWellFormed(),
+  serialize(limit) {
+    let html;
+    try {
+      html = page.actions?.html();
+    } catch {} // as in a document with no <body>
+    return (html ?? page.html()).slice(0, limit + 1).toWellFormed();
+  },
 };
 
 if (top === self && location.protocol.startsWith("http")) {
