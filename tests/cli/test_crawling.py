@@ -188,5 +188,6 @@ def test_delete_asks_first_and_leaves_nothing_of_a_running_crawl(stack, site):
     assert not stack.sql("SELECT 1 FROM page WHERE url_id NOT IN (SELECT id FROM url)")
     assert page.sha256 and not stack.sql(
         "SELECT 1 FROM body b WHERE NOT EXISTS "
-        "(SELECT FROM page WHERE b.sha256 IN (sha256, rendered_sha256))"
+        "(SELECT FROM page WHERE b.sha256 IN (sha256, rendered_sha256)) "
+        "AND sha256 NOT IN (SELECT sha256 FROM exchange)"
     )

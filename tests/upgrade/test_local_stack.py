@@ -125,6 +125,8 @@ def test_an_ended_crawl_reads_the_same(upgraded, tmp_path, name, fetched):
         require_browser()
     before = upgraded.before[name]
     assert before["status"][0]["counts"]["fetched"] == fetched
+    if name == "rendered":  # a correction: pages that share only their shell are no duplicates
+        before["report"][0]["duplicate_pages"] = 0
     assert breaks(before, outputs(upgraded.stack, upgraded.sites, name, tmp_path)) == []
 
 
