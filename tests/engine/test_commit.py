@@ -10,7 +10,7 @@ from crawlctl.rules.admission import UrlKind, identity_of
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.states import State, StopReason
 from crawlctl.store.database import ClaimLost, CrawlChanged, StoredAlready, UnstorableData
-from crawlctl.store.queue import batches
+from crawlctl.store.queue import batches, relinks
 from crawlctl.store.queue.claims import ClaimRequest
 from crawlctl.store.queue.commits import CommitGroup, commit
 from crawlctl.store.queue.workers import TIME_TO_LIVE
@@ -53,13 +53,11 @@ class Claimant:
         self.token = Token(world.crawl_id, batch_id, revision=1)
         return self
 
-    async def commit(self, take=0, relink=False, **group):
+    async def commit(self, take=0, **group):
         world, prefetch = self.world, {self.queue_id: take} if self.queue_id else {}
         request = ClaimRequest(prefetch, 1, take, 2, world.options.max_pages) if take else None
         group = CommitGroup(**{"number": next(self.numbers)} | group)
-        result = await commit(
-            world.database, self.token, world.options, group, request, relink=relink
-        )
+        result = await commit(world.database, self.token, world.options, group, request)
         self.queue_id = result.queues[0].id if result.queues else self.queue_id
         self.claims |= {claim.url.removeprefix(SITE): claim for claim in result.claims}
         return result
@@ -158,7 +156,8 @@ def test_two_batches_claim_exactly_the_budget_and_a_refund_frees_it(world):
     async def test():
         await world.create(*(f"/{n}" for n in range(10)), max_pages=5)
         one, two = await Claimant.open(world), await Claimant.open(world)
-        await asyncio.gather(one.commit(take=4), two.commit(take=4))
+        for _ in range(4):  # a claim gets only its share of what is left
+            await asyncio.gather(one.commit(take=4), two.commit(take=4))
         assert len(one.claims) + len(two.claims) == len(one.claims | two.claims) == 5
         await one.commit(unvisited=[one.claims.popitem()[1]])
         assert len((await two.commit(take=4)).claims) == 1
@@ -177,7 +176,8 @@ def test_a_shorter_path_is_carried_on_through_stored_links(world):
             await batch.commit(take=10, **batch.page(path, [link]))
         assert world.urls()["/c"] == "skipped"
         assert (await batch.commit(**batch.page("/late", ["/b"]))).budget.relinking
-        result = await batch.commit(take=10, relink=True)
+        await relinks.advance(world.database, batch.token, max_depth=2)
+        result = await batch.commit(take=10)
         assert [(claim.url, claim.depth) for claim in result.claims] == [(f"{SITE}/c", 2)]
 
     world.run(test)

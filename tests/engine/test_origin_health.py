@@ -8,7 +8,7 @@ import pytest
 
 from crawlctl.engine.batch.loop import Batch
 from crawlctl.engine.politeness.health import RUN
-from crawlctl.store.queue import batches, revivals
+from crawlctl.store.queue import locks, revivals
 from tests.engine.clock import until
 from tests.engine.world import HANG, RESET, Answer, numbered
 
@@ -111,7 +111,7 @@ def test_an_origin_that_is_down_is_given_up_and_retry_revives_it(world, failure,
 
         world.web.fallback = Answer()  # the page that once answered stays broken
         steps = revivals.retrying(world.crawl_id, None)
-        await world.database.atomically(batches.locking(world.crawl_id), *steps)
+        await world.database.atomically(locks.locking(world.crawl_id), *steps)
         await world.crawl()
 
     world.run(test)

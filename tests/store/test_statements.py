@@ -9,7 +9,7 @@ import pytest
 from crawlctl import store
 from crawlctl.store.database import Database
 from crawlctl.store.query import Query
-from crawlctl.store.queue import batches, claims, frontier, results, twins
+from crawlctl.store.queue import batches, claims, frontier, relinks, results, twins
 
 STATEMENTS = {
     f"{module.name.removeprefix('crawlctl.store.')}.{name}": value
@@ -50,7 +50,8 @@ WRITES = {
     "give back": claims._GIVE_BACK,
     "count a crash": batches._COUNT_CRASH,
     "add": frontier._ADD,
-    "relink": frontier._RELINK,
+    "relink": relinks._RELINK,
+    "close loops": relinks._CLOSE_LOOPS,
     "pair": twins._PAIR,
 }
 TWO_URLS = """

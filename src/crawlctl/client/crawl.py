@@ -22,6 +22,7 @@ from crawlctl.store.database import Statement
 from crawlctl.store.queries import crawls, creation, deletion, logins, pages, runs, spiders
 from crawlctl.store.queries import seeds as stored_seeds
 from crawlctl.store.queue import revivals
+from crawlctl.store.queue.locks import settled_seq
 from crawlctl.store.records import CrawlRow
 from crawlctl.workflows.messages import CrawlRef
 
@@ -195,13 +196,17 @@ class Crawl:
     async def _pages_after(
         self, outcomes: Sequence[str], after: int | None
     ) -> tuple[list[Page], int | None]:
-        async with pages.snapshot(await self._servers.database()) as connection:
+        database = await self._servers.database()
+        settled = await settled_seq(database, self._id)
+        async with pages.snapshot(database) as connection:
             rows = await pages.ended(connection, self._id, outcomes, after)
+        rows = [row for row in rows if row.seq and row.seq <= settled]
         return list(map(Page.from_row, rows)), rows[-1].seq if rows else after
 
     async def _items_after(self, after: int | None) -> tuple[list[Item], int]:
-        reader = ItemReader(self._id, after)
-        async with pages.snapshot(await self._servers.database()) as connection:
+        database = await self._servers.database()
+        reader = ItemReader(self._id, after, last_seq=await settled_seq(database, self._id))
+        async with pages.snapshot(database) as connection:
             return await reader.read(connection), reader.cursor
 
     async def _row(self) -> CrawlRow:
@@ -263,15 +268,8 @@ class Crawl:
             raise UsageError(f"{self.name} is half deleted; `crawlctl delete` finishes that.")
         await self._servers.start(browser=bool(row.options.render))
         await self._servers.temporal()
-        if not await crawls.set_state(
-            await self._servers.database(),
-            self._id,
-            State.RUNNING,
-            only_from=[row.state],
-            revision=row.revision,
-            changes=changes,
-            also=[*also, *logins.starting_over(self._id, drops_session=drops_session)],
-        ):
+        also = [*also, *logins.starting_over(self._id, drops_session=drops_session)]
+        if not await crawls.resume(await self._servers.database(), row, changes, also):
             return False
         await self._wake()
         return True

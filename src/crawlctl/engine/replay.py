@@ -19,7 +19,7 @@ from crawlctl.rules.requests import after_redirect
 from crawlctl.store.database import Connection
 from crawlctl.store.queries import bodies, replay
 from crawlctl.store.queries.replay import Answered, Followed, KnownUrl, Result
-from crawlctl.store.queue import callbacks, frontier, takeovers, twins
+from crawlctl.store.queue import callbacks, discoveries
 from crawlctl.store.records import CallbackCounts, DiscoveredUrl
 
 PAGES_AT_ONCE = 200
@@ -142,12 +142,9 @@ class Replay:
             await connection.execute(*callbacks.counting(crawl.id, self._calls))
         if self._followed:  # first, or they would be taken over, and requested again
             await replay.follow(connection, list(self._followed.values()))
-        if urls := list(self._discovered.values()):
-            await connection.execute(*takeovers.taking_over(crawl.id, urls))
-            variants = crawl.options.max_query_variants
-            await connection.execute(*frontier.adding(crawl.id, urls, variants))
-            for statement in twins.pairing(crawl.id, urls):
-                await connection.execute(*statement)
+        urls = list(self._discovered.values())
+        for statement in discoveries.storing(crawl.id, crawl.options, urls):
+            await connection.execute(*statement)
         self._results, self._calls, self._followed, self._discovered = [], [], {}, {}
         self._bytes = 0
 

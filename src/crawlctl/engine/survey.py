@@ -35,6 +35,9 @@ async def run_survey(database: Database, request: SurveyRequest) -> Survey:
     is_running = crawl.state is State.RUNNING
     more_to_abandon = is_running and await retries.abandon_given_up(database, crawl_id)
     budget = await budgets.read(database, crawl_id)
+    if budget.has_inbox and not budget.active:
+        await crawls.empty_inbox(database, crawl_id)
+        budget = await budgets.read(database, crawl_id)
     if is_running and not budget.pending and await _release_twins(database, crawl):
         budget = await budgets.read(database, crawl_id)
     is_spider_done = (

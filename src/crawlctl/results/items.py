@@ -1,5 +1,6 @@
 """A crawl's items, as exports and the Python API give them."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,16 +31,20 @@ class ItemReader:
     whoever follows a crawl does not search them again.
     """
 
-    def __init__(self, crawl_id: int, after: int | None = None) -> None:
+    def __init__(self, crawl_id: int, after: int | None = None, last_seq: float = math.inf) -> None:
+        """It stops at `last_seq`, which a cursor needs if it is to be used in a later snapshot."""
         self._crawl_id = crawl_id
+        self._last_seq = last_seq
         self.cursor = after or 0
 
     async def read(self, connection: Connection) -> list[Item]:
         """The next piece. Empty when there is no more for now."""
-        # Asked first, so that a page that ends between the two queries lies beyond it.
-        end = await items.last_cursor(connection, self._crawl_id)
+        last_seq = int(min(self._last_seq, await items.last_seq(connection, self._crawl_id)))
+        end = (last_seq + 1) * CURSORS_PER_PAGE - 1
         pages = await items.pages_after(connection, self._crawl_id, self.cursor)
-        piece = [item for page in pages for item in _items(page) if item.cursor > self.cursor]
+        piece = [
+            item for page in pages for item in _items(page) if self.cursor < item.cursor <= end
+        ]
         self.cursor = piece[-1].cursor if piece else max(self.cursor, end)
         return piece
 

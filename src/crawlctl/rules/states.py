@@ -48,7 +48,13 @@ class Budget:
     owed: int = 0  # pending, and charged already
     active: int = 0  # pending, and claimed by a batch
     done: int = 0  # ended, and not skipped
-    relinking: bool = False  # a shorter path is still to be carried on through stored links
+    relinking: bool = False  # a shorter path, or a redirect, is yet to be followed in stored links
+    has_inbox: bool = False  # discovered URLs are on their way to the batch that has their origin
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether more URLs may become pending with no further request."""
+        return self.relinking or self.has_inbox
 
     @property
     def pages_left(self) -> int | None:
@@ -63,7 +69,7 @@ class Budget:
         return None if self.max_time is None else max(0.0, self.max_time - self.seconds)
 
     def stop_reason(self) -> StopReason | None:
-        if not self.pending and not self.relinking:
+        if not self.pending and not self.is_unsettled:
             return StopReason.EXHAUSTED
         if self.bytes_left == 0:
             return StopReason.MAX_BYTES

@@ -1,7 +1,7 @@
 """What passes between the engine and the store."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
@@ -79,6 +79,13 @@ class QueueRow(NamedTuple):
     doubt: float
 
 
+class Received(NamedTuple):
+    """Rows of the inbox, and the URLs that other batches have passed on in them."""
+
+    ids: Sequence[int] = ()
+    urls: Sequence["DiscoveredUrl"] = ()
+
+
 class CommitResult(NamedTuple):
     """What a commit brings back."""
 
@@ -86,6 +93,7 @@ class CommitResult(NamedTuple):
     claims: list[Claim]
     budget: Budget
     cookies_changed_at: datetime | None
+    received: Received
 
 
 class Hold(NamedTuple):
@@ -270,6 +278,14 @@ class CallbackCounts:
         failure, failed = scraped.failure, int(scraped.failure is not None)
         last_failure, printed_on = failure and failure.detail, url if scraped.printed else None
         return cls(scraped.callback or "", 1 - failed, failed, last_failure, printed_on)
+
+    @staticmethod
+    def summed(parts: Iterable["CallbackCounts"]) -> list["CallbackCounts"]:
+        """One for each name. The parts are given in the order of time."""
+        sums: dict[str, CallbackCounts] = {}
+        for part in parts:
+            sums[part.name] = sums[part.name].then(part) if part.name in sums else part
+        return list(sums.values())
 
     def then(self, later: "CallbackCounts") -> "CallbackCounts":
         return CallbackCounts(

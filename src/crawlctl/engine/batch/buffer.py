@@ -7,7 +7,7 @@ from crawlctl.engine.memory import Reservation
 from crawlctl.engine.visit.result import Visited
 from crawlctl.rules.outcomes import Reason
 from crawlctl.store.queue.commits import CommitGroup
-from crawlctl.store.records import Claim, DiscoveredUrl, OriginReport
+from crawlctl.store.records import Claim, DiscoveredUrl, OriginReport, Received
 from crawlctl.web.http.cookies import Cookie
 
 _NO_NEWS = OriginReport()
@@ -31,11 +31,11 @@ class Snapshot(NamedTuple):
     def has_spider_error(self) -> bool:
         return any(visited.record.reason is Reason.SPIDER_ERROR for visited in self.visited)
 
-    def merged(self, number: int) -> CommitGroup:
+    def merged(self, number: int, received: Received) -> CommitGroup:
         """With one entry for each URL, origin and cookie, as the commit's upserts need."""
         discovered: dict[bytes, DiscoveredUrl] = {}
-        for visited in self.visited:
-            for url in visited.links.discovered:
+        for urls in received.urls, *(visited.links.discovered for visited in self.visited):
+            for url in urls:
                 url.merge_into(discovered)
         reports: dict[int, OriginReport] = {}
         for queue_id, report in self.reports:
@@ -49,6 +49,7 @@ class Snapshot(NamedTuple):
             reports=reports,
             released=dict(self.released),
             cookies=list(cookies.values()),
+            received=received.ids,
         )
 
 

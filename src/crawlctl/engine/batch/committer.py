@@ -14,10 +14,10 @@ from crawlctl.engine.visit.result import Visited
 from crawlctl.rules.errors import StorageUnavailable
 from crawlctl.rules.outcomes import Reason
 from crawlctl.store.database import Database, StoredAlready, UnstorableData
-from crawlctl.store.queue import commits
+from crawlctl.store.queue import commits, relinks
 from crawlctl.store.queue.claims import ClaimRequest, RetryRequest
 from crawlctl.store.queue.commits import CommitGroup
-from crawlctl.store.records import CommitResult
+from crawlctl.store.records import CommitResult, Received
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,7 @@ class Committer:
         self._batch_id = batch_id
         self._buffer = buffer
         self._known = KnownExchanges()
+        self._received = Received()  # by the last commit, for the next to store
         self._is_relinking = False
         self._to_commit_singly = 0
         self._number = 1
@@ -39,11 +40,16 @@ class Committer:
     def use(self, crawl: CrawlContext) -> None:
         self.admission = admission_for(self._database, crawl)
         self._known = KnownExchanges()
+        self._received = Received()  # a command may have stored them
 
     async def commit(
         self, request: ClaimRequest | RetryRequest | None
     ) -> tuple[Snapshot, CommitResult]:
         """Returns what was stored, and what came back. Raises CrawlChanged after a command."""
+        if self._is_relinking:  # first, so that the commit can claim the URLs that this revives
+            crawl = self.admission.crawl
+            token = crawl.token(self._batch_id)
+            await relinks.advance(self._database, token, crawl.options.max_depth)
         while True:
             await self._readmit_stale_links()
             if self._unanswered:
@@ -61,7 +67,7 @@ class Committer:
                 await self._isolate(snapshot, error)
         self._buffer.remove(snapshot)
         self._number, self._unanswered = self._number + 1, None
-        self._is_relinking = result.budget.relinking
+        self._received, self._is_relinking = result.received, result.budget.relinking
         self._to_commit_singly = max(0, self._to_commit_singly - 1)
         return snapshot, result
 
@@ -70,12 +76,12 @@ class Committer:
     ) -> CommitResult:
         crawl = self.admission.crawl
         commit = partial(commits.commit, self._database, crawl.token(self._batch_id), crawl.options)
-        group, known = snapshot.merged(self._number), self._known
+        group, known = snapshot.merged(self._number, self._received), self._known
         if new := known.new_in(snapshot.visited):
             group = group._replace(exchanges=new, exchange_bodies=await compressed_bodies(new))
         with meters.COMMIT_SECONDS.time():
             try:
-                result = await commit(group, request, relink=self._is_relinking)
+                result = await commit(group, request)
             except StoredAlready:
                 return await commit(CommitGroup(self._number), request)
         known.note_stored(new)

@@ -262,9 +262,7 @@ class Batch:
         self._buffer.add_unvisited(queues.distribute(result.claims, asked_for, widths))
         # A queue whose last results are still to be committed may yet get their links.
         queues.release_idle(but={visited.record.claim.queue_id for visited in self._buffer.visited})
-        if result.budget.relinking:
-            self._timer.wake(urgently=True)
-        elif queues.open and not any(map(self._is_commit_awaited, queues.open)):
+        if queues.open and not any(map(self._is_commit_awaited, queues.open)):
             self._timer.calm()  # this commit has made the room, and brought the URLs, they lacked
 
     async def _check_spider(self) -> None:

@@ -69,7 +69,7 @@ class DueOrigins:
     def __init__(self, database: Database, connections: ConnectionLimit) -> None:
         self._database = database
         self._connections = connections
-        self._outlook = Outlook(due_queues=0, some_are_unserved=False, workers=1, useful_batches=0)
+        self._outlook = Outlook(0, some_are_unserved=False, workers=1, useful_batches=0, part=1)
         self._rebalanced_at = self._requeued_at = -math.inf
         self._busy_at = time.monotonic()
         self._retry_pages_due_at = -math.inf  # when the allowance of them is whole again
@@ -88,7 +88,7 @@ class DueOrigins:
         if requeue := now - self._requeued_at >= REQUEUE_EVERY * (1 + len(queues.open) // 25):
             self._requeued_at = now
         busy = sum(not queue.is_dry for queue in queues.open)
-        room = min(self._share(crawl) - busy, self._room(crawl, queues))
+        room = min(self._share - busy, self._room(crawl, queues))
         width_of = self.widths(crawl, queues)
         return ClaimRequest(
             prefetch={q.id: count for q in queues.open if (count := q.plan_prefetch(width_of(q)))},
@@ -100,6 +100,7 @@ class DueOrigins:
             first_skips=SKIPS,
             requeue_retries=requeue,
             is_strict=is_strictly_ranked(crawl.options),
+            part=self._outlook.part,
         )
 
     def widths(self, crawl: CrawlContext, queues: OriginQueues) -> Callable[[OriginQueue], int]:
@@ -148,12 +149,12 @@ class DueOrigins:
         fair = MAX_VISITS // max(1, len(queues.open))
         return min(crawl.options.per_origin, self._connections.limit, fair)
 
-    def _share(self, crawl: CrawlContext) -> int:
+    @property
+    def _share(self) -> int:
         """How many of the due queues fall to this worker."""
-        outlook, sharers = self._outlook, _batches_per_queue(crawl)
-        if outlook.workers <= sharers:
+        if self._outlook.workers <= 1:
             return MAX_QUEUES
-        return max(1, min(MAX_QUEUES, math.ceil(outlook.due_queues * sharers / outlook.workers)))
+        return max(1, min(MAX_QUEUES, math.ceil(self._outlook.places / self._outlook.workers)))
 
     def _room(self, crawl: CrawlContext, queues: OriginQueues) -> int:
         """How many more queues keep the connections busy. With more, few would be used twice."""
@@ -167,9 +168,11 @@ class DueOrigins:
 
     def _rebalance(self, crawl: CrawlContext, queues: OriginQueues) -> None:
         """Make way for workers that have fewer queues, and for origins that have no batch."""
-        share = self._share(crawl)
+        share = self._share
+        # Slack keeps queues from going to and fro. With no delay, one queue can busy a worker.
+        slack = share // 10 + bool(crawl.options.delay)
         busy = [queue for queue in queues.open if not queue.is_dry]
-        if len(busy) > share + 1 + share // 10:  # the slack keeps queues from going to and fro
+        if len(busy) > share + slack:
             for queue in busy[share:]:
                 queues.release(queue, queue.origin.next_slot_in)
         if self._outlook.some_are_unserved and self._room(crawl, queues) < NEW_QUEUES_AT_ONCE // 4:

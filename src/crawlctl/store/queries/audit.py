@@ -80,8 +80,9 @@ def _outcomes() -> AnySelect:
         select(
             counts.c.outcome, counts.c.reason, urls, total(func.sum(counts.c.bytes)).label("bytes")
         )
-        .where(counts.c.crawl_id == CRAWL, counts.c.urls != 0)
+        .where(counts.c.crawl_id == CRAWL)
         .group_by(counts.c.outcome, counts.c.reason)
+        .having(func.sum(counts.c.urls) != 0)
         .order_by(urls.desc(), counts.c.reason)
     )
 

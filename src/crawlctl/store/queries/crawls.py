@@ -1,7 +1,7 @@
 """Crawl rows: creating one with its seeds, reading it, and writing commands to it."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -32,6 +32,7 @@ from crawlctl.store.database import (
     Database,
     Statement,
     as_json,
+    pipelined,
     repeated_on_conflict,
 )
 from crawlctl.store.expressions import CLOCK, CRAWL, has_row, running_seconds
@@ -39,6 +40,7 @@ from crawlctl.store.queries import runs, seeds, spiders
 from crawlctl.store.queries.seeds import Seed
 from crawlctl.store.queries.timeouts import lift_timeouts
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
+from crawlctl.store.queue import discoveries
 from crawlctl.store.records import CrawlRow
 from crawlctl.store.schema.tables import crawl, schedule
 
@@ -233,14 +235,36 @@ def revising(crawl_id: int, changes: dict[str, Any] | None = None) -> Statement:
 
 @asynccontextmanager
 async def locked(database: Database, crawl_id: int) -> AsyncIterator[tuple[Connection, CrawlRow]]:
-    """A transaction that has the crawl's lock, and the crawl as it then is."""
+    """A transaction that has the crawl alone, with its inbox emptied, and the crawl as it is."""
     async with database.transaction() as connection:
         await lift_timeouts.run(connection)
         await _lock_unchanged.run(connection, crawl=crawl_id, revision=None)
         row = await _by_id.first(connection, crawl=crawl_id)
         if row is None or row.state == State.DELETING:
             raise CrawlNotFound("The crawl has been deleted.")
-        yield connection, row.parsed()
+        current = row.parsed()
+        await discoveries.empty_inbox(connection, crawl_id, current.options)
+        yield connection, current
+
+
+@repeated_on_conflict
+async def empty_inbox(database: Database, crawl_id: int) -> None:
+    """For when no batch may be left to do it."""
+    with suppress(CrawlNotFound):
+        async with locked(database, crawl_id):
+            pass
+
+
+@repeated_on_conflict
+async def resume(
+    database: Database, seen: CrawlRow, changes: dict[str, Any], also: Sequence[Statement]
+) -> bool:
+    """False, with nothing changed, if a command has come since the crawl was `seen`."""
+    async with locked(database, seen.id) as (connection, row):
+        if is_unchanged := row.revision == seen.revision:
+            running = setting_state(row.id, State.RUNNING, [row.state], changes=changes)
+            await pipelined(connection, running, *also)
+    return is_unchanged
 
 
 @repeated_on_conflict

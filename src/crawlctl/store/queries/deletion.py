@@ -8,8 +8,8 @@ from sqlalchemy import ARRAY, Delete, LargeBinary, any_, delete, exists, func, s
 from crawlctl.store.database import Connection, Database, repeated_on_conflict
 from crawlctl.store.expressions import CRAWL, among, array_of
 from crawlctl.store.query import AnySelect, Query, param, query, statement
-from crawlctl.store.queue.batches import locking
-from crawlctl.store.queue.commits import BODIES_LOCK
+from crawlctl.store.queue.bodies import BODIES_LOCK
+from crawlctl.store.queue.locks import locking
 from crawlctl.store.schema.tables import (
     attempt,
     batch,
@@ -19,11 +19,13 @@ from crawlctl.store.schema.tables import (
     counts,
     crawl,
     exchange,
+    inbox,
     origin,
     origin_queue,
     page,
     query_space,
     robots,
+    site,
     url,
 )
 
@@ -100,7 +102,7 @@ def _delete_unused_bodies() -> Delete:
 @statement
 def _delete_rest() -> Delete:
     """Also sweeps out what all crawls share, where none has used it for a while."""
-    own = origin_queue, counts, query_space, cookie, callback
+    own = origin_queue, counts, query_space, cookie, callback, site, inbox
     long_ago = func.now() - UNUSED_AFTER
     deletions = [
         *(delete(table).where(table.c.crawl_id == CRAWL) for table in own),

@@ -74,9 +74,8 @@ def _last_seq() -> AnySelect:
     return select(url.c.seq).where(ENDED).order_by(url.c.seq.desc()).limit(1)
 
 
-async def last_cursor(source: Database | Connection, crawl_id: int) -> int:
-    """No item that is stored has a higher cursor, and all that are stored later will."""
-    return ((await _last_seq.first(source, crawl=crawl_id) or 0) + 1) * CURSORS_PER_PAGE - 1
+async def last_seq(source: Database | Connection, crawl_id: int) -> int:
+    return await _last_seq.first(source, crawl=crawl_id) or 0
 
 
 @scalar(int)

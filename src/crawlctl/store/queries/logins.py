@@ -28,7 +28,7 @@ from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.states import State
 from crawlctl.store.database import Database, Statement, as_json, repeated_on_conflict
-from crawlctl.store.expressions import CLOCK, CRAWL, ENDED
+from crawlctl.store.expressions import CLOCK, CRAWL, ENDED, total
 from crawlctl.store.queries import crawls
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.queue import cookies
@@ -167,8 +167,10 @@ def _refuse() -> Update:
 
 @scalar(bool)
 def _is_worth_pausing() -> AnySelect:
-    is_fetched = and_(counts.c.outcome == Outcome.FETCHED, counts.c.urls > 0)
-    has_pages = exists().where(counts.c.crawl_id == CRAWL, is_fetched)
+    pages = select(total(func.sum(counts.c.urls))).filter_by(
+        crawl_id=CRAWL, outcome=Outcome.FETCHED
+    )
+    has_pages = pages.scalar_subquery() > 0
     # A paused run keeps the next from beginning, which would send the same password.
     is_scheduled = exists().where(run.c.crawl_id == CRAWL, run.c.repeats.is_not(None))
     return select(or_(has_pages, is_scheduled))

@@ -41,7 +41,14 @@ class Count(NamedTuple):
 @query(Count)
 def _counts() -> AnySelect:
     columns = tables.counts.c
-    return select(*columns[Count._fields]).where(columns.crawl_id == CRAWL, columns.urls != 0)
+    alike = columns["state", "outcome", "reason", "status", "charged", "dead_letter"]
+    sums = (total(func.sum(columns[name])).label(name) for name in Count._fields[len(alike) :])
+    return (
+        select(*alike, *sums)
+        .where(columns.crawl_id == CRAWL)
+        .group_by(*alike)
+        .having(func.sum(columns.urls) != 0)
+    )
 
 
 async def counts(source: Database | Connection, crawl_id: int) -> list[Count]:

@@ -24,7 +24,7 @@ from crawlctl.rules.states import State
 from crawlctl.store.database import Database, Statement
 from crawlctl.store.expressions import CRAWL, array_of, has_row, total
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
-from crawlctl.store.queue.batches import locking
+from crawlctl.store.queue.locks import locking
 from crawlctl.store.schema.tables import counts, crawl, run, schedule
 
 _WORKFLOW_RUN = param("workflow_run", Text)

@@ -40,11 +40,12 @@ def saving(crawl_id: int, saved: Spider) -> Statement:
 @query(CallbackCounts)
 def _callbacks() -> AnySelect:
     columns = callback.c["name", "succeeded", "failed", "last_failure", "last_printed_on"]
-    return select(*columns).where(callback.c.crawl_id == CRAWL).order_by(callback.c.name)
+    shards = select(*columns).where(callback.c.crawl_id == CRAWL)
+    return shards.order_by(callback.c.name, callback.c.counted_at)
 
 
 async def callbacks(source: Database | Connection, crawl_id: int) -> list[CallbackCounts]:
-    return await _callbacks.all(source, crawl=crawl_id)
+    return CallbackCounts.summed(await _callbacks.all(source, crawl=crawl_id))
 
 
 @scalar(str)

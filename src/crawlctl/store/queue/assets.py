@@ -4,14 +4,18 @@ from collections.abc import Sequence
 
 from crawlctl.rules.admission import UrlKind
 from crawlctl.store.database import Statement, as_json
+from crawlctl.store.queue.inbox import IS_NOT_SENT
 from crawlctl.store.records import DiscoveredUrl, UrlRecord
 
 # A check reads no body, so a URL that has answered one is requested again.
-_TAKE_OVER = """
+_TAKE_OVER = f"""
 WITH taken AS (
     SELECT known.id, a.hops, a.found_on, known.outcome
-    FROM json_to_recordset(%(urls)s::json) a(key bytea, hops smallint, found_on bigint),
-         LATERAL (SELECT * FROM url WHERE crawl_id = %(crawl)s AND key = a.key LIMIT 1) known
+    FROM (
+        SELECT * FROM json_to_recordset(%(urls)s::json)
+            given(key bytea, url text, hops smallint, found_on bigint)
+        WHERE {IS_NOT_SENT}
+    ) a, LATERAL (SELECT * FROM url WHERE crawl_id = %(crawl)s AND key = a.key LIMIT 1) known
     WHERE known.kind = 'link_check' AND known.outcome <> 'skipped'
     UNION ALL
     -- Those that were taken over while a batch checked them.

@@ -1,9 +1,11 @@
 """Claim tokens: opening one, closing it, and taking over those of dead workers."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from crawlctl.rules.crashes import SUSPECT_AFTER
-from crawlctl.store.database import Database, Statement
+from crawlctl.store.database import ClaimLost, Database, Statement
+from crawlctl.store.queue import locks
 from crawlctl.store.queue.workers import EXPIRY
 from crawlctl.store.records import Claim, Token
 
@@ -48,22 +50,12 @@ _COUNT_CRASH = (
 _ANY_EXPIRED = """
 SELECT EXISTS (SELECT FROM batch WHERE crawl_id = %(crawl)s AND expires_at < clock_timestamp())
 """
-_ENTER = "SELECT enter_crawl(%(crawl)s::integer, %(batch)s::bigint, %(revision)s::integer)"
 _NUMBER = "SELECT number_commit(%(batch)s::bigint, %(number)s::bigint)"
-
-
-def entering(token: Token) -> Statement:
-    """Lock the crawl's frontier. Raises ClaimLost or CrawlChanged if the token is out of date."""
-    return _ENTER, {"crawl": token.crawl_id, "batch": token.batch_id, "revision": token.revision}
 
 
 def numbering(token: Token, number: int) -> Statement:
     """Raises StoredAlready unless the number is higher than that of the batch's last commit."""
     return _NUMBER, {"batch": token.batch_id, "number": number}
-
-
-def locking(crawl_id: int) -> Statement:
-    return _ENTER, {"crawl": crawl_id, "batch": None, "revision": None}
 
 
 async def open_batch(
@@ -76,13 +68,15 @@ async def open_batch(
 async def close_batch(database: Database, token: Token, refunds: Collection[int]) -> None:
     """Give back all that the batch still has. `refunds` are the URLs that it never requested."""
     params = {"crawl": token.crawl_id, "batch": token.batch_id, "refunds": list(refunds)}
-    await database.atomically(locking(token.crawl_id), (_CLOSE, params))
+    sharing = locks.sharing(token.crawl_id, token.batch_id)
+    with suppress(ClaimLost):  # the takeover has done this
+        await database.atomically(sharing, locks.locking_claims(token), (_CLOSE, params))
 
 
 async def count_crash(database: Database, token: Token, claim: Claim) -> None:
     """In advance. Committing the URL's result, giving it back or closing undoes this."""
     params = {"batch": token.batch_id, "url": claim.id, "crashes": claim.crashes + 1}
-    await database.atomically(locking(token.crawl_id), (_COUNT_CRASH, params))
+    await database.atomically(locks.sharing(token.crawl_id), (_COUNT_CRASH, params))
 
 
 async def take_over_expired(database: Database, crawl_id: int) -> int:
@@ -90,5 +84,5 @@ async def take_over_expired(database: Database, crawl_id: int) -> int:
     params = {"crawl": crawl_id}
     if not await database.value(_ANY_EXPIRED, params):
         return 0
-    _, returned = await database.atomically(locking(crawl_id), (_TAKE_OVER, params))
+    _, returned = await database.atomically(locks.locking(crawl_id), (_TAKE_OVER, params))
     return len(returned)

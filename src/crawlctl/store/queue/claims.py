@@ -9,16 +9,21 @@ from typing import Any, NamedTuple
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.states import Budget
 from crawlctl.store.database import Database, Statement, as_json
-from crawlctl.store.queue import retries
+from crawlctl.store.queue import budgets, retries
 from crawlctl.store.records import Claim, GoodUrl, QueueRow, Token
 
 LEAD = 0.5  # seconds by which a queue is taken early, so that its first request is not late
+ANY_PART = 0.001  # so small that any queue may be shared
 
 _CLAIMED = """
 u.id, u.lane_id, u.url, u.key, u.kind, u.depth, u.hops, u.tries, u.crashes, u.priority, u.request,
 u.folder, u.lineage
 """
 _BATCHES_PER_QUEUE = "CASE WHEN crawl_delay > 0 THEN 1 ELSE %(batches_per_queue)s END"
+# Batches that share a queue commit in turns. So they share only one that is clearly too long for
+# one batch's part of the work.
+_SHARERS = f"least({_BATCHES_PER_QUEUE}, greatest(1, ceil(pending / {{part}} - 0.25)))"
+_MAY_SHARE = _SHARERS.format(part="%(part)s::float8")
 _TAKEN = """
 lane.id AS taken_id, origin, failures, crawl_delay, good_url_id,
 (SELECT url FROM url WHERE id = good_url_id) AS good_url
@@ -27,20 +32,19 @@ lane.id AS taken_id, origin, failures, crawl_delay, good_url_id,
 # `id = ANY (ARRAY(...))` runs its subquery once, and then looks each row up by its key. A join
 # would leave the order to the planner, whose statistics may date from when the tables were empty.
 _CLAIM = f"""
-WITH budget AS (
-    SELECT coalesce(%(max_pages)s::bigint - coalesce(sum(urls), 0), 1e9) AS room
-    FROM tally WHERE crawl_id = %(crawl)s AND charged
-), taken AS (
+WITH {budgets.ROOM}, taken AS (
     -- More origin queues, those that have been due longest first.
     UPDATE lane
     SET batch_ids = batch_ids || %(batch)s::bigint, due_at = greatest(due_at, now())
-    WHERE id = ANY (ARRAY(
-        SELECT id FROM lane
-        WHERE crawl_id = %(crawl)s AND ready AND due_at <= now() + interval '{LEAD} s'
-          AND %(batch)s::bigint <> ALL (batch_ids)
-          AND cardinality(batch_ids) < {_BATCHES_PER_QUEUE}
-          AND (owed > 0 OR (SELECT room FROM budget) > 0)
-        ORDER BY due_at LIMIT %(new_queues)s
+    WHERE cardinality(batch_ids) < {_MAY_SHARE} AND NOT given_up AND id = ANY (ARRAY(
+        SELECT id FROM (
+            SELECT id, origin FROM lane
+            WHERE crawl_id = %(crawl)s AND ready AND due_at <= now() + interval '{LEAD} s'
+              AND %(batch)s::bigint <> ALL (batch_ids) AND cardinality(batch_ids) < {_MAY_SHARE}
+              AND (owed > 0 OR (SELECT room FROM budget) > 0)
+            ORDER BY due_at OFFSET 0
+        ) due
+        WHERE try_site(origin, %(crawl)s) LIMIT %(new_queues)s
     ))
     -- How often it has moved on, away from failing pages: see engine/politeness/health.py.
     RETURNING id, CASE WHEN failures > 0 THEN failures - 1
@@ -54,10 +58,11 @@ WITH budget AS (
     FROM taken, (SELECT %(first_skips)s::integer[]) s(skips)
 ), wanted AS (
     -- A short queue gives its last URLs. Once the budget is spent, only its front can be had.
+    -- Where it has too many batches, those that came last get none, and so let go of it.
     SELECT asked.id, count, CASE WHEN (SELECT room FROM budget) > 0
         THEN least(skip, greatest(queued - count, 0)) ELSE 0 END AS skip
-    FROM asked, LATERAL (SELECT queued, given_up FROM lane WHERE id = asked.id LIMIT 1) queue
-    WHERE NOT given_up
+    FROM asked, LATERAL (SELECT * FROM lane WHERE id = asked.id LIMIT 1) queue
+    WHERE NOT given_up AND coalesce(array_position(batch_ids, %(batch)s::bigint), 1) <= {_MAY_SHARE}
 ), in_hand AS (
     -- The highest priority that any batch has claimed from each queue.
     SELECT lane_id, max(priority) AS highest FROM url
@@ -81,7 +86,8 @@ WITH budget AS (
     -- A URL that was charged before needs no room in the budget.
     UPDATE url u SET state = 'active', batch_id = %(batch)s, charged = true
     FROM heads
-    WHERE u.id = heads.id AND (heads.charged OR rank <= (SELECT room FROM budget))
+    WHERE u.id = heads.id AND u.state || '' = 'queued'
+      AND (heads.charged OR rank <= (SELECT room FROM budget))
     RETURNING {_CLAIMED}, heads.charged, place
 )
 -- One result holds both: a row for each new queue, and a row for each URL.
@@ -123,15 +129,23 @@ WHERE lane.id = gone.id
 
 # The LIMIT keeps its cost from growing with the number of origins.
 _OUTLOOK = f"""
-SELECT count(*) AS due_queues, count(*) FILTER (WHERE batch_ids = '{{}}') > 0 AS some_are_unserved,
-       (SELECT count(DISTINCT worker_id) FROM batch WHERE crawl_id = %(crawl)s AND takes_lanes)
-           AS workers,
-       coalesce(sum({_BATCHES_PER_QUEUE}), 0)::bigint AS useful_batches
-FROM (
-    SELECT batch_ids, crawl_delay FROM lane
+WITH due AS (
+    SELECT batch_ids, crawl_delay, pending FROM lane
     WHERE crawl_id = %(crawl)s AND ready AND due_at <= now() + interval '{LEAD} s'
     ORDER BY due_at LIMIT %(most)s
-) due
+), crew AS (
+    SELECT count(DISTINCT worker_id) AS workers FROM batch
+    WHERE crawl_id = %(crawl)s AND takes_lanes
+), even AS (
+    SELECT coalesce(sum(pending)::float8, 1) / (SELECT greatest(workers, 1) FROM crew) AS part
+    FROM due
+)
+SELECT coalesce(sum({_SHARERS.format(part="(SELECT part FROM even)")}), 0)::bigint AS places,
+       count(*) FILTER (WHERE batch_ids = '{{}}') > 0 AS some_are_unserved,
+       (SELECT workers FROM crew),
+       coalesce(sum({_BATCHES_PER_QUEUE}), 0)::bigint AS useful_batches,
+       CASE WHEN count(*) > 1 THEN (SELECT part FROM even) ELSE {ANY_PART} END AS part
+FROM due
 """
 
 _NEXT_DUE = """
@@ -153,6 +167,11 @@ class ClaimRequest(NamedTuple):
     first_skips: Sequence[int] = (0,)  # the same for a new queue, by how often it has moved on
     requeue_retries: bool = False  # those that are due, so that any batch can claim them
     is_strict: bool = False  # take no URL while its queue has one of a higher priority to finish
+    part: float = ANY_PART  # see Outlook
+
+    @property
+    def most_urls(self) -> int:
+        return sum(self.prefetch.values()) + self.new_queues * self.first_prefetch
 
 
 class RetryRequest(NamedTuple):
@@ -162,13 +181,15 @@ class RetryRequest(NamedTuple):
 
 
 class Outlook(NamedTuple):
-    due_queues: int
+    places: int  # for batches in the due queues: one in each, and more in those that are shared
     some_are_unserved: bool  # by any batch
     workers: int  # that have a batch of the crawl
     useful_batches: int  # as many as could share the due queues
+    part: float  # of the due queues' pending URLs, for each worker
 
 
-def claiming(token: Token, request: ClaimRequest | RetryRequest) -> Statement:
+def claiming(token: Token, request: ClaimRequest | RetryRequest, refunds: int) -> Statement:
+    """`refunds` are the pages that this transaction has given back to the budget."""
     if isinstance(request, RetryRequest):
         return _CLAIM_RETRY, {"batch": token.batch_id, "url": request.url_id}
     return _CLAIM, {
@@ -183,6 +204,8 @@ def claiming(token: Token, request: ClaimRequest | RetryRequest) -> Statement:
         "batches_per_queue": request.batches_per_queue,
         "max_pages": request.max_pages,
         "is_strict": request.is_strict,
+        "part": request.part,
+        "refunds": refunds,
     }
 
 
@@ -228,7 +251,7 @@ async def outlook(database: Database, crawl_id: int, batches_per_queue: int, mos
 
 async def next_due(database: Database, crawl_id: int, budget: Budget) -> float | None:
     """Seconds until an origin queue has work for a batch, or None if none has any."""
-    if budget.relinking:
+    if budget.is_unsettled:
         return 0.0
     params = {"crawl": crawl_id, "has_room": budget.pages_left != 0}
     waits = await database.value(_NEXT_DUE, params), await retries.next_in_batch(database, crawl_id)

@@ -8,8 +8,8 @@ from crawlctl.store.database import Database, Statement, as_json
 
 MAX_PER_DOMAIN = 180  # more than a jar holds, since deletions are rows too
 
-# Saving the same cookies again changes nothing. It needs the crawl's lock, so `set_at` rises from
-# one commit to the next.
+# Saving the same cookies again changes nothing. One transaction saves at a time, so `set_at`
+# rises from one commit to the next.
 #
 # A deletion is a row with `expires` 0, from which other workers learn of it. They need none for a
 # cookie that was never stored, as most are on a site that invents new names for every answer. The
@@ -81,7 +81,12 @@ class CookieRow(NamedTuple):
     http_only: bool
 
 
+def locking(crawl_id: int) -> Statement:
+    return "SELECT pg_advisory_xact_lock(6, %(crawl)s::integer)", {"crawl": crawl_id}
+
+
 def saving(crawl_id: int, cookies: Iterable[dict[str, Any]]) -> Statement:
+    """Goes after `locking`, unless the transaction has the crawl alone."""
     return _SAVE, {"crawl": crawl_id, "cookies": as_json(list(cookies))}
 
 

@@ -13,13 +13,14 @@ SELECT %(crawl)s, e.* FROM ROWS FROM (
     ),
     unnest(%(posts)b::bytea[])
 ) e
+ORDER BY key
 ON CONFLICT DO NOTHING
 """
 _IN_JSON = "key", "url", "status", "head", "sha256", "is_cut"
 
 
 def storing(crawl_id: int, exchanges: Sequence[Exchange]) -> Statement:
-    """Needs the crawl's lock."""
+    """In one order for all commits, since two that have the same new one could deadlock."""
     rows = [
         {name: getattr(each, name) for name in _IN_JSON} | {"bytes": len(each.body)}
         for each in exchanges

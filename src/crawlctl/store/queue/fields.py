@@ -12,8 +12,9 @@ from crawlctl.store.records import PageRecord, UrlRecord
 ANY_PAGE = ""  # in place of a name: workers of earlier releases note nothing, not even this
 
 _NOTE = """
-INSERT INTO filled_field SELECT %(crawl)s, * FROM unnest(%(names)s::text[], %(urls)s::text[])
-ON CONFLICT DO NOTHING
+INSERT INTO filled_field
+SELECT %(crawl)s, *, own_shard() FROM unnest(%(names)s::text[], %(urls)s::text[]) new(name, url)
+WHERE NOT EXISTS (SELECT FROM filled_field WHERE crawl_id = %(crawl)s AND name = new.name)
 """
 
 
@@ -22,7 +23,6 @@ def is_filled(value: object) -> bool:
 
 
 def noting(crawl_id: int, records: Sequence[UrlRecord]) -> list[Statement]:
-    """Needs the crawl's lock."""
     first_urls: dict[str, str] = {}
     for record in records:
         is_page = record.claim.kind is UrlKind.PAGE and record.charged

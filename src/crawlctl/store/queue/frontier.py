@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 
 from crawlctl.store.database import Statement, as_json
+from crawlctl.store.queue.inbox import IS_NOT_SENT
 from crawlctl.store.records import DiscoveredUrl
-
-RELINKED_AT_ONCE = 100
 
 # A new URL is added, as skipped if it was refused. For a known URL a refusal changes nothing. A
 # path lowers its depth, and revives it if it was left out, unless for a full query space.
 #
 # Here and below, `LATERAL (... LIMIT 1)` forces one index look-up for each row. The planner could
 # turn a plain join around, and walk all of the crawl's URLs. An UPDATE names its ids for that.
-_ADD = """
+_ADD = f"""
 WITH discovered AS (
     SELECT o.*, hashtextextended(o.query_path, %(crawl)s) AS space_id,
            known.id AS known_id,
@@ -26,6 +25,7 @@ WITH discovered AS (
     LEFT JOIN LATERAL (
         SELECT id, depth, outcome FROM url WHERE crawl_id = %(crawl)s AND key = o.key LIMIT 1
     ) known ON true
+    WHERE {IS_NOT_SENT}
 ), revived AS (
     UPDATE url u
     SET depth = o.depth, hops = o.hops, found_on = o.found_on, kind = o.kind,
@@ -73,42 +73,7 @@ SELECT %(crawl)s, key, hashtextextended(origin_of(url), %(crawl)s), url, origina
 FROM (SELECT *, overflows OR reason IS NOT NULL AS skipped FROM fresh ORDER BY ordinality) o
 """
 
-# Carry lowered depths on through the stored links, with no new request.
-_RELINK = f"""
-WITH parent AS (
-    SELECT id, depth FROM url WHERE crawl_id = %(crawl)s AND relink LIMIT {RELINKED_AT_ONCE}
-), path AS (
-    SELECT DISTINCT ON (link.key) link.key, parent.depth + link.step AS depth, parent.id AS found_on
-    FROM parent JOIN page ON page.url_id = parent.id, unpack_links(page.links) link
-    WHERE link.step < 2
-    ORDER BY link.key, 2, 3
-), shorter AS (
-    SELECT u.id, path.depth, path.found_on,
-           coalesce(u.reason = 'max_depth' AND path.depth <= %(max_depth)s, false) AS revived
-    FROM path, LATERAL (
-        SELECT * FROM url WHERE crawl_id = %(crawl)s AND key = path.key LIMIT 1
-    ) u
-    WHERE path.depth < u.depth
-), settled AS (
-    UPDATE url SET relink = false
-    WHERE id = ANY (ARRAY(SELECT id FROM parent EXCEPT SELECT id FROM shorter))
-)
-UPDATE url u
-SET depth = s.depth, found_on = s.found_on,
-    relink = u.attempts > 0 AND u.state = 'done' AND NOT revived,
-    state = CASE WHEN revived THEN 'queued' ELSE u.state END,
-    outcome = CASE WHEN revived THEN 'pending' ELSE u.outcome END,
-    reason = CASE WHEN NOT revived THEN u.reason END,
-    detail = CASE WHEN NOT revived THEN u.detail END,
-    seq = CASE WHEN NOT revived THEN u.seq END
-FROM shorter s WHERE u.id = s.id AND u.id = ANY (ARRAY(SELECT id FROM shorter))
-"""
-
 
 def adding(crawl_id: int, urls: Sequence[DiscoveredUrl], max_variants: int) -> Statement:
-    """`urls` have different keys. Needs the crawl's lock."""
+    """`urls` have different keys. Needs the locks of their sites."""
     return _ADD, {"crawl": crawl_id, "urls": as_json(urls), "max_variants": max_variants}
-
-
-def relinking(crawl_id: int, max_depth: int) -> Statement:
-    return _RELINK, {"crawl": crawl_id, "max_depth": max_depth}

@@ -50,8 +50,8 @@ WITH result AS (
         charged = r.charged, dead_letter = r.dead_letter, batch_id = NULL,
         retry_in_batch = r.retry_in_batch, crashes = least(crashes, {SUSPECT_AFTER}),
         attempts = attempts + (r.age IS NOT NULL)::int, tries = tries + (r.age IS NOT NULL)::int,
-        relink = r.has_page AND u.depth < r.depth, items = coalesce(r.item_count, 0),
-        signs = coalesce(r.signs, 0)
+        relink = r.has_page AND (u.depth < r.depth OR r.outcome = 'redirected'),
+        items = coalesce(r.item_count, 0), signs = coalesce(r.signs, 0)
     FROM brief r
     WHERE u.id = r.id AND u.id = ANY (%(ids)s::bigint[]) AND coalesce(u.batch_id = %(batch)s, false)
     RETURNING r.*, u.attempts

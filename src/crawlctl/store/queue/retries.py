@@ -10,11 +10,14 @@ from typing import NamedTuple
 from sqlalchemy import (
     ARRAY,
     BigInteger,
+    Boolean,
     ColumnElement,
     Integer,
+    Subquery,
     Update,
     all_,
     and_,
+    any_,
     case,
     exists,
     func,
@@ -29,7 +32,7 @@ from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.store.database import Database, Statement
 from crawlctl.store.expressions import CLOCK, CRAWL, among, seconds, total, value_of
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
-from crawlctl.store.queue.batches import locking
+from crawlctl.store.queue.locks import sharing
 from crawlctl.store.schema.tables import (
     UrlState,
     attempt,
@@ -99,17 +102,31 @@ def _seconds_until(due_at: ColumnElement[datetime]) -> ColumnElement[float]:
 def _requeue() -> Update:
     """They stay charged, which puts them at the front."""
     due = _retries(in_batch=True).where(_due_at() <= CLOCK).limit(REQUEUED_AT_ONCE).lateral()
-    ids = select(due.c.id).join_from(origin_queue, due, true()).where(_RETRYING)
+    batch_ids = origin_queue.c.batch_ids
+    is_own = or_(func.cardinality(batch_ids) == 0, param("batch", BigInteger) == any_(batch_ids))
+    own = select(due.c.id, due.c.url).join_from(origin_queue, due, true()).where(_RETRYING, is_own)
+    ids = _with_sites_locked(own.limit(REQUEUED_AT_ONCE))
     return (
         update(url)
-        .where(among(url.c.id, ids.limit(REQUEUED_AT_ONCE)))
+        .where(among(url.c.id, select(ids.c.id)), _state_now() == UrlState.RETRYING.value)
         .values(state=UrlState.QUEUED)
     )
 
 
-def requeuing(crawl_id: int) -> Statement:
-    """Needs the crawl's lock."""
-    return _requeue.bound(crawl=crawl_id)
+def _with_sites_locked(urls: AnySelect) -> Subquery:
+    """Less those whose site another transaction has."""
+    rows = urls.subquery()
+    return select(rows).where(func.try_site(rows.c.url, CRAWL, type_=Boolean)).subquery()
+
+
+def _state_now() -> ColumnElement[str]:
+    """Hidden from the planner, which would walk a partial index and not look up the ids."""
+    return url.c.state.concat("")
+
+
+def requeuing(crawl_id: int, batch_id: int | None = None) -> Statement:
+    """In the origin queues that this batch has, or that none has."""
+    return _requeue.bound(crawl=crawl_id, batch=batch_id)
 
 
 @scalar(float)
@@ -127,7 +144,7 @@ async def next_in_batch(database: Database, crawl_id: int) -> float | None:
 async def requeue_due(database: Database, crawl_id: int) -> None:
     """Batches do this too, except those of 0.2.0 or earlier."""
     if await next_in_batch(database, crawl_id) == 0:
-        await database.atomically(locking(crawl_id), requeuing(crawl_id))
+        await database.atomically(sharing(crawl_id), requeuing(crawl_id))
 
 
 class RetryingUrl(NamedTuple):
@@ -157,29 +174,30 @@ async def waiting(
 
 
 @scalar(bool)
-def _any_given_up() -> AnySelect:
-    return select(exists().where(_GIVEN_UP))
+def _any_to_abandon() -> AnySelect:
+    return select(exists().where(_GIVEN_UP, origin_queue.c.queued + origin_queue.c.retrying > 0))
 
 
-@scalar(int)
+@statement
 def _abandon() -> Update:
     """A URL that was tried keeps its own last failure; the others take their origin's."""
     queue = origin_queue.c
     # A union and not IN, since each state has a partial index of its own.
     pending = union_all(_urls_in(UrlState.QUEUED), _urls_in(UrlState.RETRYING)).lateral()
     detail = queue.origin + " was given up. " + queue.failure_detail
-    doomed = (
-        select(pending.c.id, queue.failure_outcome.label("outcome"), detail.label("detail"))
+    doomed = _with_sites_locked(
+        select(pending.c.id, queue.origin.label("url"))
+        .add_columns(queue.failure_outcome.label("outcome"), detail.label("detail"))
         .join_from(origin_queue, pending, true())
         .where(_GIVEN_UP)
         .limit(ABANDONED_AT_ONCE)
-        .cte("doomed")
     )
     was_tried = url.c.tries > 0
     last_outcome = value_of(attempt.c.outcome, url_id=url.c.id, number=url.c.attempts)
     return (
         update(url)
         .where(url.c.id == doomed.c.id)
+        .where(_state_now().in_([UrlState.QUEUED.value, UrlState.RETRYING.value]))
         .values(
             state=UrlState.DONE,
             dead_letter=True,
@@ -192,13 +210,12 @@ def _abandon() -> Update:
             reason=case((was_tried, url.c.reason), else_=Reason.ORIGIN_GIVEN_UP.value),
             detail=case((was_tried, url.c.detail), else_=doomed.c.detail),
         )
-        .returning(url.c.id)
     )
 
 
 async def abandon_given_up(database: Database, crawl_id: int) -> bool:
     """Make dead letters of some URLs of origins that were given up. True if more are left."""
-    if not await _any_given_up.one(database, crawl=crawl_id):
+    if not await _any_to_abandon.one(database, crawl=crawl_id):
         return False
-    _, abandoned = await database.atomically(locking(crawl_id), _abandon.bound(crawl=crawl_id))
-    return len(abandoned) == ABANDONED_AT_ONCE
+    await database.atomically(sharing(crawl_id), _abandon.bound(crawl=crawl_id))
+    return await _any_to_abandon.one(database, crawl=crawl_id)

@@ -8,28 +8,32 @@ from collections.abc import Iterable, Sequence
 
 from crawlctl.rules.admission import UrlKind
 from crawlctl.store.database import Statement, as_json
+from crawlctl.store.queue.inbox import IS_NOT_SENT
 from crawlctl.store.records import DiscoveredUrl
 
 # A seed keeps its callback. A Follow with no callback and no data has the request `{}`: it takes
 # only a page, and costs no second request. `DiscoveredUrl` has the same rule for URLs that meet
 # before they are stored.
-_TAKE_OVER = """
+_TAKE_OVER = f"""
 WITH followed AS (
     SELECT known.id, f.depth, f.hops, f.found_on, f.priority, f.request,
            known.outcome, known.reason
-    FROM json_to_recordset(%(urls)s::json) f(
-        key bytea, depth integer, hops smallint, found_on bigint, priority integer, request json
-    ), LATERAL (SELECT * FROM url WHERE crawl_id = %(crawl)s AND key = f.key LIMIT 1) known
+    FROM (
+        SELECT * FROM json_to_recordset(%(urls)s::json) given(
+            key bytea, url text, depth integer, hops smallint, found_on bigint, priority integer,
+            request json
+        ) WHERE {IS_NOT_SENT}
+    ) f, LATERAL (SELECT * FROM url WHERE crawl_id = %(crawl)s AND key = f.key LIMIT 1) known
     WHERE known.reason = 'unparsed'
        OR f.request IS NOT NULL AND known.request IS NULL AND known.outcome <> 'skipped'
-          AND CASE WHEN known.kind = 'page' THEN known.depth > 0 ELSE f.request::text <> '{}' END
+          AND CASE WHEN known.kind = 'page' THEN known.depth > 0 ELSE f.request::text <> '{{}}' END
     UNION ALL
     -- Those that were taken over while a batch visited them.
     SELECT id, depth, hops, found_on, priority, request, outcome, reason
-    FROM url WHERE id = ANY (%(visited)s::bigint[]) AND request::text <> '{}'
+    FROM url WHERE id = ANY (%(visited)s::bigint[]) AND request::text <> '{{}}'
 ), judged AS (
     SELECT *, coalesce(
-        reason = 'unparsed' OR request::text <> '{}'
+        reason = 'unparsed' OR request::text <> '{{}}'
             AND (outcome IN ('fetched', 'redirected') OR reason = 'spider_error'),
         false
     ) AS is_due_again
@@ -55,7 +59,7 @@ FROM judged f WHERE u.id = f.id AND NOT is_due_again
 def taking_over(
     crawl_id: int, urls: Iterable[DiscoveredUrl], visited: Sequence[int] = ()
 ) -> Statement:
-    """Goes before `frontier.adding`, under the crawl's lock.
+    """Goes before `frontier.adding`.
 
     `visited` are URLs that were claimed without a Follow, and whose results have just been stored.
     """

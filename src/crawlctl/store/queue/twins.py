@@ -7,19 +7,21 @@ may yet give the page.
 from collections.abc import Sequence
 
 from crawlctl.store.database import Database, Statement
-from crawlctl.store.queue.batches import locking
+from crawlctl.store.queue.inbox import IS_NOT_SENT
+from crawlctl.store.queue.locks import locking
 from crawlctl.store.records import DiscoveredUrl
 
 # `LATERAL (... LIMIT 1)` forces one index look-up for each row. Most have no twin, and end there.
 # A row that another page has led to was judged then.
-_PAIR = """
+_PAIR = f"""
 WITH pair AS (
     SELECT own.id, own.depth, own.found_on, found.twin, first.id AS first_id
     FROM unnest(%(keys)s::bytea[], %(twins)s::bytea[], %(pages)s::bigint[]) found(key, twin, page),
          LATERAL (SELECT * FROM url WHERE crawl_id = %(crawl)s AND key = found.twin LIMIT 1) first,
          LATERAL (
              SELECT * FROM url
-             WHERE crawl_id = %(crawl)s AND key = found.key AND id <> first.id LIMIT 1
+             WHERE crawl_id = %(crawl)s AND key = found.key AND id <> first.id AND {IS_NOT_SENT}
+             LIMIT 1
          ) own
     WHERE first.outcome IN ('pending', 'fetched') AND first.reason IS DISTINCT FROM 'soft_404'
       AND first.kind <> 'link_check' AND (first.state <> 'queued' OR first.id < own.id)
@@ -59,7 +61,7 @@ SELECT count(*) FROM released
 
 
 def pairing(crawl_id: int, urls: Sequence[DiscoveredUrl]) -> list[Statement]:
-    """Goes after `frontier.adding`, under the crawl's lock."""
+    """Goes after `frontier.adding`."""
     if not (paired := [url for url in urls if url.twin]):
         return []
     keys, twins = [url.key for url in paired], [url.twin for url in paired]

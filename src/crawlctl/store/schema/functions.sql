@@ -3,8 +3,10 @@
 CREATE FUNCTION origin_of(url text) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN split_part(url, '/', 1) || '//' || split_part(url, '/', 3);
 
--- Every write to a crawl's frontier passes here: one at a time, by a batch that still has its
--- claims, under the options in force.
+-- The classes of advisory locks: 1 a crawl, 2 migrations, 3 bodies, 4 a worker, 5 a batch,
+-- 6 a crawl's cookies, and those below 0 a crawl's shards.
+
+-- Has the crawl alone, as a command does. Refuses a batch that was taken over, and an old revision.
 CREATE FUNCTION enter_crawl(crawl_id integer, batch_id bigint, revision integer)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -15,6 +17,68 @@ BEGIN
     IF $3 <> (SELECT c.revision FROM crawlctl.crawl c WHERE c.id = $1) THEN
         RAISE 'crawl has changed' USING ERRCODE = 'CC002';
     END IF;
+END $$;
+
+-- What is locked for a URL or an origin: its host and port, with or without `www.`.
+CREATE FUNCTION site_id(url text, crawl_id integer) RETURNS bigint LANGUAGE sql IMMUTABLE
+RETURN hashtextextended(regexp_replace(split_part(url, '/', 3), '^(www[.])+', ''), crawl_id);
+
+-- Locks a URL's site, unless another transaction has it.
+CREATE FUNCTION try_site(url text, crawl_id integer)
+RETURNS boolean LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    PERFORM FROM crawlctl.site s WHERE s.id = crawlctl.site_id($1, $2) FOR UPDATE SKIP LOCKED;
+    RETURN FOUND;
+END $$;
+
+-- The origins whose discovered URLs this transaction has put in the inbox.
+CREATE FUNCTION sent_origins() RETURNS SETOF text LANGUAGE sql STABLE AS $$
+    SELECT unnest(nullif(current_setting('crawlctl.sent_origins', true), '')::text[])
+$$;
+
+-- Whoever has the crawl alone counts in shard 0.
+CREATE FUNCTION own_shard() RETURNS smallint LANGUAGE sql STABLE
+RETURN coalesce(nullif(current_setting('crawlctl.shard', true), ''), '0')::smallint;
+
+-- Like enter_crawl, but side by side with the crawl's other batches.
+CREATE FUNCTION share_crawl(crawl_id integer, batch_id bigint, revision integer)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    shard integer := 0;
+BEGIN
+    PERFORM pg_advisory_xact_lock_shared(1, $1);
+    IF $2 IS NOT NULL THEN
+        -- An earlier commit of this batch may still be running, though its connection is lost.
+        PERFORM pg_advisory_xact_lock(5, mod($2, 2147483647)::integer);
+        IF NOT EXISTS (SELECT FROM crawlctl.batch b WHERE b.id = $2) THEN
+            RAISE 'batch was taken over' USING ERRCODE = 'CC001';
+        END IF;
+    END IF;
+    IF $3 <> (SELECT c.revision FROM crawlctl.crawl c WHERE c.id = $1) THEN
+        RAISE 'crawl has changed' USING ERRCODE = 'CC002';
+    END IF;
+    WHILE NOT pg_try_advisory_xact_lock(-1 - shard, $1) LOOP
+        shard := shard + 1;
+    END LOOP;
+    PERFORM set_config('crawlctl.shard', shard::text, true);
+    -- This lock blocks nobody. It shows settled_seq that all of this commit's numbers are higher.
+    PERFORM pg_advisory_xact_lock_shared(last_value - (NOT is_called)::integer)
+    FROM crawlctl.url_seq;
+END $$;
+
+-- The highest seq below those of the crawl's open commits.
+CREATE FUNCTION settled_seq(crawl_id integer) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    -- Read first: a commit that begins later draws higher ones.
+    drawn bigint := (SELECT last_value - (NOT is_called)::integer FROM crawlctl.url_seq);
+BEGIN
+    RETURN least(drawn, (
+        SELECT min(below) FROM (
+            SELECT min((classid::bigint << 32) | objid::bigint) FILTER (WHERE objsubid = 1) AS below
+            FROM pg_locks WHERE locktype = 'advisory'
+            GROUP BY pid HAVING bool_or(objsubid = 2 AND classid = 1 AND objid = $1::oid)
+        ) open_commit
+    ));
 END $$;
 
 -- Refuses a commit that is stored already, and is sent again because its answer was lost.

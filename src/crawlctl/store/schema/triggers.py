@@ -7,9 +7,11 @@ BEGIN
     INSERT INTO crawlctl.tally AS t
     SELECT crawl_id, state, outcome, coalesce(reason, ''), coalesce(status, 0), charged,
            dead_letter, sum(sign), sum(sign * coalesce(bytes, 0)),
-           sum(sign * greatest(attempts - 1, 0)), sum(sign * items)
+           sum(sign * greatest(attempts - 1, 0)), sum(sign * items), crawlctl.own_shard()
     FROM ({changes}) change
     GROUP BY 1, 2, 3, 4, 5, 6, 7
+    HAVING (sum(sign), sum(sign * coalesce(bytes, 0)), sum(sign * greatest(attempts - 1, 0)),
+            sum(sign * items)) <> (0, 0, 0, 0)
     ON CONFLICT ON CONSTRAINT tally_pkey DO UPDATE
     SET urls = t.urls + excluded.urls, bytes = t.bytes + excluded.bytes,
         retries = t.retries + excluded.retries, items = t.items + excluded.items;
@@ -21,6 +23,9 @@ BEGIN
     FROM ({changes}) change
     WHERE state <> 'done'
     GROUP BY 1, 2
+    HAVING (sum(sign), sum(sign * (state = 'queued')::int),
+            sum(sign * (state = 'queued' AND charged)::int),
+            sum(sign * (state = 'troubled')::int)) <> (0, 0, 0, 0)
     ON CONFLICT (id) DO UPDATE
     SET pending = l.pending + excluded.pending, queued = l.queued + excluded.queued,
         owed = l.owed + excluded.owed, troubled = l.troubled + excluded.troubled,
@@ -51,7 +56,36 @@ CREATE TRIGGER spare_archived_body BEFORE DELETE ON body
 FOR EACH ROW EXECUTE FUNCTION spare_archived_body();
 """
 
+# Every origin queue has a site to lock, whoever made it.
+_ADD_SITES = """
+CREATE FUNCTION add_sites() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO crawlctl.site SELECT crawlctl.site_id(origin, crawl_id), crawl_id FROM new_rows
+    ON CONFLICT DO NOTHING;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER add_sites AFTER INSERT ON lane REFERENCING NEW TABLE new_rows
+FOR EACH STATEMENT EXECUTE FUNCTION add_sites();
+"""
+
+# A worker of an earlier release knows no inbox, and would end a crawl that has URLs there.
+_AWAIT_INBOX = """
+CREATE FUNCTION await_inbox() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM crawlctl.inbox WHERE crawl_id = NEW.id) THEN
+        RETURN NULL;
+    END IF;
+    RETURN NEW;
+END $$;
+
+CREATE TRIGGER await_inbox BEFORE UPDATE OF state ON crawl
+FOR EACH ROW WHEN (NEW.state = 'finished') EXECUTE FUNCTION await_inbox();
+"""
+
 TRIGGERS = (
+    _ADD_SITES,
+    _AWAIT_INBOX,
     _SPARE_BODIES,
     _COUNT_URLS.format(event="insert", tables="NEW TABLE new_rows", changes=_ADDED),
     _COUNT_URLS.format(

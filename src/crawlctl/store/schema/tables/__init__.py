@@ -23,8 +23,10 @@ from crawlctl.store.schema.tables.crawls import (
 from crawlctl.store.schema.tables.frontier import (
     UrlState,
     counts,
+    inbox,
     origin_queue,
     query_space,
+    site,
     url,
     url_seq,
 )
@@ -42,6 +44,7 @@ __all__ = [
     "crawl",
     "exchange",
     "filled_field",
+    "inbox",
     "installation",
     "last_commit",
     "lease",
@@ -56,6 +59,7 @@ __all__ = [
     "schedule",
     "screenshot",
     "seed",
+    "site",
     "spider",
     "url",
     "url_seq",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Column, DateTime, Identity, Index, MetaData, text
+from sqlalchemy import Column, DateTime, Identity, Index, MetaData, SmallInteger, text
 
 metadata = MetaData(
     naming_convention={"pk": "%(table_name)s_pkey", "fk": "%(table_name)s_%(column_0_name)s_fkey"}
@@ -14,6 +14,11 @@ NOW = "clock_timestamp()"
 def key(name: str, type_: Any, *extras: Any) -> Column[Any]:
     generated = any(isinstance(extra, Identity) for extra in extras)
     return Column(name, type_, *extras, primary_key=True, autoincrement=generated)
+
+
+def shard() -> Column[Any]:
+    """The last part of a key, which keeps a crawl's open commits off each other's rows."""
+    return Column("shard", SmallInteger, primary_key=True, autoincrement=False, server_default="0")
 
 
 def required(

@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
-from crawlctl.store.schema.tables.columns import NOW, Time, key, metadata, partial, required
+from crawlctl.store.schema.tables.columns import NOW, Time, key, metadata, partial, required, shard
 
 # One row. Its id names the task queue, so two databases never take each other's work.
 installation = Table("installation", metadata, key("id", Text))
@@ -80,6 +80,8 @@ callback = Table(
     Column("last_failure", Text),
     Column("last_printed_on", Text),
     required("has_paused", Boolean, "false"),  # it pauses the crawl only once
+    shard(),
+    required("counted_at", Time, NOW),
 )
 
 # A field of --extract that some page has filled. The name is empty once any page has been read.
@@ -89,6 +91,7 @@ filled_field = Table(
     key("crawl_id", Integer, ForeignKey("crawl.id", ondelete="CASCADE")),
     key("name", Text),
     required("first_url", Text),
+    shard(),
 )
 
 cookie = Table(

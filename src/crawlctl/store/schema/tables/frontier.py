@@ -23,7 +23,7 @@ from sqlalchemy import (
     text,
 )
 
-from crawlctl.store.schema.tables.columns import NOW, Time, key, metadata, partial, required
+from crawlctl.store.schema.tables.columns import NOW, Time, key, metadata, partial, required, shard
 
 
 class UrlState(StrEnum):
@@ -81,8 +81,8 @@ url = Table(
     Column("batch_id", BigInteger),
     required("due_at", Time, NOW),
     required("found_at", Time, NOW),
-    required("relink", Boolean, "false"),  # its depth fell after its links were stored
-    Column("seq", BigInteger),  # from url_seq: rises in the order in which a crawl's URLs end
+    required("relink", Boolean, "false"),  # its stored links are yet to be followed
+    Column("seq", BigInteger),  # from url_seq: see locks.settled_seq
     required("retry_in_batch", Boolean, "false"),  # if it is retrying; or else by a retry_page
     required("priority", Integer, "0"),  # higher goes first in its origin's queue
     Column("request", JSON),  # a rules.requests.SpiderRequest; null unless a spider followed it
@@ -112,7 +112,8 @@ url = Table(
     partial("url_missing_asset", "crawl_id", "id", where=IS_MISSING_ASSET),
 )
 
-# How many of a crawl's URLs are in each condition. Kept by a trigger on url.
+# How many of a crawl's URLs are in each condition. Kept by a trigger on url. Each open commit has a
+# shard to itself, so only a sum over the shards means anything.
 counts = Table(
     "tally",
     metadata,
@@ -127,6 +128,7 @@ counts = Table(
     required("bytes", BigInteger),
     required("retries", BigInteger),
     required("items", BigInteger, "0", key="item_count"),
+    shard(),
 )
 
 # One crawl's queue for one origin. Its four counts are kept by the same trigger.
@@ -178,4 +180,25 @@ query_space = Table(
     key("id", BigInteger),  # a hash of crawl, origin and path
     required("crawl_id", Integer),
     required("variants", Integer),
+)
+
+# A row to lock, for each site that a crawl has met: see store/queue/locks.py.
+site = Table(
+    "site",
+    metadata,
+    key("id", BigInteger),  # from site_id()
+    required("crawl_id", Integer),
+    Index("site_of_crawl", "crawl_id"),
+)
+
+# Discovered URLs, on their way to the batch that has their origin: see store/queue/inbox.py.
+inbox = Table(
+    "inbox",
+    metadata,
+    key("id", BigInteger, Identity()),
+    required("crawl_id", Integer),
+    Column("batch_id", BigInteger),
+    required("size", Integer),  # in URLs
+    required("urls", JSON),  # for each origin, an array of store.records.DiscoveredUrl
+    Index("inbox_of_crawl", "crawl_id", "id"),
 )

@@ -43,6 +43,7 @@ last_commit = Table(
     metadata,
     key("batch_id", BigInteger, ForeignKey("batch.id", ondelete="CASCADE")),
     required("number", BigInteger, "0"),
+    required("reserved", BigInteger, "0"),  # of --max-pages, for the batch's next claim
 )
 
 # Shared by all crawls. Changed only under the origin's advisory lock, as are its leases.
