@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from bench import BenchError, Unavailable, machine, printing
-from bench.contenders import CONTENDERS, CRAWLCTL, EVERYONE, is_installed
+from bench.contenders import CONTENDERS, CRAWLCTL, EVERYONE, WGET2, is_installed
 from bench.plan import Plan
 from bench.results import Result
 from bench.scenarios import SCENARIOS, WITH_PEERS
@@ -87,7 +87,8 @@ def parse_arguments() -> argparse.Namespace:
     missing = [name for name in arguments.only if not is_installed(name)]
     needed = [name for name in missing if name in CONTENDERS]  # `rendering` skips by itself
     if needed and (WITH_PEERS.keys() - {"rendering"}) & set(arguments.scenarios or SCENARIOS):
-        parser.error(f"{needed[0]} is not installed: use `uv run --group bench`, or --only")
+        fix = "apt-get install wget2" if needed[0] == WGET2 else "uv run --group bench"
+        parser.error(f"{needed[0]} is not installed: use `{fix}`, or --only")
     arguments.only = [name for name in arguments.only if name not in missing]
     return arguments
 

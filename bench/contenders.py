@@ -1,22 +1,24 @@
 """Each contender's crawl of a whole site, timed from the start of its command to its exit."""
 
+import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from pathlib import Path
 
 from bench import judge, nginx, storage
 from bench.measuring import COMMAND, NGINX, Usage, metered
-from bench.peers import CONNECTIONS
-from bench.processes import Finished, run
+from bench.peers import CONNECTIONS, wget2
+from bench.processes import Finished, clean_environment, run
 from bench.results import Measurement
 from bench.sites import ASSETS, Site, chain_site
 from bench.stack import Stack, fresh_stack
 
 CRAWLCTL, CEILING = "crawlctl", "ceiling"
-SCRAPY_TUNED, SCRAPY, CRAWLEE = "scrapy-tuned", "scrapy", "crawlee"
-CONTENDERS = (CRAWLCTL, SCRAPY_TUNED, SCRAPY, CRAWLEE, CEILING)
+SCRAPY_TUNED, SCRAPY, CRAWLEE, WGET2 = "scrapy-tuned", "scrapy", "crawlee", "wget2"
+CONTENDERS = (CRAWLCTL, SCRAPY_TUNED, SCRAPY, CRAWLEE, WGET2, CEILING)
 PLAYWRIGHT, PLAYWRIGHT_SELECTOR = "playwright", "playwright-selector"
 EVERYONE = (*CONTENDERS, PLAYWRIGHT, PLAYWRIGHT_SELECTOR)  # these two only render
 CRAWL = "measured"
@@ -37,6 +39,8 @@ PACKAGES = {
 
 
 def is_installed(contender: str) -> bool:
+    if contender == WGET2:
+        return shutil.which(WGET2) is not None
     return contender not in PACKAGES or find_spec(PACKAGES[contender]) is not None
 
 
@@ -44,6 +48,8 @@ def crawl(contender: str, site: Site, folder: Path, label: str) -> Measurement:
     if contender == CRAWLCTL:
         with fresh_stack(folder) as stack:
             return crawl_on(stack, site, label)[0]
+    if contender == WGET2:
+        return _run_wget2(site, folder, label)
     run_peer(_MODULES[contender], chain_site(folder, 2), "warm-up")  # compiles its modules
     return run_peer(_MODULES[contender], site, label)
 
@@ -51,16 +57,29 @@ def crawl(contender: str, site: Site, folder: Path, label: str) -> Measurement:
 def run_peer(
     module: str, site: Site, label: str, more_arguments: Sequence[str] = ()
 ) -> Measurement:
-    with nginx.serve(site.root) as server, tempfile.NamedTemporaryFile("w") as listing:
+    with _serve(site) as server, tempfile.NamedTemporaryFile("w") as listing:
         argument = server.url(site.seed)
         if module == _MODULES[CEILING]:  # it reads no links, so it is told every URL
             print(*map(server.url, site.pages), sep="\n", file=listing, flush=True)
             argument = listing.name
+        trust = {"SSL_CERT_FILE": str(server.ca_file)} if server.ca_file else {}
+        peer = [sys.executable, "-m", f"bench.peers.{module}", argument, *more_arguments]
         with metered({NGINX: [server.pid]}) as usage:
-            command = run(
-                [sys.executable, "-m", f"bench.peers.{module}", argument, *more_arguments]
-            )
+            command = run(peer, clean_environment() | trust)
         return _judged(label, site, server, command, usage)
+
+
+def _run_wget2(site: Site, folder: Path, label: str) -> Measurement:
+    served = sum(status == 200 for status in site.pages.values())
+    with _serve(site) as server, tempfile.TemporaryDirectory(dir=folder) as saved:
+        peer = wget2.command(server.url(site.seed), saved, server.ca_file)
+        with metered({NGINX: [server.pid]}) as usage:
+            command = run(peer, successes=(0, wget2.BROKEN_LINK))
+        measurement = _judged(label, site, server, command, usage)
+        files = sum(f.is_file() and f.name != "robots.txt" for f in Path(saved).rglob("*"))
+    if files != served:
+        measurement.faults.append(f"it saved {files:,} files, of {served:,}")
+    return measurement
 
 
 def crawl_on(
@@ -68,8 +87,9 @@ def crawl_on(
 ) -> tuple[Measurement, list[judge.Hit]]:
     """crawlctl's crawl, and the requests that the server saw."""
     before = storage.table_sizes(stack.database_url)
-    with nginx.serve(site.root) as server:
+    with _serve(site) as server:
         start = ["start", server.url(site.seed), "--name", CRAWL, "--delay", "0"]
+        start += ["--ca-cert", str(server.ca_file)] if server.ca_file else []
         with metered({**stack.pids, NGINX: [server.pid]}) as usage:
             command = stack.run(*start, "--per-origin", str(CONNECTIONS), *flags)
         measurement, hits = _judged(label, site, server, command, usage), server.hits()
@@ -78,6 +98,10 @@ def crawl_on(
     if (fetched := stack.status(CRAWL)["counts"]["fetched"]) != served:
         measurement.faults.append(f"`status` counts {fetched:,} pages fetched, of {served:,}")
     return measurement, hits
+
+
+def _serve(site: Site) -> AbstractContextManager[nginx.Server]:
+    return nginx.serve(site.root, secure=site.is_secure)
 
 
 def _judged(

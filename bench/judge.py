@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-LOG_FORMAT = "$msec $request_time $status $request_method $http_host $request_uri"
+# Not $http_host, from which wget2 leaves the port out.
+LOG_FORMAT = "$msec $request_time $status $request_method $host:$server_port $request_uri"
 
 
 class Hit(NamedTuple):
@@ -19,11 +20,11 @@ class Hit(NamedTuple):
         return self.origin + self.path
 
 
-def parse_log(text: str) -> list[Hit]:
+def parse_log(text: str, scheme: str = "http") -> list[Hit]:
     """The GET requests. A line is written as its request ends, so the last may be unfinished."""
     rows = (line.split(" ", 5) for line in text.split("\n")[:-1])
     return [
-        Hit(float(ended) - float(took), int(status), f"http://{host}", path)
+        Hit(float(ended) - float(took), int(status), f"{scheme}://{host}", path)
         for ended, took, status, method, host, path in rows
         if method == "GET"
     ]

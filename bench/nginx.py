@@ -3,12 +3,15 @@
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import trustme
 
 from bench import BenchError, Unavailable
 from bench.judge import LOG_FORMAT, Hit, parse_log
@@ -54,6 +57,13 @@ http {{
         {locations}
     }}
 }}
+"""
+# `always` sends gzip to a contender that did not ask for it too, so that none is spared the work.
+_SECURE = """
+        ssl_certificate server.pem;
+        ssl_certificate_key server.pem;
+        ssl_protocols TLSv1.3;
+        gzip_static always;
 """
 # Page 1234 of any host is file 34.
 _SHARED_FILES = f"""
@@ -102,17 +112,29 @@ class Server:
     pid: int
     port: int
     log: Path
+    ca_file: Path | None = None  # of the CA that signed its certificate, if it speaks TLS
+
+    @property
+    def scheme(self) -> str:
+        return "https" if self.ca_file else "http"
 
     def url(self, path: str, host: str = LOOPBACK) -> str:
-        return f"http://{host}:{self.port}{path}"
+        return f"{self.scheme}://{host}:{self.port}{path}"
 
     def hits(self) -> list[Hit]:
         """The requests that have ended."""
         # nginx does one thing at a time, so once it answers this it has logged all earlier answers.
-        with socket.create_connection((LOOPBACK, self.port), timeout=10) as connection:
+        with self._connect() as connection:
             connection.sendall(b"HEAD /robots.txt HTTP/1.0\r\n\r\n")
             connection.recv(1024)
-        return parse_log(self.log.read_text())
+        return parse_log(self.log.read_text(), self.scheme)
+
+    def _connect(self) -> socket.socket:
+        plain = socket.create_connection((LOOPBACK, self.port), timeout=10)
+        if self.ca_file is None:
+            return plain
+        context = ssl.create_default_context(cafile=self.ca_file)
+        return context.wrap_socket(plain, server_hostname=LOOPBACK)
 
 
 def find_nginx() -> str:
@@ -129,8 +151,12 @@ def serve(
     many_origins: bool = False,
     latency: float = 0,
     flakiness: Flakiness | None = None,
+    secure: bool = False,
 ) -> Iterator[Server]:
-    """Serve a folder. With `many_origins`, every host has endless pages made from its first 100."""
+    """Serve a folder. With `many_origins`, every host has endless pages made from its first 100.
+
+    A `secure` server speaks TLS, and sends the `.gz` file that lies beside each page.
+    """
     modules = locations = ""
     if many_origins and latency:
         if not ECHO_MODULE.exists():
@@ -146,14 +172,15 @@ def serve(
     with tempfile.TemporaryDirectory(prefix="crawlctl-bench-nginx-") as name:
         folder = Path(name)
         config, errors = folder / "nginx.conf", folder / "error.log"
+        ca_file = _certify(folder) if secure else None
         config.write_text(
             _CONFIG.format(
                 modules=modules,
                 log_format=LOG_FORMAT,
-                address=f"{LOOPBACK}:{port}",
+                address=f"{LOOPBACK}:{port}" + (" ssl" if secure else ""),
                 root=root,
                 assets=ASSETS,
-                locations=locations,
+                locations=locations + (_SECURE if secure else ""),
             )
         )
         command = [find_nginx(), "-p", name, "-c", str(config), "-e", "stderr"]
@@ -162,7 +189,15 @@ def serve(
             wait_until(lambda: _has_ended(process) or (folder / "nginx.pid").exists(), "nginx")
             if _has_ended(process):
                 raise BenchError(f"nginx did not start: {errors.read_text()}")
-            yield Server(process.pid, port, folder / "access.log")
+            yield Server(process.pid, port, folder / "access.log", ca_file)
+
+
+def _certify(folder: Path) -> Path:
+    """Write the server's key and certificate. Returns the file of the CA that signed it."""
+    ca, ca_file = trustme.CA(), folder / "ca.pem"
+    ca.issue_cert(LOOPBACK).private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+    ca.cert_pem.write_to_path(ca_file)
+    return ca_file
 
 
 def _has_ended(process: subprocess.Popen[bytes]) -> bool:

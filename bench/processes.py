@@ -42,8 +42,12 @@ def clean_environment() -> dict[str, str]:
     }
 
 
-def run(command: Sequence[str], environment: Mapping[str, str] | None = None) -> Finished:
-    """Run a command to its end. Raises BenchError unless it succeeds."""
+def run(
+    command: Sequence[str],
+    environment: Mapping[str, str] | None = None,
+    successes: Sequence[int] = (0,),
+) -> Finished:
+    """Run a command to its end. Raises BenchError unless its status is one of `successes`."""
     with tempfile.NamedTemporaryFile() as errors, tempfile.NamedTemporaryFile() as output:
         before = _cpu_of_ended_children()
         started = time.perf_counter()
@@ -59,7 +63,7 @@ def run(command: Sequence[str], environment: Mapping[str, str] | None = None) ->
             finally:
                 deadline.cancel()
             seconds = time.perf_counter() - started
-        if status:
+        if status not in successes:
             raise BenchError(
                 f"`{shlex.join(command)}` ended with status {status} after {seconds:.1f} s:\n"
                 + last_lines(Path(errors.name))

@@ -1,10 +1,11 @@
 """The sites that are crawled. Made-up ones are seeded, so every run gets the same bytes."""
 
+import gzip
 import os
 import random
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from html import unescape
 from itertools import accumulate
@@ -35,6 +36,7 @@ class Site:
     seed: str
     pages: Mapping[str, int]  # the status of each path that links lead to from the seed
     data: frozenset[str] = frozenset()  # the paths that its scripts ask for, each once
+    is_secure: bool = False  # served over TLS, and with gzip
 
 
 def path_of(number: int) -> str:
@@ -82,6 +84,16 @@ def catalogue(folder: Path, pages: int) -> Site:
         return f"<ul>{''.join(rows)}</ul>\n"
 
     return _write(folder / f"catalogue-{pages}", pages, links, products)
+
+
+def over_tls(site: Site) -> Site:
+    """Its pages are compressed beforehand, as in a CDN's cache: nginx shares the cores."""
+    for path in site.pages:
+        page = site.root / path.lstrip("/")
+        if not (packed := page.with_name(f"{page.name}.gz")).exists():
+            packed.write_bytes(gzip.compress(page.read_bytes(), 6, mtime=0))
+    os.sync()
+    return replace(site, is_secure=True)
 
 
 def debian_docs(package: str) -> Site:

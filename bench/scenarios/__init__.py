@@ -10,6 +10,7 @@ Scenario = Callable[[Plan], Run]
 
 WITH_PEERS: dict[str, Scenario] = {
     "one-origin": speed.one_origin,
+    "tls": speed.tls,
     "docs": speed.docs,
     "spider": scraping.spider,
     "rendering": rendering.rendering,

@@ -1,6 +1,6 @@
 """crawlctl against its peers, with nothing to wait for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from bench import sites
 from bench.contenders import CONTENDERS, CRAWLCTL, CRAWLEE, SCRAPY, SCRAPY_TUNED, crawl
@@ -12,11 +12,22 @@ SLOW_PEERS = (SCRAPY, CRAWLEE)
 
 def one_origin(plan: Plan) -> Run:
     """One origin, 20,000 pages of 25 KB and 70 links; 1,000 such pages for scrapy and crawlee."""
+    return _linked(plan, lambda site: site, {SCRAPY_TUNED: 4, SCRAPY: 10})
+
+
+def tls(plan: Plan) -> Run:
+    """The pages of one-origin, served as real sites are: over TLS, with gzip."""
+    return _linked(plan, sites.over_tls, {})
+
+
+def _linked(
+    plan: Plan, served: Callable[[sites.Site], sites.Site], targets: Mapping[str, float]
+) -> Run:
     rows = {}
     for name in _without_browsers(plan):
         pages = plan.scaled(1_000 if name in SLOW_PEERS else 20_000, least=10)
-        rows[name] = crawl(name, sites.linked_site(plan.folder, pages), plan.folder, name)
-    return Run(list(rows.values()), _ratios(rows, {SCRAPY_TUNED: 3, SCRAPY: 10}))
+        rows[name] = crawl(name, served(sites.linked_site(plan.folder, pages)), plan.folder, name)
+    return Run(list(rows.values()), _ratios(rows, targets))
 
 
 def docs(plan: Plan) -> Run:

@@ -9,13 +9,14 @@ from bench.processes import REPOSITORY
 
 
 @pytest.mark.usefixtures("needs_nginx")
-def test_every_installed_contender_crawls_the_same_site(tmp_path):
+@pytest.mark.parametrize("name", ["one-origin", "tls"])
+def test_every_installed_contender_crawls_the_same_site(tmp_path, name):
     contenders = [name for name in CONTENDERS if is_installed(name)]
     report = tmp_path / "report.json"
     flags = ["--scale", "0.001", "--only", ",".join(contenders), "--json", report]
 
     done = subprocess.run(
-        [sys.executable, "-m", "bench", "one-origin", *flags],
+        [sys.executable, "-m", "bench", name, *flags],
         cwd=REPOSITORY,
         capture_output=True,
         text=True,
