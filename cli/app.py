@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from crawlctl.cli import (
+from crawlctl.cli.commands import (
     checking,
     control,
     crawling,

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from crawlctl.cli.commands.crawling import Urls
 from crawlctl.cli.config import with_config
 from crawlctl.cli.connecting import with_client
-from crawlctl.cli.crawling import Urls
 from crawlctl.cli.output import say
 from crawlctl.cli.parameters import Detach, Json, with_options
 from crawlctl.rules.options import SPECS
