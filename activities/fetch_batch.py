@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 
@@ -25,15 +26,17 @@ log = logging.getLogger(__name__)
 
 
 class FetchBatch:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, own_queue: str) -> None:
         self._services = services
-        self._opening: set[int] = set()  # crawl ids
+        self._own_queue = own_queue
+        self._opening: Counter[int] = Counter()  # by crawl id
         self._batches: dict[int, Batch] = {}  # the latest of each crawl
 
     @activity.defn
     async def fetch_batch(self, crawl: CrawlRef) -> BatchReport:
         other = self._batches.get(crawl.id)
-        if crawl.id in self._opening or (other and not other.is_stopping):
+        has_one = self._opening[crawl.id] or (other and not other.is_stopping)
+        if has_one and activity.info().task_queue != self._own_queue:
             return _pass_on()
         with typed_failures():
             try:
@@ -46,14 +49,16 @@ class FetchBatch:
 
     async def _open(self, crawl_id: int) -> Batch:
         services = self._services
-        self._opening.add(crawl_id)
+        self._opening[crawl_id] += 1
         try:
             plan = DueOrigins(services.database, services.connections)
             return await open_batch(services, crawl_id, plan)
         finally:
-            self._opening.remove(crawl_id)
+            self._opening -= Counter([crawl_id])
 
     async def _run(self, crawl_id: int, batch: Batch) -> None:
+        if earlier := self._batches.get(crawl_id):  # as of the workflow's last run
+            earlier.stop()
         self._batches[crawl_id] = batch
         try:
             with in_background(_wake_workflow_on(batch.needs_workflow)):
@@ -64,7 +69,10 @@ class FetchBatch:
 
 
 def _pass_on() -> BatchReport:
-    """A second batch here would add nothing, so fail, and Temporal tries another worker."""
+    """A second batch here would add nothing, so fail, and Temporal tries another worker.
+
+    Batches come by a shared queue mainly while some workers are of a release with no own queue.
+    """
     attempt = activity.info().attempt
     if attempt >= MAX_TIMES_PASSED_ON:
         return BatchReport(declined=True)

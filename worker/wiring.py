@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import secrets
 import socket
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
@@ -53,6 +54,7 @@ from crawlctl.workflows.messages import (
     browser_queue,
     code_queue,
     task_queue,
+    worker_queue,
 )
 from crawlctl.workflows.runs import ChildCrawlWorkflow, ScheduledRunWorkflow
 from crawlctl.workflows.screenshots import ScreenshotWorkflow
@@ -94,7 +96,10 @@ async def serve(servers: Servers, settings: WorkerSettings, stopping: asyncio.Ev
         stack.push_async_callback(database.close)
         stack.push_async_callback(heartbeat_database.close)
         role, allows_code = BROWSER if browser else PLAIN, settings.allows_code
-        heartbeat = Heartbeat(heartbeat_database, name, role, runs_code=allows_code)
+        own_queue = secrets.token_hex(6)
+        heartbeat = Heartbeat(
+            heartbeat_database, name, role, runs_code=allows_code, own_queue=own_queue
+        )
         http = await stack.enter_async_context(HttpClient())
         connections = ConnectionLimit(settings.connections)
         services = Services(
@@ -108,7 +113,7 @@ async def serve(servers: Servers, settings: WorkerSettings, stopping: asyncio.Ev
             address = settings.metrics_host, settings.metrics_port
             page = metrics.serving(*address, servers, sdk_metrics, heartbeat.health_problem)
             await stack.enter_async_context(page)
-        workers = _workers(client, servers.database_id, services)
+        workers = _workers(client, servers.database_id, own_queue, services)
 
         await heartbeat.renew()
         stack.push_async_callback(heartbeat.retire)
@@ -134,14 +139,13 @@ def _runtime(metrics_address: str | None) -> Runtime:
     return Runtime(telemetry=TelemetryConfig(logging=logs, metrics=exporter))
 
 
-def _workers(client: Client, database_id: str, services: Services) -> list[Worker]:
+def _workers(client: Client, database_id: str, own_queue: str, services: Services) -> list[Worker]:
     queue = task_queue(database_id)
     workflows: list[type]
     activities: list[Callable[..., object]]
-    visits: list[Callable[..., object]] = [
-        FetchBatch(services).fetch_batch,
-        RetryPage(services).retry_page,
-    ]
+    own_name = worker_queue(queue, own_queue)
+    fetch_batch = FetchBatch(services, own_name).fetch_batch
+    visits: list[Callable[..., object]] = [fetch_batch, RetryPage(services).retry_page]
     if services.browser:
         queue, workflows = browser_queue(queue), [ScreenshotWorkflow]
         activities = [TakeScreenshots(services).take_screenshots]
@@ -154,7 +158,7 @@ def _workers(client: Client, database_id: str, services: Services) -> list[Worke
             BeginChildCrawl(services).begin_child_crawl,
             PruneRuns(services).prune_runs,
         ]
-    # With one poll open and no eager tasks, batches go round the workers in turn.
+    # With one poll open and no eager tasks, a shared queue's tasks go round the workers in turn.
     one_poll = PollerBehaviorSimpleMaximum(1)
     # Otherwise each run reads its workflow from disk, where an upgrade may have replaced it.
     sandbox = SandboxRestrictions.default.with_passthrough_modules("crawlctl")
@@ -180,9 +184,10 @@ def _workers(client: Client, database_id: str, services: Services) -> list[Worke
         activities=[_present],
         activity_task_poller_behavior=one_poll,
     )
+    workers = [main, roll_call, polling(task_queue=own_name, activities=[fetch_batch])]
     if services.allows_code:
-        return [main, roll_call, polling(task_queue=code_queue(queue), activities=visits)]
-    return [main, roll_call]
+        workers.append(polling(task_queue=code_queue(queue), activities=visits))
+    return workers
 
 
 @activity.defn(name="present")

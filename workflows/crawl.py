@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from temporalio import workflow
-from temporalio.exceptions import ActivityError, ApplicationError
+from temporalio.exceptions import ActivityError, ApplicationError, TimeoutType
+from temporalio.exceptions import TimeoutError as ActivityTimeout
 
 with workflow.unsafe.imports_passed_through():
     from crawlctl.rules.states import State, StopReason
@@ -25,6 +26,7 @@ with workflow.unsafe.imports_passed_through():
         SurveyRequest,
         browser_queue,
         code_queue,
+        worker_queue,
     )
 
 MAX_RETRY_ACTIVITIES = 100
@@ -35,6 +37,7 @@ BATCH_LEAD = 1.0  # seconds before an origin is due that its batch starts
 SURVEY_EVERY = 15.0
 PAUSED_SURVEY_EVERY = 300.0  # a command may die between its write and its signal
 ORPHAN_SURVEY_EVERY = 1.0  # while URLs are claimed by a batch that this run did not start
+AVOID_SILENT_WORKER = 60.0  # it may be alive, and poll another Temporal server
 
 Handle = workflow.ActivityHandle[Any]
 
@@ -48,7 +51,8 @@ class CrawlWorkflow:
         self._crawl = crawl
         self._survey = Survey(State.RUNNING)
         self._stop_reason: StopReason | None = None
-        self._batches: list[Handle] = []
+        self._batches: dict[Handle, str | None] = {}  # with the worker's own queue, if it is on one
+        self._avoided_until: dict[str, float] = {}  # own queues from which a batch was not taken
         self._retries: dict[int, Handle] = {}
         self._woken = False
         self._internal_errors: list[str] = []
@@ -142,13 +146,25 @@ class CrawlWorkflow:
         """One for each worker that there is work for."""
         if survey.batch_due_in is None or survey.batch_due_in > BATCH_LEAD:
             return
-        config = policies.FETCH_BATCH | self._for_visits("Due URLs")
+        free = (
+            queue
+            for queue in survey.own_queues
+            if queue not in self._batches.values()
+            and self._avoided_until.get(queue, 0) < workflow.time()
+        )
         while len(self._batches) < max(1, survey.workers):
-            self._batches.append(
-                workflow.start_activity(
-                    "fetch_batch", self._crawl, result_type=BatchReport, **config
-                )
-            )
+            self._start_batch(next(free, None))
+
+    def _start_batch(self, own_queue: str | None) -> None:
+        """With no `own_queue` any worker may take it, such as one of a release that has none."""
+        config = policies.FETCH_BATCH | self._for_visits("Due URLs")
+        if own_queue:
+            config |= policies.FETCH_BATCH_ON_ONE_WORKER
+            config["task_queue"] = worker_queue(workflow.info().task_queue, own_queue)
+        handle = workflow.start_activity(
+            "fetch_batch", self._crawl, result_type=BatchReport, **config
+        )
+        self._batches[handle] = own_queue
 
     def _start_retries(self, survey: Survey) -> None:
         for retry in survey.retries:
@@ -196,9 +212,11 @@ class CrawlWorkflow:
             cause = failure.cause if isinstance(failure, ActivityError) else None
             if isinstance(cause, ApplicationError) and cause.type == policies.INTERNAL_ERROR:
                 self._internal_errors.append(cause.message)
+            elif _was_never_taken(cause) and (queue := self._batches.get(handle)):
+                self._avoided_until[queue] = workflow.time() + AVOID_SILENT_WORKER
             elif failure is None and isinstance(report := handle.result(), BatchReport):
                 self._internal_errors = [] if report.visits else self._internal_errors
-        self._batches = [handle for handle in self._batches if not handle.done()]
+        self._batches = {each: queue for each, queue in self._batches.items() if not each.done()}
         self._retries = {url: handle for url, handle in self._retries.items() if not handle.done()}
         if len(self._internal_errors) >= MAX_INTERNAL_ERRORS:
             raise ApplicationError(self._internal_errors[-1], type=policies.INTERNAL_ERROR)
@@ -222,3 +240,7 @@ class CrawlWorkflow:
     def _show(self) -> None:
         details = current_details(self.progress(), len(self._batches), len(self._retries))
         workflow.set_current_details(details)
+
+
+def _was_never_taken(cause: BaseException | None) -> bool:
+    return isinstance(cause, ActivityTimeout) and cause.type is TimeoutType.SCHEDULE_TO_START

@@ -39,6 +39,11 @@ def code_queue(task_queue: str) -> str:
     return f"{task_queue}-code"
 
 
+def worker_queue(task_queue: str, own_queue: str) -> str:
+    """For the batches of one worker, which alone polls it."""
+    return f"{task_queue}-worker-{own_queue}"
+
+
 @dataclass(frozen=True)
 class CrawlRef:
     id: int
@@ -81,6 +86,7 @@ class Survey:
     renders: bool = False  # its visits are for browser workers, which `workers` then counts
     failures: dict[str, int] = field(default_factory=dict)  # URLs, by their last failure's type
     runs_code: bool = False  # its visits are for workers with --allow-code
+    own_queues: list[str] = field(default_factory=list)  # of able workers, in the order to use them
 
     @property
     def budget(self) -> Budget:

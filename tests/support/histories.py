@@ -36,6 +36,18 @@ def cancel(stack, crawl):
     _ask(stack, crawl, lambda workflow: workflow.cancel())
 
 
+def continue_as_new(stack, crawl):
+    """Fill its history, until it goes on as a new run."""
+
+    async def fill(workflow):
+        first_run = (await workflow.describe()).run_id
+        while (await workflow.describe()).run_id == first_run:
+            for _ in range(20):
+                await workflow.signal("wake")
+
+    _ask(stack, crawl, fill)
+
+
 def _ask(stack, crawl, question):
     async def ask():
         client = await Client.connect(stack.info.temporal_address)

@@ -3,7 +3,6 @@ import json
 import threading
 
 import pytest
-from temporalio.client import Client
 
 from crawlctl.engine.survey import finish_crawl
 from crawlctl.store.database import Database
@@ -12,13 +11,13 @@ from crawlctl.workflows.messages import Finish
 from tests.support.crawling import Run, until
 from tests.support.histories import (
     cancel,
+    continue_as_new,
     failures,
     has_ended,
     histories,
     last_argument,
     pending_activities,
     query,
-    workflow_id_of,
 )
 from tests.support.site import Reply, html
 
@@ -47,16 +46,7 @@ def test_continue_as_new_keeps_history_small_and_loses_no_wish(stack, site):
     site.robots("")
     site.fallback(lambda hit: Reply(body=html([f"{hit.path}0", f"{hit.path}1"])))
     crawl = stack.start(site.url("/p"), delay=0.05)
-
-    async def fill_history():
-        client = await Client.connect(stack.info.temporal_address)
-        workflow = client.get_workflow_handle(workflow_id_of(crawl))
-        first_run = (await workflow.describe()).run_id
-        while (await workflow.describe()).run_id == first_run:
-            for _ in range(20):
-                await workflow.signal("wake")
-
-    asyncio.run(fill_history())
+    continue_as_new(stack, crawl)
     crawl.pause()
     budget = len(site.targets()) + 40
     crawl.resume(max_pages=budget)

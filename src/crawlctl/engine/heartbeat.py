@@ -85,12 +85,20 @@ class Heartbeat:
     """Renews the worker's session every second, and begins a new one when it has run out."""
 
     def __init__(
-        self, database: Database, name: str, role: str, *, runs_code: bool = False
+        self,
+        database: Database,
+        name: str,
+        role: str,
+        *,
+        runs_code: bool = False,
+        own_queue: str | None = None,
     ) -> None:
         """`database` is its own, so that a renewal never queues behind a commit."""
         self.is_leaving = False  # the worker is shutting down, and is to get no new work
         self._database = database
-        self._register = partial(workers.register, database, name, role, runs_code=runs_code)
+        self._register = partial(
+            workers.register, database, name, role, runs_code=runs_code, own_queue=own_queue
+        )
         self._session: Session | None = None
         self._renewing = asyncio.Lock()
         self._is_link_slow = False

@@ -68,6 +68,7 @@ async def run_survey(database: Database, request: SurveyRequest) -> Survey:
         next_due_in=0.0 if more_to_abandon else min(later, default=None),
         renders=bool(crawl.options.render),
         runs_code=bool(crawl.options.spider),
+        own_queues=await workers.own_queues(database, crawl_id, crawl.options),
     )
 
 

@@ -26,12 +26,13 @@ MAX_FIRST_PREFETCH = 32
 MAX_VISITS = 4000  # at once, over all queues
 MAX_RENDERED = MAX_TABS + 2  # visits that keep a worker's browser busy
 OVERBOOKING = 1.5  # requests that may want a connection, for each that the worker has
-RETRY_PAGES = 8  # failed URLs that a batch hands to the workflow at once; it retries the rest
+RETRY_PAGES = 8  # failed URLs that a crawl's batches hand to the workflow at once, between them
 
 # In seconds.
 STARTING = 1.0  # a new queue is taken to need its connections for this long before it asks
 RENDERING = 1.0  # that a page takes in the browser, apart from its requests
 REBALANCE_EVERY = 0.5
+REBALANCE_PER_QUEUE = 0.0001  # more for each due queue, since every batch counts them all
 REQUEUE_EVERY = 0.2
 RETRY_PAGE_EVERY = 15.0  # after the first RETRY_PAGES
 TURN = 20.0  # while other origins wait for a batch, a queue is released after this long,
@@ -80,7 +81,8 @@ class DueOrigins:
         now = time.monotonic()
         if not queues.are_idle:
             self._busy_at = now
-        if now - self._rebalanced_at >= REBALANCE_EVERY:
+        interval = max(REBALANCE_EVERY, REBALANCE_PER_QUEUE * self._outlook.places)
+        if now - self._rebalanced_at >= interval:
             self._rebalanced_at = now
             await self._look_out(crawl)
             self._rebalance(crawl, queues)
@@ -126,10 +128,11 @@ class DueOrigins:
     def take_retry_page(self, claim: Claim) -> bool:
         """A retry_page shows a URL in the Web UI, but costs as much as fifty pages."""
         now = time.monotonic()
-        due_at = max(self._retry_pages_due_at, now) + RETRY_PAGE_EVERY
-        if claim.tries or due_at > now + RETRY_PAGES * RETRY_PAGE_EVERY:
+        owed = max(0.0, self._retry_pages_due_at - now)
+        if claim.tries or owed > (RETRY_PAGES - 1) * RETRY_PAGE_EVERY:
             return False
-        self._retry_pages_due_at = due_at
+        # Or else fifty batches would fill the workflow's history several times a minute.
+        self._retry_pages_due_at = now + owed + RETRY_PAGE_EVERY * max(1, self._outlook.workers)
         return True
 
     def take_call_for_help(self) -> bool:

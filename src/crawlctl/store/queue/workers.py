@@ -22,10 +22,10 @@ from sqlalchemy import (
 
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.store.database import WORKER_APPLICATION, WORKER_LOCKS, Database, repeated_on_conflict
-from crawlctl.store.expressions import CLOCK
+from crawlctl.store.expressions import CLOCK, CRAWL
 from crawlctl.store.query import AnySelect, param, scalar, statement
 from crawlctl.store.schema.revisions import latest_revision
-from crawlctl.store.schema.tables import worker
+from crawlctl.store.schema.tables import batch, worker
 
 PLAIN, BROWSER = "fetch", "browser"  # roles
 TIME_TO_LIVE = 8.0
@@ -90,14 +90,24 @@ def _register() -> Insert:
         insert(worker)
         .values(name=param("name", Text), role=param("role", Text), expires_at=expiry)
         .values(runs_code=param("runs_code", Boolean), knows_schema=latest_revision())
+        .values(own_queue=param("own_queue", Text))
         .returning(worker.c.id)
         .add_cte(forgotten.cte("forgotten"))
     )
 
 
 @repeated_on_conflict
-async def register(database: Database, name: str, role: str, *, runs_code: bool = False) -> int:
-    return await _register.one(database, name=name, role=role, runs_code=runs_code)
+async def register(
+    database: Database,
+    name: str,
+    role: str,
+    *,
+    runs_code: bool = False,
+    own_queue: str | None = None,
+) -> int:
+    return await _register.one(
+        database, name=name, role=role, runs_code=runs_code, own_queue=own_queue
+    )
 
 
 async def renew(
@@ -135,10 +145,14 @@ def _is_alive() -> ColumnElement[bool]:
     )
 
 
+def _is_able() -> ColumnElement[bool]:
+    may_run_it = or_(worker.c.runs_code, ~param("code", Boolean))
+    return and_(_is_alive(), worker.c.role == param("role", Text), may_run_it)
+
+
 @scalar(int)
 def _count_alive() -> AnySelect:
-    is_able = or_(worker.c.runs_code, ~param("code", Boolean))
-    return select(func.count()).where(_is_alive(), worker.c.role == param("role", Text), is_able)
+    return select(func.count()).where(_is_able())
 
 
 async def count_alive(database: Database, *, browser: bool = False, code: bool = False) -> int:
@@ -148,6 +162,25 @@ async def count_alive(database: Database, *, browser: bool = False, code: bool =
 async def count_visiting(database: Database, options: CrawlOptions) -> int:
     """Those that can make the visits of a crawl with these options."""
     return await count_alive(database, browser=bool(options.render), code=bool(options.spider))
+
+
+@scalar(str)
+def _own_queues() -> AnySelect:
+    of_worker = and_(batch.c.worker_id == worker.c.id, batch.c.takes_queues)
+    of_crawl = func.count(batch.c.id).filter(batch.c.crawl_id == CRAWL)
+    return (
+        select(worker.c.own_queue)
+        .outerjoin_from(worker, batch, of_worker)
+        .where(_is_able(), worker.c.own_queue.is_not(None))
+        .group_by(worker.c.own_queue)
+        .order_by(of_crawl, func.count(batch.c.id), func.random())
+    )
+
+
+async def own_queues(database: Database, crawl_id: int, options: CrawlOptions) -> list[str]:
+    """Of those that can make its visits: first those with no batch of it, then the least busy."""
+    role = BROWSER if options.render else PLAIN
+    return await _own_queues.all(database, crawl=crawl_id, role=role, code=bool(options.spider))
 
 
 @scalar(str)

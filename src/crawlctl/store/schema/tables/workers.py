@@ -24,6 +24,7 @@ worker = Table(
     required("expires_at", Time),
     Column("runs_code", Boolean),  # --allow-code; null for a release that knows no spiders
     Column("knows_schema", Text),  # its release's last migration; null before 0008
+    Column("own_queue", Text),  # the end of its own task queue's name; null if its release has none
 )
 
 # A claim token. While its row exists, the URLs and origin queues that name it are its own.

@@ -158,6 +158,7 @@ def upgrade() -> None:
         "last_commit",
         sa.Column("reserved", sa.BigInteger(), nullable=False, server_default=sa.text("0")),
     )
+    op.add_column("worker", sa.Column("own_queue", sa.Text()))
     op.create_table(
         "site",
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
