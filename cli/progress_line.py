@@ -3,12 +3,19 @@
 import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from crawlctl.cli.output import say
+
+if TYPE_CHECKING:
+    from crawlctl.client.client import Client
 
 QUIET_START = 1.0
 REDRAW_EVERY = 0.2
 PLAIN_LINE_EVERY = 5.0
+MANY_SEEDS = 20_000
 
 
 class ProgressLine:
@@ -18,12 +25,14 @@ class ProgressLine:
         self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._next_at = time.monotonic() + QUIET_START
 
-    def update(self, passed: int, total: int) -> None:
+    def update(self, passed: int, total: int | None) -> None:
         now = time.monotonic()
         if not self.is_shown or now < self._next_at:
             return
         self._next_at = now + (REDRAW_EVERY if self._is_live else PLAIN_LINE_EVERY)
-        line = f"{passed:,} of {total:,} {self._unit} ({passed / max(total, 1):.0%})"
+        line = f"{passed:,} {self._unit}"
+        if total is not None:
+            line = f"{passed:,} of {total:,} {self._unit} ({passed / max(total, 1):.0%})"
         if self._is_live:
             print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
         else:
@@ -36,3 +45,25 @@ class ProgressLine:
     def clear(self) -> None:
         if self._is_live and self.is_shown:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def counting_seeds(client: "Client") -> Iterator[None]:
+    """Show how many the client has stored. A short list is stored before anything is shown."""
+    servers, line = client._servers, ProgressLine("seeds stored")
+    is_drawn = False
+
+    def update(stored: int, total: int | None) -> None:
+        nonlocal is_drawn
+        if max(stored, total or 0) >= MANY_SEEDS:
+            is_drawn = True
+            line.update(stored, total)
+
+    servers.on_seeds = update
+    servers.say = lambda sentence: (line.say if is_drawn else say)(sentence)
+    try:
+        yield
+    finally:
+        servers.say = say
+        if is_drawn:
+            line.clear()

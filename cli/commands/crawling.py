@@ -8,6 +8,7 @@ from crawlctl.cli.config import changes_for_resume, with_config
 from crawlctl.cli.connecting import with_client
 from crawlctl.cli.output import say
 from crawlctl.cli.parameters import ADJUSTABLE, Detach, Json, MoreSeeds, Name, with_options
+from crawlctl.cli.progress_line import counting_seeds
 from crawlctl.rules.options import SPECS
 from crawlctl.rules.states import ENDED_STATES, State
 from crawlctl.rules.units import plural
@@ -41,7 +42,8 @@ async def start(
     from crawlctl.cli.following import see_through
 
     urls, keywords = with_config(config, urls, name, seeds, flags)
-    crawl = await client.start(*urls, **keywords)
+    with counting_seeds(client):
+        crawl = await client.start(*urls, **keywords)
     say(f"Started the crawl {crawl.name}.")
     return await see_through(crawl, detach=detach, as_json=as_json)
 
@@ -105,7 +107,8 @@ async def add(
     named_seeds(urls or ())  # before the look-up of the crawl starts a database
     crawl = await client._crawl_to_change(name)
     had_ended = (await crawl._row()).state in ENDED_STATES
-    count = await crawl.add(*urls or (), seeds=seeds)
+    with counting_seeds(client):
+        count = await crawl.add(*urls or (), seeds=seeds)
     say(f"Added {plural(count, 'URL')} to {name}." if count else f"None of these is new to {name}.")
     if had_ended and count:
         return await see_through(crawl, detach=detach, as_json=as_json)

@@ -9,6 +9,7 @@ from crawlctl.cli.config import with_config
 from crawlctl.cli.connecting import with_client
 from crawlctl.cli.output import say
 from crawlctl.cli.parameters import Detach, Json, with_options
+from crawlctl.cli.progress_line import counting_seeds
 from crawlctl.rules.options import SPECS
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ async def recrawl(
     from crawlctl.cli.following import see_through
 
     urls, keywords = with_config(config, urls, name, seeds, flags)
-    crawl = await client.recrawl(earlier, *urls, **keywords)
+    with counting_seeds(client):
+        crawl = await client.recrawl(earlier, *urls, **keywords)
     say(f"Started the crawl {crawl.name}; `crawlctl diff {earlier} {crawl.name}` compares the two.")
     return await see_through(crawl, detach=detach, as_json=as_json)

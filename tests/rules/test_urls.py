@@ -1,9 +1,11 @@
 import pickle
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crawlctl.rules.arguments import check_url
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.urls import (
     Identity,
@@ -206,3 +208,23 @@ def test_typed_text_gives_a_resolved_url_or_a_usage_error(text):
         assert str(error).isprintable()
     else:
         assert resolve(url) == url
+
+
+@pytest.mark.parametrize(
+    "host",
+    ["a.test", "a-b.c1", "a", "A.test", "xn--a.test", "1.2.3", "a.0x1", "a.1", "a..b", "u@a"],
+)
+def test_the_shortcut_for_plain_seeds_agrees_with_the_parser(host):
+    def outcome(check, url):
+        try:
+            return check(url) if "@" not in check(url) else None
+        except UsageError:
+            return None
+
+    ports = "", ":", ":0", ":80", ":080", ":443", ":8080", ":59999", ":65536", ":\u0668"
+    paths = "", "/", "//a", "/a/./b", "/a/..", "/.a", "/%2e/", "/a b", "/a~+,=-_.", "/\xe9", "/a\n"
+    for parts in product(
+        ("http://", "https://"), [host], ports, paths, ("", "?", "?a=%2F&b/", "?'")
+    ):
+        url = "".join(parts)
+        assert outcome(check_url, url) == outcome(parse_typed, url)

@@ -137,7 +137,15 @@ class Client:
             return crawls.revising(crawl_id, passwords.added_to(options))
 
         crawl_id = await creation.create(
-            database, name, options, named, listed, previous_id, adding_passwords, spider=spider
+            database,
+            name,
+            options,
+            named,
+            listed,
+            previous_id,
+            adding_passwords,
+            spider=spider,
+            on_stored=lambda count: servers.on_seeds(count, None),
         )
         row = await crawls.by_id(database, crawl_id)
         assert row

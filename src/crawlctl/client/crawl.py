@@ -21,6 +21,7 @@ from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Statement
 from crawlctl.store.queries import crawls, creation, deletion, logins, pages, runs, spiders
 from crawlctl.store.queries import seeds as stored_seeds
+from crawlctl.store.queries.seeds import SEEDS_AT_ONCE
 from crawlctl.store.queue import revivals
 from crawlctl.store.queue.locks import settled_seq
 from crawlctl.store.records import CrawlRow
@@ -95,8 +96,11 @@ class Crawl:
         credentials.check_they_stay_home(row, named, {}, "add it with --seeds, which sends none")
         passwords = credentials.SeedPasswords()
         named = list(passwords.strip(named))
-        # Whole, so that a bad line adds nothing.
-        listed = list(passwords.strip(starting.listed_seeds(seeds, self._servers.say)))
+        listed: list[str] = []  # whole, so that a bad line adds nothing
+        for url in passwords.strip(starting.listed_seeds(seeds, self._servers.say)):
+            listed.append(url)
+            if len(listed) % SEEDS_AT_ONCE == 0:
+                self._servers.on_seeds(0, len(listed))
         if row.state is not State.PAUSED:
             await self._servers.start(browser=bool(row.options.render))
             await self._servers.temporal()
@@ -105,7 +109,10 @@ class Crawl:
         if passwords.found:
             await starting.check_workers(database, starting.Feature("--auth", starting.LOGINS))
             await crawls.change_options(database, self._id, passwords.added_to)
-        added = await creation.add_seeds(database, row, named, listed)
+        total = len(named) + len(listed)
+        added = await creation.add_seeds(
+            database, row, named, listed, lambda count: self._servers.on_seeds(count, total)
+        )
         if (await self._row()).state is State.RUNNING:
             await self._wake()
         return added

@@ -40,6 +40,8 @@ class Servers:
         self._url = database_url or (None if home else os.environ.get("CRAWLCTL_DATABASE_URL"))
         self.stack = None if self._url else LocalStack(Path(home) if home else None, say)
         self.say = say
+        # Told how many seeds are stored, and of how many if that is known.
+        self.on_seeds: Callable[[int, int | None], None] = lambda stored, total: None
         self.database_id = ""
         self.info: StackInfo | None = None
         self._database: Database | None = None

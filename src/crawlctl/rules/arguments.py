@@ -8,6 +8,13 @@ from crawlctl.rules.errors import CrawlNotFound, UsageError
 from crawlctl.rules.urls import parse_typed, userinfo_of, without_fragment
 
 _NAME = re.compile(r"\w[\w.-]{0,99}")
+# Most lines of a long seed file: URLs that a parser would accept, and leave as they are.
+_RESOLVED = re.compile(
+    r"https?://(?:[a-z0-9]++(?:-[a-z0-9]++)*+\.)*+[a-z][a-z0-9]*+"
+    r"(?::(?!80/|443/)(?:[1-9]\d{0,3}|[1-5]\d{4}))?"
+    r"(?:/(?!\.)[\w.~+,=-]*+)++(?:\?[\w.~+,=&%/-]*+)?",
+    re.ASCII,
+)
 # What may follow the name of a schedule and an `@`, from the newest run back.
 RUNS = ("latest", "previous")
 
@@ -33,6 +40,10 @@ def split_run(name: str) -> tuple[str, str | None]:
 
 
 def check_url(typed: str) -> str:
+    return typed if _RESOLVED.fullmatch(typed) else _resolved(typed)
+
+
+def _resolved(typed: str) -> str:
     if re.match(r"[\w.\[\]$-]+=", typed.strip()):  # not quoted, since it may be a password
         raise UsageError(
             "A URL looks like NAME=VALUE; if it is a field, put --login-field before each one."

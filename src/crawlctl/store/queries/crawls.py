@@ -145,6 +145,7 @@ async def create(
     *,
     spider: Spider | None = None,
     may_number: bool = False,
+    on_stored: Callable[[int], None],
 ) -> int:
     """Write the crawl and all its seeds in one transaction, with what `also` makes of its id.
 
@@ -160,7 +161,7 @@ async def create(
                     f"go on with `crawlctl resume {name}`, or choose another --name."
                 )
             row["name"] = first_free(name, set(await _names.all(connection, prefix=name)))
-        await seeds.add(connection, crawl_id, given)
+        await seeds.add_first(connection, crawl_id, given, on_stored)
         await _begin.run(connection, crawl=crawl_id)
         if spider:
             await connection.execute(*spiders.saving(crawl_id, spider))

@@ -14,7 +14,7 @@ from crawlctl.rules.states import ENDED_STATES, State
 from crawlctl.rules.urls import host_of
 from crawlctl.store.database import Database, Statement, repeated_on_conflict
 from crawlctl.store.queries import crawls, seeds
-from crawlctl.store.queries.seeds import SEEDS_AT_ONCE, Seed
+from crawlctl.store.queries.seeds import Seed
 from crawlctl.store.queue import budgets, takeovers
 from crawlctl.store.records import CrawlRow, DiscoveredUrl
 
@@ -29,6 +29,7 @@ async def create(
     also: Callable[[int], Statement] | None = None,
     *,
     spider: Spider | None = None,
+    on_stored: Callable[[int], None] = lambda count: None,
 ) -> int:
     """`named` and `listed` are resolved URLs. Without a name, the first seed's host gives one."""
     options = with_edition(options, max(Edition))  # they may be an earlier crawl's
@@ -44,32 +45,46 @@ async def create(
         also,
         spider=spider,
         may_number=not name,
+        on_stored=on_stored,
     )
 
 
 async def add_seeds(
-    database: Database, crawl: CrawlRow, named: Iterable[str], listed: Iterable[str]
+    database: Database,
+    crawl: CrawlRow,
+    named: Iterable[str],
+    listed: Iterable[str],
+    on_stored: Callable[[int], None],
 ) -> int:
     """Returns how many URLs became pending. If any did, a crawl that has ended runs again.
 
     Each piece is a transaction, so that the crawl's commits never wait long.
     """
-    given, added = _seeds(crawl.options, named, listed), 0
-    while piece := list(itertools.islice(given, SEEDS_AT_ONCE)):
+    added = stored = 0
+
+    async def store(piece: list[Seed]) -> None:
+        nonlocal added, stored
         added += await _add_piece(database, crawl.id, piece)
+        on_stored(stored := stored + len(piece))
+
+    await seeds.in_pieces(_seeds(crawl.options, named, listed), store)
     return added
 
 
 @repeated_on_conflict
 async def _add_piece(database: Database, crawl_id: int, piece: Sequence[Seed]) -> int:
     async with crawls.locked(database, crawl_id) as (connection, crawl):
-        if not (new := await seeds.not_yet_seeds(connection, crawl_id, piece)):
-            return 0
         before = await budgets.read_in(connection, crawl_id)
-        if crawl.options.spider:
-            urls = [seed.discovered for seed in new]
+        others = await seeds.queue_unknown(connection, crawl_id, piece)
+        old = await seeds.already_seeds(connection, crawl_id, others)
+        if not (new := [seed for seed in piece if seed.discovered.key not in old]):
+            return 0
+        others = [seed for seed in others if seed.discovered.key not in old]
+        if crawl.options.spider and others:
+            urls = [seed.discovered for seed in others]
             await connection.execute(*takeovers.taking_over(crawl_id, urls))
-        await seeds.add(connection, crawl_id, new)
+        await seeds.put_to_frontier(connection, crawl_id, others)
+        await seeds.record(connection, crawl_id, new)
         after = await budgets.read_in(connection, crawl_id)
         await connection.execute(*crawls.revising(crawl_id))
         if after.pending > before.pending or after.relinking:

@@ -1,10 +1,12 @@
 """A crawl's seeds: storing them, and reading them back as they were given or as a scope."""
 
+import asyncio
 import itertools
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from psycopg.rows import scalar_row
 from sqlalchemy import (
     ARRAY,
     Boolean,
@@ -32,8 +34,18 @@ from crawlctl.store.records import CrawlRow, DiscoveredUrl
 from crawlctl.store.schema.tables import crawl, seed, url
 
 SEEDS_AT_ONCE = 10_000
+SEEDS_A_TURN = 50  # that are read before the event loop may serve the connection again
 
 _COPY_SEEDS = "COPY seed (crawl_id, number, url, named, site, folder) FROM STDIN"
+_QUEUE = """
+INSERT INTO url (crawl_id, key, lane_id, url, original_url, priority, kind, depth, state, outcome)
+SELECT %(crawl)s, key, hashtextextended(origin_of(url), %(crawl)s), url, original_url, priority,
+       'page', 0, 'queued', 'pending'
+FROM unnest(%(keys)b::bytea[], %(urls)b::text[], %(originals)b::text[], %(priorities)b::integer[])
+    given(key, url, original_url, priority)
+ON CONFLICT ON CONSTRAINT url_is_seen_once DO NOTHING
+RETURNING key
+"""
 
 
 class Seed(NamedTuple):
@@ -60,23 +72,83 @@ def _name_origins() -> Update:
     return update(crawl).where(crawl.c.id == CRAWL).values(named_origins=array_of(origins))
 
 
-async def add(connection: Connection, crawl_id: int, seeds: Iterable[Seed]) -> None:
-    """Needs a transaction, and the crawl's lock unless the crawl is new."""
+async def in_pieces(seeds: Iterable[Seed], store: Callable[[list[Seed]], Awaitable[None]]) -> None:
+    """Store one piece after another, reading the next while PostgreSQL works on the last."""
+    seeds = iter(seeds)
+    piece = await _next_piece(seeds)
+    while piece:
+        storing = asyncio.ensure_future(store(piece))
+        try:
+            piece = await _next_piece(seeds)
+        except asyncio.CancelledError:
+            storing.cancel()
+            raise
+        finally:
+            await storing  # also after a bad line: the connection must be free to roll back
+
+
+async def _next_piece(seeds: Iterator[Seed]) -> list[Seed]:
+    piece: list[Seed] = []
+    while len(piece) < SEEDS_AT_ONCE and (more := list(itertools.islice(seeds, SEEDS_A_TURN))):
+        piece += more
+        await asyncio.sleep(0)
+    return piece
+
+
+async def queue_unknown(connection: Connection, crawl_id: int, seeds: Sequence[Seed]) -> list[Seed]:
+    """The quick way in, for URLs that are admitted and new. Returns the other seeds.
+
+    Like all that stores seeds, it needs a transaction, and the crawl's lock unless that is new.
+    """
     # A plan that is made while `url` is empty would scan it for each of a million seeds.
     await connection.execute("SET LOCAL enable_seqscan = off")
-    named_origins: set[str] = set()
-    numbers, seeds = itertools.count(await count(connection, crawl_id) + 1), iter(seeds)
-    while chunk := list(itertools.islice(seeds, SEEDS_AT_ONCE)):
-        distinct: dict[bytes, DiscoveredUrl] = {}
-        async with connection.cursor().copy(_COPY_SEEDS) as copy:
-            for typed, named, found in chunk:
-                site, folder = site_of(found.url), folder_of(found.url)
-                await copy.write_row((crawl_id, next(numbers), typed, named, site, folder))
-                distinct.setdefault(found.key, found)
-                if named:
-                    named_origins.add(origin_of(found.url))
+    urls = [seed.discovered for seed in seeds if seed.discovered.reason is None]
+    columns = {
+        "crawl": crawl_id,
+        "keys": [found.key for found in urls],
+        "urls": [found.url for found in urls],
+        "originals": [found.original_url for found in urls],
+        "priorities": [found.priority for found in urls],
+    }
+    cursor = await connection.cursor(row_factory=scalar_row).execute(_QUEUE, columns, binary=True)
+    queued = set(await cursor.fetchall())
+    return [seed for seed in seeds if seed.discovered.key not in queued]
+
+
+async def put_to_frontier(connection: Connection, crawl_id: int, seeds: Sequence[Seed]) -> None:
+    """For those that were refused, or that are known and may now have a lower depth."""
+    distinct: dict[bytes, DiscoveredUrl] = {}
+    for each in seeds:
+        distinct.setdefault(each.discovered.key, each.discovered)
+    if distinct:
         await connection.execute(*frontier.adding(crawl_id, list(distinct.values()), 0))
-    await _name_origins.run(connection, crawl=crawl_id, origins=list(named_origins))
+
+
+async def record(connection: Connection, crawl_id: int, seeds: Sequence[Seed]) -> None:
+    """Keep them as they were given, for the scope and for a recrawl."""
+    first = await count(connection, crawl_id) + 1
+    async with connection.cursor().copy(_COPY_SEEDS) as copy:
+        for number, (typed, named, found) in enumerate(seeds, first):
+            site, folder = site_of(found.url), folder_of(found.url)
+            await copy.write_row((crawl_id, number, typed, named, site, folder))
+    if origins := {origin_of(seed.discovered.url) for seed in seeds if seed.named}:
+        await _name_origins.run(connection, crawl=crawl_id, origins=list(origins))
+
+
+async def add_first(
+    connection: Connection, crawl_id: int, seeds: Iterable[Seed], on_stored: Callable[[int], None]
+) -> None:
+    """Those of a new crawl. `on_stored` is told how many so far."""
+    stored = 0
+
+    async def store(piece: list[Seed]) -> None:
+        nonlocal stored
+        others = await queue_unknown(connection, crawl_id, piece)
+        await put_to_frontier(connection, crawl_id, others)
+        await record(connection, crawl_id, piece)
+        on_stored(stored := stored + len(piece))
+
+    await in_pieces(seeds, store)
 
 
 @scalar(bytes)
@@ -91,11 +163,10 @@ def _seeded() -> AnySelect:
     return select(url.c.key).where(url.c.crawl_id == CRAWL, is_given, or_(is_seed, is_followed))
 
 
-async def not_yet_seeds(connection: Connection, crawl_id: int, seeds: Sequence[Seed]) -> list[Seed]:
-    """Nor what a spider follows: as a seed it would go to `parse`, and not to its callback."""
+async def already_seeds(connection: Connection, crawl_id: int, seeds: Sequence[Seed]) -> set[bytes]:
+    """Their keys, and those that a spider follows: as seeds they would lose their callbacks."""
     keys = [seed.discovered.key for seed in seeds]
-    known = set(await _seeded.all(connection, crawl=crawl_id, keys=keys))
-    return [seed for seed in seeds if seed.discovered.key not in known]
+    return set(await _seeded.all(connection, crawl=crawl_id, keys=keys))
 
 
 class _Folder(NamedTuple):

@@ -83,7 +83,19 @@ CREATE TRIGGER await_inbox BEFORE UPDATE OF state ON crawl
 FOR EACH ROW WHEN (NEW.state = 'finished') EXECUTE FUNCTION await_inbox();
 """
 
+# In place of a foreign key, whose check would be a fifth of the work of storing a seed.
+_DELETE_SEEDS = """
+CREATE FUNCTION delete_seeds() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM crawlctl.seed WHERE crawl_id = OLD.id;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER delete_seeds AFTER DELETE ON crawl FOR EACH ROW EXECUTE FUNCTION delete_seeds();
+"""
+
 TRIGGERS = (
+    _DELETE_SEEDS,
     _ADD_SITES,
     _AWAIT_INBOX,
     _SPARE_BODIES,

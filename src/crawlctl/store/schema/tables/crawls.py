@@ -52,7 +52,7 @@ crawl = Table(
 seed = Table(
     "seed",
     metadata,
-    key("crawl_id", Integer, ForeignKey("crawl.id", ondelete="CASCADE")),
+    key("crawl_id", Integer),  # a trigger deletes them with their crawl
     key("number", Integer),
     required("url", Text),  # as given, before the crawl's identity rules
     required("named", Boolean),  # an argument, not a line of a file

@@ -99,6 +99,14 @@ END $$;
 
 CREATE TRIGGER await_inbox BEFORE UPDATE OF state ON crawl
 FOR EACH ROW WHEN (NEW.state = 'finished') EXECUTE FUNCTION await_inbox();
+
+CREATE FUNCTION delete_seeds() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM crawlctl.seed WHERE crawl_id = OLD.id;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER delete_seeds AFTER DELETE ON crawl FOR EACH ROW EXECUTE FUNCTION delete_seeds();
 """
 
 _COUNT_URLS = """
@@ -158,6 +166,7 @@ def upgrade() -> None:
         "last_commit",
         sa.Column("reserved", sa.BigInteger(), nullable=False, server_default=sa.text("0")),
     )
+    op.drop_constraint("seed_crawl_id_fkey", "seed")
     op.add_column("worker", sa.Column("own_queue", sa.Text()))
     op.create_table(
         "site",
