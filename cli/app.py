@@ -3,7 +3,8 @@
 import io
 import os
 import sys
-from typing import Annotated
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
 
 import typer
 
@@ -26,14 +27,7 @@ from crawlctl.cli.output import discard_output, say
 from crawlctl.rules.errors import CrawlctlError
 from crawlctl.rules.version import VERSION
 
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-
-for command in (
+COMMANDS: tuple[Callable[..., Any], ...] = (
     crawling.start,
     crawling.demo,
     checking.check,
@@ -58,12 +52,9 @@ for command in (
     serving.down,
     serving.worker,
     serving.migrate,
-):
-    app.command(cls=GroupedCommand)(command)
-app.add_typer(scheduling.app, name="schedule")
+)
 
 
-@app.callback(invoke_without_command=True)
 def _crawlctl(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
@@ -77,6 +68,30 @@ def _crawlctl(
         raise typer.Exit(2)
 
 
+def _app_of(commands: Iterable[Callable[..., Any]]) -> typer.Typer:
+    new = typer.Typer(
+        callback=_crawlctl,
+        invoke_without_command=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for command in commands:
+        new.command(cls=GroupedCommand)(command)
+    return new
+
+
+app = _app_of(COMMANDS)
+app.add_typer(scheduling.app, name="schedule")
+
+
+def _app_for(arguments: list[str]) -> typer.Typer:
+    """typer builds the flags of every command before it runs one, which takes 40 ms."""
+    named = [command for command in COMMANDS if [command.__name__] == arguments[:1]]
+    return _app_of(named) if named else app
+
+
 def run(arguments: list[str]) -> int:
     if sys.stdin is None:  # closed, as by `<&-`
         sys.stdin = open(os.devnull)  # noqa: SIM115
@@ -85,7 +100,7 @@ def run(arguments: list[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        status = app(arguments, prog_name="crawlctl", standalone_mode=False)
+        status = _app_for(arguments)(arguments, prog_name="crawlctl", standalone_mode=False)
         sys.stdout.flush()
         return int(status or 0)
     except CrawlctlError as error:

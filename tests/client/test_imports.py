@@ -16,3 +16,10 @@ def test_status_asks_the_local_temporal_without_importing_its_client(stack, site
     imports = imports_of(stack, "status", crawl.name)
     assert "temporalio.service" in imports
     assert "temporalio.client" not in imports
+
+
+def test_start_imports_neither_temporals_client_nor_a_reader_of_pages(stack, site):
+    imports = imports_of(stack, "start", site.url("/a"), "--name", "few-imports", "--detach")
+    assert "temporalio.service" in imports
+    assert "temporalio.client" not in imports
+    assert "lxml" not in imports

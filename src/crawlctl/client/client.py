@@ -129,7 +129,7 @@ class Client:
             options = credentials.with_cookies(options, named + listed)
         await servers.start(browser=bool(options.render))
         database = await servers.database()
-        await temporal.check(await servers.temporal(), servers.database_id)
+        await temporal.check(await servers.bare_temporal(), servers.database_id)
         await starting.check_workers(database, starting.newest_feature(options, spider))
 
         def adding_passwords(crawl_id: int) -> Statement:

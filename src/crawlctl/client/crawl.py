@@ -103,7 +103,7 @@ class Crawl:
                 self._servers.on_seeds(0, len(listed))
         if row.state is not State.PAUSED:
             await self._servers.start(browser=bool(row.options.render))
-            await self._servers.temporal()
+            await self._servers.bare_temporal()
         database = await self._servers.database()
         await starting.check_workers(database, starting.Feature("`add`", starting.SPIDERS))
         if passwords.found:
@@ -274,7 +274,7 @@ class Crawl:
         if row.state is State.DELETING:
             raise UsageError(f"{self.name} is half deleted; `crawlctl delete` finishes that.")
         await self._servers.start(browser=bool(row.options.render))
-        await self._servers.temporal()
+        await self._servers.bare_temporal()
         also = [*also, *logins.starting_over(self._id, drops_session=drops_session)]
         if not await crawls.resume(await self._servers.database(), row, changes, also):
             return False
@@ -286,7 +286,7 @@ class Crawl:
 
         seed = await stored_seeds.first(await self._servers.database(), self._id)
         await temporal.wake(
-            await self._servers.temporal(),
+            await self._servers.bare_temporal(),
             self._servers.database_id,
             CrawlRef(self._id, self.name),
             f"Crawl of `{origin_of(seed)[:150].replace('`', '')}`",

@@ -95,8 +95,8 @@ class Servers:
                 self._temporal = config, await temporal.connect(config, patience)
             return self._temporal[1]
 
-    async def temporal_to_read(self, patience: float) -> "Temporal | BareClient":
-        """Enough to describe a workflow, and on the local stack much quicker to get."""
+    async def bare_temporal(self, patience: float | None = None) -> "Temporal | BareClient":
+        """Enough to wake or describe a workflow, and on the local stack much quicker to get."""
         from crawlctl.client import temporal
 
         if self.stack is None or self._temporal:

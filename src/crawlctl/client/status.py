@@ -156,7 +156,7 @@ async def _sight(servers: Servers, crawl: CrawlRow) -> "Sighting | ServerUnreach
     from crawlctl.client import temporal
 
     try:
-        client = await servers.temporal_to_read(TEMPORAL_SECONDS)
+        client = await servers.bare_temporal(TEMPORAL_SECONDS)
         async with asyncio.timeout(TEMPORAL_SECONDS):
             return await temporal.sight(client, servers.database_id, CrawlRef(crawl.id, crawl.name))
     except ServerUnreachable as error:

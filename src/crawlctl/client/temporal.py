@@ -1,6 +1,7 @@
 """Reaching Temporal, and the one place where its errors become ours.
 
-The SDK's `Client` is slow to import, so that waits until one is made. `status` can do without.
+The SDK's `Client` is slow to import, so that waits until one is made. On the local stack,
+`start` and `status` do without it, and make their few gRPC calls on a `BareClient`.
 """
 
 from __future__ import annotations
@@ -8,20 +9,24 @@ from __future__ import annotations
 import asyncio
 import json
 import time
+import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from temporalio.api.common.v1 import WorkflowExecution
+from temporalio.api.common.v1 import Payload, Payloads, WorkflowExecution, WorkflowType
 from temporalio.api.enums.v1 import TaskQueueType, WorkflowExecutionStatus
+from temporalio.api.sdk.v1 import UserMetadata
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import (
     DescribeTaskQueueRequest,
     DescribeWorkflowExecutionRequest,
     DescribeWorkflowExecutionResponse,
+    SignalWithStartWorkflowExecutionRequest,
+    SignalWorkflowExecutionRequest,
 )
 from temporalio.service import ConnectConfig, RPCError, RPCStatusCode, ServiceClient
 
@@ -93,7 +98,7 @@ async def connect(config: dict[str, Any], patience: float | None = None, **extra
         return await Client.connect(**config, **extras)
 
 
-async def connect_bare(config: dict[str, Any], patience: float) -> BareClient:
+async def connect_bare(config: dict[str, Any], patience: float | None) -> BareClient:
     """Only for the local stack, whose server needs no TLS, key or plugin."""
     async with _connecting(address := config["target_host"], patience):
         return BareClient(await ServiceClient.connect(ConnectConfig(address)), config["namespace"])
@@ -125,23 +130,32 @@ def translated_errors(client: Client | BareClient) -> Iterator[None]:
         ) from None
 
 
-async def check(client: Client, database_id: str) -> None:
+async def check(client: Client | BareClient, database_id: str) -> None:
     """Fail now if the namespace cannot be used."""
     with translated_errors(client):
         await _pollers(client, task_queue(database_id))
 
 
-async def wake(client: Client, database_id: str, crawl: CrawlRef, summary: str) -> None:
+async def wake(
+    client: Client | BareClient, database_id: str, crawl: CrawlRef, summary: str
+) -> None:
     """Tell the crawl's workflow to look at PostgreSQL, and start it if it is not running."""
     id_ = workflow_id(crawl.name, crawl.id)
     await _signal_with_start(client, CRAWL_WORKFLOW, crawl, id_, task_queue(database_id), summary)
 
 
-async def nudge(client: Client, crawl: CrawlRef) -> None:
+async def nudge(client: Client | BareClient, crawl: CrawlRef) -> None:
     """Like `wake`, but only for a workflow that is running."""
-    handle = client.get_workflow_handle(workflow_id(crawl.name, crawl.id))
+    request = SignalWorkflowExecutionRequest(
+        namespace=client.namespace,
+        workflow_execution=WorkflowExecution(workflow_id=workflow_id(crawl.name, crawl.id)),
+        signal_name=WAKE,
+        identity=client.service_client.config.identity,
+        request_id=str(uuid.uuid4()),
+    )
+    service = client.service_client.workflow_service
     with translated_errors(client), unless_missing():
-        await handle.signal(WAKE, rpc_timeout=timedelta(seconds=2))
+        await service.signal_workflow_execution(request, retry=True, timeout=timedelta(seconds=2))
 
 
 async def wake_screenshots(client: Client, database_id: str, crawl: CrawlRef) -> None:
@@ -152,19 +166,34 @@ async def wake_screenshots(client: Client, database_id: str, crawl: CrawlRef) ->
 
 
 async def _signal_with_start(
-    client: Client, workflow: str, crawl: CrawlRef, id_: str, queue: str, summary: str | None = None
+    client: Client | BareClient,
+    workflow: str,
+    crawl: CrawlRef,
+    id_: str,
+    queue: str,
+    summary: str | None = None,
 ) -> None:
+    request = SignalWithStartWorkflowExecutionRequest(
+        namespace=client.namespace,
+        workflow_id=id_,
+        workflow_type=WorkflowType(name=workflow),
+        task_queue=TaskQueue(name=queue),
+        input=Payloads(payloads=[_payload(asdict(crawl))]),
+        signal_name=WAKE,
+        user_metadata=UserMetadata(summary=_payload(summary)) if summary else None,
+        identity=client.service_client.config.identity,
+        request_id=str(uuid.uuid4()),
+    )
+    request.workflow_task_timeout.FromTimedelta(WORKFLOW_TASK_TIMEOUT)
+    service = client.service_client.workflow_service
     with translated_errors(client):
-        await client.start_workflow(
-            workflow,
-            crawl,
-            id=id_,
-            task_queue=queue,
-            task_timeout=WORKFLOW_TASK_TIMEOUT,
-            start_signal=WAKE,
-            static_summary=summary,
-            rpc_timeout=RPC_TIMEOUT,
-        )
+        await service.signal_with_start_workflow_execution(request, retry=True, timeout=RPC_TIMEOUT)
+
+
+def _payload(value: object) -> Payload:
+    """As the SDK's default converter writes it."""
+    data = json.dumps(value, separators=(",", ":")).encode()
+    return Payload(metadata={"encoding": b"json/plain"}, data=data)
 
 
 async def takes_screenshots(client: Client, crawl: CrawlRef) -> bool:

@@ -56,7 +56,7 @@ async def nudge(servers: Servers, crawl: CrawlRow) -> None:
     from crawlctl.client import temporal
 
     with suppress(ServerUnreachable, TimeoutError):
-        client = await servers.temporal(NUDGE_SECONDS)
+        client = await servers.bare_temporal(NUDGE_SECONDS)
         async with asyncio.timeout(NUDGE_SECONDS):
             await temporal.nudge(client, CrawlRef(crawl.id, crawl.name))
 

@@ -5,16 +5,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
-from typing import Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
-from crawlctl.reading.assets.import_maps import ScriptContext
-from crawlctl.reading.audit.facts import PageAudit
-from crawlctl.reading.spiders.messages import Scraped
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.requests import SpiderRequest
 from crawlctl.rules.states import Budget, State, StopReason
+
+if TYPE_CHECKING:  # every command imports this module, and few need the readers of pages
+    from crawlctl.reading.assets.import_maps import ScriptContext
+    from crawlctl.reading.audit.facts import PageAudit
+    from crawlctl.reading.spiders.messages import Scraped
 
 Hash = bytes  # for rows in which a column named `bytes` hides the type
 
@@ -256,10 +258,10 @@ class PageRecord:
     rendered_zstd: bytes | None = None
     head: StoredHeads | None = None
     fields: dict[str, Any] | None = None
-    scraped: Scraped | None = None
-    audit: PageAudit | None = None
+    scraped: "Scraped | None" = None
+    audit: "PageAudit | None" = None
     signs: int = 0
-    script_context: ScriptContext | None = None
+    script_context: "ScriptContext | None" = None
     exchanges: Sequence[Exchange] = ()
 
 
@@ -274,7 +276,7 @@ class CallbackCounts:
     last_printed_on: str | None  # a URL
 
     @classmethod
-    def of(cls, url: str, scraped: Scraped) -> "CallbackCounts":
+    def of(cls, url: str, scraped: "Scraped") -> "CallbackCounts":
         failure, failed = scraped.failure, int(scraped.failure is not None)
         last_failure, printed_on = failure and failure.detail, url if scraped.printed else None
         return cls(scraped.callback or "", 1 - failed, failed, last_failure, printed_on)
@@ -319,7 +321,7 @@ class UrlRecord(NamedTuple):
     dead_letter: bool = False
 
     @property
-    def scraped(self) -> Scraped | None:
+    def scraped(self) -> "Scraped | None":
         return self.page.scraped if self.page else None
 
     @property
