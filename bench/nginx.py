@@ -16,7 +16,7 @@ import trustme
 from bench import BenchError, Unavailable
 from bench.judge import LOG_FORMAT, Hit, parse_log
 from bench.processes import background, wait_until
-from bench.sites import ASSETS, OWN_URL
+from bench.sites import ASSETS, OWN_NUMBER, OWN_URL, PORT
 
 LOOPBACK = "127.0.0.1"
 HANGING = "hanging"  # a host whose name starts so answers robots.txt and nothing else
@@ -69,9 +69,16 @@ _SECURE = """
 _SHARED_FILES = f"""
         location @page {{
             rewrite "^/p/\\d*?([1-9]?\\d)\\.html$" /p/$1.html break;
-            sub_filter {OWN_URL} $host$request_uri;
         }}
+        sub_filter {OWN_URL} $host$request_uri;
 """
+_OWN_LINKS = f"""
+        if ($host ~ (\\d+)) {{ set $number $1; }}
+        sub_filter_once off;
+        sub_filter {PORT} $server_port;
+        sub_filter {OWN_NUMBER} $number;
+"""
+_NEW_COOKIE = 'add_header Set-Cookie "visit=$request_id; Path=/";'
 _AT_ONCE = "location / { try_files /none @page; }"
 _AFTER_A_WAIT = """
         location / {{
@@ -149,22 +156,26 @@ def serve(
     root: Path,
     *,
     many_origins: bool = False,
+    crossing: bool = False,
+    cookies: bool = False,
     latency: float = 0,
     flakiness: Flakiness | None = None,
     secure: bool = False,
 ) -> Iterator[Server]:
     """Serve a folder. With `many_origins`, every host has endless pages made from its first 100.
 
+    `crossing` fills in the links of sites.crossing_site. With `cookies`, every answer sets one.
     A `secure` server speaks TLS, and sends the `.gz` file that lies beside each page.
     """
     modules = locations = ""
+    files = _SHARED_FILES + (_OWN_LINKS if crossing else "") + (_NEW_COOKIE if cookies else "")
     if many_origins and latency:
         if not ECHO_MODULE.exists():
             raise Unavailable("nginx cannot delay answers: apt-get install libnginx-mod-http-echo")
         modules = f"load_module {ECHO_MODULE};"
-        locations = _SHARED_FILES + _AFTER_A_WAIT.format(latency=latency, hanging=HANGING)
+        locations = files + _AFTER_A_WAIT.format(latency=latency, hanging=HANGING)
     elif many_origins:
-        locations = _SHARED_FILES + _AT_ONCE
+        locations = files + _AT_ONCE
     elif flakiness:
         locations = flakiness.locations
 

@@ -20,6 +20,8 @@ MENU_LINKS = 20  # the same on every page
 CHILDREN = 5  # these links form a tree, so every page can be reached
 PRODUCTS = 20  # on a page of the catalogue
 OWN_URL = "@@url@@"  # nginx fills it in where origins share files, so that no two bodies are equal
+PORT, OWN_NUMBER = "@@port@@", "@@number@@"  # and these: the second is the number in the host
+CROSS_LINKS = 5
 ASSETS = "/assets/"  # a browser may ask for these any number of times
 
 DEBIAN_DOCS = {
@@ -56,6 +58,17 @@ def linked_site(folder: Path, pages: int) -> Site:
         return menu + children + others
 
     return _write(folder / f"linked-{pages}", pages, links)
+
+
+def crossing_site(folder: Path, pages: int, hosts: Sequence[str]) -> Site:
+    """For many origins. Each page of each origin also has links of its own to five of `hosts`."""
+
+    def links(number: int, chance: random.Random) -> list[str]:
+        near = [path_of(chance.randrange(pages)) for _ in range(LINKS - CROSS_LINKS)]
+        path = f"/p/1{OWN_NUMBER}{number:02}.html"
+        return near + [f"http://{host}:{PORT}{path}" for host in chance.sample(hosts, CROSS_LINKS)]
+
+    return _write(folder / f"crossing-{pages}-{len(hosts)}", pages, links)
 
 
 def chain_site(folder: Path, pages: int) -> Site:

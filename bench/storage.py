@@ -41,3 +41,17 @@ def require_durability(database_url: str) -> None:
     with psycopg.connect(database_url) as connection:
         if off := [name for (name,) in connection.execute(query, [list(DURABILITY)])]:
             raise BenchError(f"PostgreSQL is not durable: {', '.join(off)} is off.")
+
+
+def settle(database_url: str) -> None:
+    """Do now the upkeep that a bulk load leaves for the following minutes."""
+    with psycopg.connect(database_url, autocommit=True) as connection:
+        connection.execute("VACUUM ANALYZE")
+        connection.execute("CHECKPOINT")
+
+
+def inbox_rows(database_url: str) -> int:
+    """How many have been written, each a group of links that one worker passed to another."""
+    query = "SELECT pg_sequence_last_value(pg_get_serial_sequence('crawlctl.inbox', 'id'))"
+    with psycopg.connect(database_url) as connection:
+        return sum(last or 0 for (last,) in connection.execute(query))

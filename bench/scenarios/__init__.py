@@ -4,7 +4,17 @@ from collections.abc import Callable
 
 from bench.plan import Plan
 from bench.results import Run
-from bench.scenarios import growth, latency, memory, politeness, rendering, scraping, speed, trouble
+from bench.scenarios import (
+    growth,
+    latency,
+    memory,
+    politeness,
+    rendering,
+    scraping,
+    speed,
+    trouble,
+    workers,
+)
 
 Scenario = Callable[[Plan], Run]
 
@@ -24,6 +34,8 @@ SCENARIOS: dict[str, Scenario] = WITH_PEERS | {
     "flaky": trouble.flaky,
     "dead-origins": trouble.dead_origins,
     "heavy-pages": memory.heavy_pages,
-    "million": growth.million,
-    "two-workers": growth.two_workers,
+    "seeds": growth.seeds,
+    "ten-million": growth.ten_million,
+    "many-workers": workers.many_workers,
+    "shared-locks": workers.shared_locks,
 }

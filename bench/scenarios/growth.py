@@ -1,46 +1,55 @@
-"""What more URLs cost, and what more workers bring."""
+"""What more URLs cost."""
 
+from bench import nginx, sites
+from bench.contenders import CRAWL
 from bench.measuring import WORKER
 from bench.nginx import SHARED_PAGES
 from bench.plan import Plan
 from bench.results import Figure, Run
-from bench.window import Window, frontier_of, watch
+from bench.stack import fresh_stack
+from bench.window import Window, frontier_of, watch, write_seeds
 
-ALIKE = 1.2  # what "as quick" and "flat" allow
+SMALL = 1_000  # origins; with fewer, the crawl could end within the window
 
 
-def million(plan: Plan) -> Run:
-    """1,000,000 URLs pending over 10,000 origins against 100,000 over 1,000, at --delay 0."""
-    origins = plan.scaled(1_000, least=200)  # with fewer, the crawl could end within the window
-    small, large = (
-        watch(plan, f"{count * SHARED_PAGES:,} URLs", frontier_of(count), delay=0)
-        for count in (origins, 10 * origins)
-    )
-    pace = 100 * large.measurement.pace / small.measurement.pace
-    status = large.status_seconds / small.status_seconds
-    memory = _worker_megabytes(large) / _worker_megabytes(small)
+def seeds(plan: Plan) -> Run:
+    """1,000,000 seeds on 10,000 origins for `start`, then as many for `add` to the paused crawl."""
+    origins = plan.scaled(10_000, least=10)
+    site = sites.linked_site(plan.folder, SHARED_PAGES)
+    with nginx.serve(site.root, many_origins=True) as server, fresh_stack(plan.folder) as stack:
+        file = write_seeds(plan, server, frontier_of(origins))
+        start = stack.run("start", "--seeds", file, "--name", CRAWL, "--allow-private", "--detach")
+        stack.run("pause", CRAWL)
+        file = write_seeds(plan, server, frontier_of(origins, "added"))
+        add = stack.run("add", CRAWL, "--seeds", file)
     return Run(
-        [small.measurement, large.measurement],
+        [],
         [
-            Figure("pace, large against small", pace, "%", at_least=80),
-            Figure("status, large against small", status, "x", at_most=ALIKE),
-            Figure("worker memory, large against small", memory, "x", at_most=ALIKE),
-            Figure("worker memory, large", _worker_megabytes(large), "MB", at_most=300),
-            Figure("status while crawling, large", large.status_seconds, "s"),
-            Figure("start --seeds --detach, large", large.seeding_seconds, "s"),
+            Figure("start --seeds --detach", start.seconds, "s", at_most=20),
+            Figure("add --seeds", add.seconds, "s", at_most=20),
         ],
     )
 
 
-def two_workers(plan: Plan) -> Run:
-    """Two workers against one, each with --connections 32, answers taking 200 ms."""
-    frontier = frontier_of(plan.scaled(300, least=100))
-    one, two = (
-        watch(plan, label, frontier, delay=0, latency=0.2, workers=count, connections=32)
-        for label, count in (("1 worker", 1), ("2 workers", 2))
+def ten_million(plan: Plan) -> Run:
+    """10,000,000 seeds on 100,000 origins against 100,000 on 1,000; vacuumed, at --delay 0."""
+    small, large = (
+        watch(plan, f"{count * SHARED_PAGES:,} URLs", frontier_of(count), delay=0, settled=True)
+        for count in (SMALL, plan.scaled(100 * SMALL, least=SMALL))
     )
-    gain = two.measurement.pace / one.measurement.pace
-    return Run([one.measurement, two.measurement], [Figure("two against one", gain, "x", 1.8)])
+    pace = 100 * large.measurement.pace / small.measurement.pace
+    return Run(
+        [small.measurement, large.measurement],
+        [
+            Figure("pace, large against small", pace, "%", at_least=80),
+            Figure("status while crawling, small", small.status_seconds, "s"),
+            Figure("status while crawling, large", large.status_seconds, "s", at_most=1),
+            Figure("status once cancelled, large", large.ended_status_seconds, "s", at_most=1),
+            Figure("worker memory, small", _worker_megabytes(small), "MB"),
+            Figure("worker memory, large", _worker_megabytes(large), "MB", at_most=300),
+            Figure("start --seeds --detach, large", large.seeding_seconds, "s"),
+        ],
+    )
 
 
 def _worker_megabytes(window: Window) -> float:
