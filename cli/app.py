@@ -22,7 +22,7 @@ from crawlctl.cli.commands import (
     screenshots,
     serving,
 )
-from crawlctl.cli.help import GroupedCommand
+from crawlctl.cli.help import CommandList, GroupedCommand
 from crawlctl.cli.output import discard_output, say
 from crawlctl.rules.errors import CrawlctlError
 from crawlctl.rules.version import VERSION
@@ -70,6 +70,7 @@ def _crawlctl(
 
 def _app_of(commands: Iterable[Callable[..., Any]]) -> typer.Typer:
     new = typer.Typer(
+        cls=CommandList,
         callback=_crawlctl,
         invoke_without_command=True,
         add_completion=False,

@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import suppress
 
+from crawlctl.cli.crawl_line import CrawlLine
 from crawlctl.cli.output import say, show, show_json
-from crawlctl.cli.progress import ProgressLine
 from crawlctl.cli.summary import describe
 from crawlctl.client.crawl import Crawl
 from crawlctl.client.status import Status
@@ -34,7 +34,7 @@ async def see_through(crawl: Crawl, *, detach: bool, as_json: bool) -> int:
 
 
 async def follow(crawl: Crawl, *, as_json: bool) -> int:
-    line = ProgressLine()
+    line = CrawlLine()
     try:
         async for progress in crawl._watch():
             line.update(progress)

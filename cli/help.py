@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 # By command: what each example does, and its arguments.
 EXAMPLES = {
@@ -29,6 +29,15 @@ EXAMPLES = {
         "Leave a part out this time.": "docs --exclude '/archive/*'",
     },
 }
+
+
+class CommandList(TyperGroup):
+    """Lists each command with its whole first sentence, which typer would cut to one line."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        rows = [(name, each.get_short_help_str(200)) for name, each in self.commands.items()]
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)
 
 
 class GroupedCommand(TyperCommand):

@@ -110,6 +110,8 @@ def _next_commands(status: Status) -> Iterator[Sequence[object]]:
     elif status.counts[Outcome.FETCHED]:
         yield f"crawlctl export {name} -o {name}.jsonl", "the results"
         yield f"crawlctl report {name} -o {name}.html", "a site audit"
+        if status.options["offsite_assets"] and status.options["keep"] == "body":
+            yield f"crawlctl export {name} -o {name}.wacz", "an archive"
     if status.dead_letters:
         yield f"crawlctl failed {name}", plural(status.dead_letters, "dead letter")
     if status.options["spider"] and Reason.SPIDER_ERROR in status.reasons:

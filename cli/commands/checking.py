@@ -62,8 +62,8 @@ async def check(
     """Crawl a site or a folder for CI; exit with 5 if something is broken or was missed."""
     from asyncio import CancelledError
 
+    from crawlctl.cli.crawl_line import CrawlLine
     from crawlctl.cli.following import INTERRUPTED
-    from crawlctl.cli.progress import ProgressLine
     from crawlctl.client.check.run import Check
 
     if [output, junit, "-" if as_json else None].count("-") > 1:
@@ -73,7 +73,7 @@ async def check(
             raise UsageError(f"{typed} cannot be written; make the folder {path.parent} first.")
     urls, keywords = with_config(config, targets, None, seeds, flags)
     folder = _folder_among(urls, keywords)
-    line = ProgressLine()
+    line = CrawlLine()
     keywords |= {"check_links": False} if offline else {}
     job = Check(keywords, ignore or (), line.update, say)
     _cancel_on_termination()

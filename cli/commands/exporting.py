@@ -12,7 +12,7 @@ from crawlctl.cli import output as printing
 from crawlctl.cli.connecting import with_client
 from crawlctl.cli.content_flags import Compare, ContentDrop, ContentSelect, Markup, NoLinks
 from crawlctl.cli.parameters import Json, Name
-from crawlctl.cli.progress_line import ProgressLine
+from crawlctl.cli.progress_line import CountLine
 from crawlctl.results.formats import CHUNK_SIZE, FORMATS
 from crawlctl.rules.ai_use import Use
 from crawlctl.rules.errors import CrawlctlError, UsageError
@@ -162,7 +162,7 @@ async def export(
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     unit = "items" if items and each is None else "URLs"
     # The rows, or what the next program in a pipe makes of them, would share the terminal.
-    progress = ProgressLine(unit, is_shown=_ends_on_disk(path))
+    progress = CountLine(unit, is_shown=_ends_on_disk(path))
     try:
         written = await run_export(
             await client._servers.database(),

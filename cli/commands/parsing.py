@@ -7,7 +7,7 @@ import typer
 from crawlctl.cli.connecting import with_client
 from crawlctl.cli.output import say, show_json
 from crawlctl.cli.parameters import Detach, Json, Name
-from crawlctl.cli.progress_line import ProgressLine
+from crawlctl.cli.progress_line import CountLine
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.requests import callback_of, post_of
 from crawlctl.rules.states import State
@@ -58,7 +58,7 @@ async def _parse_all(crawl: "Crawl", spider: str, *, detach: bool, as_json: bool
     from crawlctl.cli.summary import describe
     from crawlctl.client.parsing import parse_all
 
-    progress = ProgressLine("URLs")
+    progress = CountLine("URLs")
     try:
         parsed = await parse_all(crawl, spider, progress.update)
     finally:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crawlctl.cli.connecting import with_client
+from crawlctl.cli.help import CommandList
 from crawlctl.cli.output import say, show, show_json, table
 from crawlctl.cli.parameters import Json
 from crawlctl.rules.units import format_duration
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The crawl that the schedule repeats.")]
 
-app = typer.Typer(help="Recrawl on a schedule.", rich_markup_mode=None)
+app = typer.Typer(cls=CommandList, help="Recrawl on a schedule.", rich_markup_mode=None)
 
 
 @app.command()

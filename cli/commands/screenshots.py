@@ -1,8 +1,6 @@
 """The screenshot command."""
 
 import os
-import sys
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,13 +9,14 @@ import typer
 from crawlctl.cli.connecting import with_client
 from crawlctl.cli.output import say, show_json
 from crawlctl.cli.parameters import Json, Name
+from crawlctl.cli.progress_line import ProgressLine
 from crawlctl.rules.errors import UsageError
 from crawlctl.rules.pictures import FORMATS, Style
 from crawlctl.rules.units import plural
 
 if TYPE_CHECKING:
     from crawlctl.client.client import Client
-    from crawlctl.client.screenshots import ScreenshotOrder
+    from crawlctl.client.screenshots import ScreenshotRequest
 
 
 @with_client
@@ -40,32 +39,32 @@ async def screenshot(
     """Take pictures of a crawl's pages in Chromium. Run again, it takes only what is missing."""
     import asyncio
 
-    from crawlctl.client.screenshots import ScreenshotOrder
+    from crawlctl.client.screenshots import ScreenshotRequest
     from crawlctl.results.screenshots import INDEX, write_screenshots
     from crawlctl.workflows.messages import CrawlRef
 
     style = Style.checked(format, full_page)
     _check_folder(output)
     crawl, servers = await client.crawl(name), client._servers
-    order = ScreenshotOrder(servers, CrawlRef(crawl._id, crawl.name), style, include or ())
+    request = ScreenshotRequest(servers, CrawlRef(crawl._id, crawl.name), style, include or ())
     try:
-        chosen, missing = await order.place()
+        chosen, missing = await request.place()
         if not chosen:
             which = " that matches --include" if include else ""
             raise UsageError(
                 f"{crawl.name} has no fetched HTML page{which}; `crawlctl export` lists all."
             )
         say(f"{plural(chosen, 'page')} chosen, {missing:,} to take.")
-        await _follow(order, chosen)
+        await _follow(request, chosen)
     except asyncio.CancelledError:
         if task := asyncio.current_task():
             task.uncancel()
-        await order.withdraw()
+        await request.withdraw()
         say("Stopped. The same command keeps what was taken, and goes on.")
         return 130
     await crawl._row()  # raises if it was deleted meanwhile
     database = await servers.database()
-    counts = await write_screenshots(database, crawl._id, style, order.is_chosen, output)
+    counts = await write_screenshots(database, crawl._id, style, request.is_chosen, output)
     pictures, partial, failed = (counts[key] for key in ("pictures", "partial", "failed"))
     say(
         f"{plural(pictures, 'picture')} in {output}, {partial:,} of them partial; "
@@ -83,24 +82,12 @@ def _check_folder(path: Path) -> None:
         raise UsageError(f"{nearest} is no folder that can be written; choose another with -o.")
 
 
-async def _follow(order: "ScreenshotOrder", chosen: int) -> None:
-    from crawlctl.cli.progress import PLAIN_LINE_EVERY
-
-    is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    said, next_at = None, time.monotonic() + 1
-
-    def draw(line: str) -> None:
-        if is_live:
-            print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
-
+async def _follow(request: "ScreenshotRequest", chosen: int) -> None:
+    line, said = ProgressLine(), None
     try:
-        async for pending, obstacle in order.watch():
+        async for pending, obstacle in request.watch():
             if obstacle and obstacle != said:
-                draw("")
-                say(said := obstacle)
-            draw(line := f"{max(0, chosen - pending):,} done, {pending:,} pending")
-            if not is_live and time.monotonic() >= next_at:
-                next_at = time.monotonic() + PLAIN_LINE_EVERY
-                say(line)
+                line.say(said := obstacle)
+            line.draw(f"{max(0, chosen - pending):,} done, {pending:,} pending")
     finally:
-        draw("")
+        line.clear()

@@ -42,6 +42,14 @@ def test_the_examples_are_valid(name):
         CrawlOptions(**{key: value for key, value in given(typed).items() if key in SPECS})
 
 
+def test_the_list_of_commands_cuts_no_sentence_short(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert run(["--help"]) == 0
+    listed = capsys.readouterr().out.partition("Commands:")[2]
+    assert "something is broken or was missed." in " ".join(listed.split())
+    assert "..." not in listed
+
+
 def test_help_loads_no_slow_library():
     script = "import sys, crawlctl.cli.app as a; a.run(['start', '-h']); print(*sys.modules)"
     output = subprocess.check_output([sys.executable, "-c", script], text=True)

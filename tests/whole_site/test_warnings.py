@@ -183,3 +183,17 @@ def test_an_export_warns_of_its_own_selector_that_never_matches(stack, site):
     for flags in (["--extract", "a=h1"], ["--each", "body", "--extract", "a=li"]):
         said = stack.run("export", name, *flags, "--extract", "b=.no").stderr
         assert said.count("Warning") == said.count("--extract b=.no matched on no page") == 1
+
+
+def test_a_seed_that_leads_off_site_is_a_problem_and_its_off_site_assets_are_none(
+    stack, site, make_site
+):
+    other = make_site("127.0.0.2")
+    other.page("/")
+    site.route("/", Reply(body=f"<img src={other.url('/gone.png')}><img src={other.url('/a')}>"))
+    other.route("/a", redirect("/b"))
+    site.route("/away", redirect(other.url("/")))
+    options = {"check_links": True, "assets": True, "allow_private": True}
+    run = stack.crawl(site.url("/"), site.url("/away"), **options)
+    assert sorted(other.targets()) == ["/", "/a", "/b", "/gone.png"]
+    assert [problem.url for problem in run.status.seed_problems] == [other.url("/")]

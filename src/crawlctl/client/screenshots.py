@@ -25,7 +25,7 @@ class Progress(NamedTuple):
     obstacle: str | None  # a sentence with the fix
 
 
-class ScreenshotOrder:
+class ScreenshotRequest:
     """The requests go to PostgreSQL first, so the work goes on whatever becomes of the asker."""
 
     def __init__(

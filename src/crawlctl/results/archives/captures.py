@@ -2,13 +2,13 @@
 
 import hashlib
 import sqlite3
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
 from crawlctl.results.datasets.left_out import Omission, not_a_page
-from crawlctl.results.datasets.loading import BODY_BYTES_AT_ONCE
+from crawlctl.results.datasets.loading import in_groups
 from crawlctl.results.export import Export
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.ai_use import refusing_signals
@@ -59,7 +59,7 @@ class Captures:
         for start in range(0, len(new), EXCHANGES_AT_ONCE):
             piece = new[start : start + EXCHANGES_AT_ONCE]
             found = await exchanges.by_keys(connection, self._export.crawl.id, piece)
-            for some in _by_size(await self._usable(found, rows)):
+            for some in in_groups(await self._usable(found, rows), lambda each: each.bytes):
                 stored = await bodies.load(connection, [each.sha256 for each in some])
                 for url, post, status, head, sha256, _, is_cut, fetched_at in some:
                     yield Capture(url, post, fetched_at, status, head, stored[sha256], is_cut)
@@ -105,15 +105,3 @@ def _capture(row: PageRow, head: StoredHeads, body: bytes) -> Capture:
     url, sent = row.answered_url.partition("#")[0], post["body"].encode() if post else None
     is_cut = bool(row.bytes) and not row.has_body
     return Capture(url, sent, row.fetched_at, row.status, head, body, is_cut)
-
-
-def _by_size(rows: Sequence[ExchangeRow]) -> Iterator[list[ExchangeRow]]:
-    """Groups whose bodies fit in memory together."""
-    group: list[ExchangeRow] = []
-    for row in rows:
-        group.append(row)
-        if sum(each.bytes for each in group) >= BODY_BYTES_AT_ONCE:
-            yield group
-            group = []
-    if group:
-        yield group

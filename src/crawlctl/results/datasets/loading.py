@@ -1,6 +1,6 @@
 """Rows with what is stored of their answers, on their way to the pool."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -97,19 +97,27 @@ def has_text(row: PageRow, source: Source) -> bool:
     return source.has_content or (is_prose(row) and row.kind == UrlKind.PAGE)
 
 
-def by_size(rows: Sequence[PageRow]) -> Iterator[list[PageRow]]:
+def in_groups(rows: Iterable[Item], body_size: Callable[[Item], int]) -> Iterator[list[Item]]:
     """Groups whose bodies fit in memory together."""
-    group: list[PageRow] = []
+    group: list[Item] = []
     size = 0
     for row in rows:
         group.append(row)
-        # A rendered body's size is not on record, and its source may be tiny.
-        size += BODY_BYTES_AT_ONCE // 4 if row.rendered_sha256 else row.bytes or 0
+        size += body_size(row)
         if size >= BODY_BYTES_AT_ONCE or len(group) == BODIES_AT_ONCE:
             yield group
             group, size = [], 0
     if group:
         yield group
+
+
+def by_size(rows: Sequence[PageRow]) -> Iterator[list[PageRow]]:
+    return in_groups(rows, _body_size)
+
+
+def _body_size(row: PageRow) -> int:
+    # A rendered body's size is not on record, and its source may be tiny.
+    return BODY_BYTES_AT_ONCE // 4 if row.rendered_sha256 else row.bytes or 0
 
 
 async def read_parts(

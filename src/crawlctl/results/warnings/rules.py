@@ -4,7 +4,6 @@ Most sites have a members' page, a retired section or a denied folder. Those cou
 stop a seed, or make up much of the site.
 """
 
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,11 +12,11 @@ from urllib.parse import parse_qsl, unquote
 from crawlctl.results.warnings.evidence import NOTHING, Evidence, Found, read_evidence
 from crawlctl.results.warnings.warning import Code, CrawlWarning
 from crawlctl.rules.access.credentials import looks_like_login
-from crawlctl.rules.access.posts import MAX_FLAGS
 from crawlctl.rules.options import MOST_ACTIONS, NO_DEPTH_LIMIT, flag_of
 from crawlctl.rules.outcomes import Reason, Sign
 from crawlctl.rules.scope import site_of
 from crawlctl.rules.states import State, StopReason
+from crawlctl.rules.suggestions import suggested
 from crawlctl.rules.urls import host_of, path_of
 from crawlctl.store.queries.lacking import Redirect, Source
 from crawlctl.store.queue.fields import ANY_PAGE
@@ -172,10 +171,10 @@ class _Judge:
 
     def browser(self) -> Warnings:
         evidence = self._evidence
-        flags = _flags_in(evidence.details.get(Sign.POST_REFUSED, []), "--allow-post")
+        flags = suggested(evidence.details.get(Sign.POST_REFUSED, []), "--allow-post")
         fix = f"If it only reads, crawl again with {flags}."
         yield _warning(Code.POST_REFUSED, evidence.with_sign(Sign.POST_REFUSED), fix)
-        fix = f"Crawl again with {_flags_in(evidence.details.get(Sign.UNCLICKED, []), '--click')}."
+        fix = f"Crawl again with {suggested(evidence.details.get(Sign.UNCLICKED, []), '--click')}."
         yield _warning(Code.LOAD_MORE, evidence.with_sign(Sign.UNCLICKED), fix)
         more = min(10 * self._options.max_actions, MOST_ACTIONS)
         fix = f"Crawl again with --max-actions {more}."
@@ -237,12 +236,6 @@ class _Judge:
 
     def _again(self, command: str) -> str:
         return f"`crawlctl {command} {self._crawl.name}`" if self._is_kept else "Another run"
-
-
-def _flags_in(details: list[str], flag: str) -> str:
-    """The first few that these sentences suggest, with their values."""
-    found = re.findall(rf"{flag} (?:'[^' ]+'|[^\s']+)", " ".join(details))
-    return " ".join(list(dict.fromkeys(found))[:MAX_FLAGS]) or flag
 
 
 def _try(name: str, flag: str) -> str:

@@ -12,7 +12,7 @@ from crawlctl.rules.outcomes import Outcome
 from crawlctl.rules.robots import MAX_CRAWL_DELAY
 from crawlctl.rules.states import State
 from crawlctl.store.database import Connection, Database
-from crawlctl.store.expressions import CRAWL, ENDED, LEFT_OUT, row_of, seconds, total
+from crawlctl.store.expressions import CRAWL, ENDED, LEFT_OUT, row_of, seconds, total, value_of
 from crawlctl.store.query import AnySelect, param, query, scalar
 from crawlctl.store.schema import tables
 from crawlctl.store.schema.tables import attempt, crawl, origin, origin_queue, url
@@ -194,10 +194,15 @@ class SeedProblem:
 def _seed_problems() -> AnySelect:
     first = first_ended().c
     failed = first.outcome.not_in([Outcome.FETCHED, Outcome.REDIRECTED])
+    # With --check-links, a seed's off-site assets are link checks at depth 0 as well.
+    seed_led_away = and_(
+        value_of(url.c.kind, id=first.found_on) == UrlKind.PAGE,
+        value_of(url.c.outcome, id=first.found_on) == Outcome.REDIRECTED,
+    )
     return (
         select(first.url, first.outcome, first.reason, first.detail)
         .where(first.depth == 0, first.kind.not_in([UrlKind.SITEMAP, UrlKind.ASSET]))
-        .where(or_(failed, first.kind == UrlKind.LINK_CHECK))
+        .where(case((first.kind == UrlKind.LINK_CHECK, seed_led_away), else_=failed))
         .order_by(first.seq)
         .limit(SEED_PROBLEMS_SHOWN)
     )

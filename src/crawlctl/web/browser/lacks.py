@@ -1,8 +1,9 @@
 """What one page had to do without, as the sentence that is stored with it."""
 
 from crawlctl.rules.access.graphql import persisted_hash
-from crawlctl.rules.access.posts import MAX_FLAGS, Refused, flags_for
+from crawlctl.rules.access.posts import MAX_FLAGS, Refused
 from crawlctl.rules.outcomes import Sign
+from crawlctl.rules.suggestions import to_allow_posts
 
 MAX_SHOWN_URL = 200
 
@@ -27,8 +28,7 @@ class Lacks:
         requests[:0] = {(url, Refused.PERSISTED.value) for url in self._persisted.values()}
         causes = self._of_page + [about_request(*each) for each in requests]
         if posts := list(self._posts)[: 10 * MAX_FLAGS]:
-            fix = f"It is a POST, which {flags_for(posts)} would send."
-            causes.insert(0, about_request(posts[0], fix))
+            causes.insert(0, about_request(posts[0], to_allow_posts(posts)))
         first, *more = causes or [""]
         return f"{first} (And {len(more):,} more.)" if more else first or None
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import shlex
 import time
 from collections.abc import Coroutine
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ from crawlctl.rules.admission import identity_of
 from crawlctl.rules.errors import AttemptsExhausted, PermanentFailure
 from crawlctl.rules.outcomes import Reason, Sign
 from crawlctl.rules.pictures import Style
+from crawlctl.rules.suggestions import to_click
 from crawlctl.rules.units import format_duration, plural
 from crawlctl.rules.urls import resolve, route_of, without_fragment
 from crawlctl.web.browser.actions import Actions
@@ -173,10 +173,7 @@ class PageLoad:
     async def _note_unclicked(self) -> None:
         if (found := await self._tab.call("page.moreButtons")) is None:
             return
-        flag = f"--click {shlex.quote(found or 'CSS')}"
-        self._lacks.note(
-            f"It has a button that loads more, which {flag} would press.", Sign.UNCLICKED
-        )
+        self._lacks.note(to_click(found or "CSS"), Sign.UNCLICKED)
 
     async def _picture(self, style: Style) -> bytes:
         tab = self._tab

@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from crawlctl.reading.documents.pdf.lines import Line
-from crawlctl.reading.documents.pdf.pages import EDGE, Page
+from crawlctl.reading.documents.pdf.pages import EDGE, PageLayout
 
 MARGIN = 0.2  # of the page's height, where lines that repeat are looked for
 MAX_ROWS = 3
@@ -42,7 +42,7 @@ class _Row(NamedTuple):
         return {int(number) - self.page for number in numbers}
 
 
-def drop_running_lines(pages: Sequence[Page], body_size: float) -> None:
+def drop_running_lines(pages: Sequence[PageLayout], body_size: float) -> None:
     rows = [row for index, page in enumerate(pages) for row in _outer_rows(index, page, body_size)]
     places: defaultdict[int, list[_Row]] = defaultdict(list)
     for row in rows:
@@ -82,7 +82,7 @@ def _is_among(line: Line, patterns: set[str] | None) -> bool:
     return patterns is not None and _pattern(line) in patterns
 
 
-def _outer_rows(index: int, page: Page, body_size: float) -> Iterator[_Row]:
+def _outer_rows(index: int, page: PageLayout, body_size: float) -> Iterator[_Row]:
     """The first and last rows of a page, where white space parts them from the rest."""
     rows: list[list[Line]] = []
     for line in sorted(page.lines, key=lambda line: line.y):
@@ -108,7 +108,7 @@ def _outer_rows(index: int, page: Page, body_size: float) -> Iterator[_Row]:
                 count = number
 
 
-def _row(index: int, page: Page, lines: list[Line], body_size: float) -> _Row:
+def _row(index: int, page: PageLayout, lines: list[Line], body_size: float) -> _Row:
     place, size = _place(page, lines[0]), max(line.size for line in lines)
     is_in_margin, is_at_edge = (abs(place) < (page.bottom - page.top) * x for x in (MARGIN, EDGE))
     is_like_text = place >= 0 and size >= body_size and not is_at_edge
@@ -117,13 +117,13 @@ def _row(index: int, page: Page, lines: list[Line], body_size: float) -> _Row:
     )
 
 
-def _reach(page: Page, outer: set[int]) -> set[int]:
+def _reach(page: PageLayout, outer: set[int]) -> set[int]:
     """The places of the first and last lines that are surely text."""
     lines = sorted((line for line in page.lines if id(line) not in outer), key=lambda line: line.y)
     return {_place(page, line) for line in lines[:1] + lines[-1:]}
 
 
-def _place(page: Page, line: Line) -> int:
+def _place(page: PageLayout, line: Line) -> int:
     distance = min(line.y - page.top, line.y - page.bottom, key=abs)
     return round(max(-MAX_PLACE, min(distance, MAX_PLACE)))
 

@@ -26,7 +26,7 @@ _OPENING, _CLOSING = '([“”"', '.,;:!?)]”"'
 
 
 @dataclass
-class Page:
+class PageLayout:
     lines: list[Line] = field(default_factory=list)
     sideways: list[Line] = field(default_factory=list)  # at right angles to most of its text
     top: float = 0
@@ -39,32 +39,32 @@ class Page:
         return min(line.y - self.top, self.bottom - line.y) < (self.bottom - self.top) * EDGE
 
 
-def read_page(pdf: PdfDocument, index: int, url: str) -> Page:
+def read_page(pdf: PdfDocument, index: int, url: str) -> PageLayout:
     try:
         with closing(pdf[index]) as page:
             return _read(page, url)
     except (PdfiumError, ArithmeticError, ValueError):  # the last two from absurd coordinates
-        return Page(is_damaged=True)
+        return PageLayout(is_damaged=True)
 
 
-def _read(page: PdfPage, url: str) -> Page:
+def _read(page: PdfPage, url: str) -> PageLayout:
     with closing(page.get_textpage()) as text_page:
         reader = WordReader(text_page)
         # A font that does not say what its glyphs mean gives their numbers, which start at 1.
         if len(UNPRINTABLE.findall(reader.text.replace("\r", ""))) > len(reader.text) / 4 + 20:
-            return Page(is_garbled=True)
+            return PageLayout(is_garbled=True)
         words = list(reader.words())
     is_drawn_on = len(words) <= MAX_STAMP_WORDS and any(
         drawn.type != raw.FPDF_PAGEOBJ_TEXT for drawn in page.get_objects(max_depth=1)
     )
     if not words:
-        return Page(is_drawn_on=is_drawn_on)
+        return PageLayout(is_drawn_on=is_drawn_on)
     if links := list(islice(_links(page, url), MAX_MARKS)):
         words = [piece for word in words for piece in _linked(word, links)]
     [(turn, _)] = Counter(word.style.turn for word in words).most_common(1)
     left, bottom, right, top = page.get_bbox()
     box = Box(left, -top, right, -bottom).turned(turn)
-    return Page(
+    return PageLayout(
         lines_of([word for word in words if word.style.turn == turn], _shapes(page, turn)),
         lines_of([word for word in words if word.style.turn != turn], Shapes()),
         box.top,

@@ -13,7 +13,7 @@ from crawlctl.reading.documents.pdf.headings import mark_headings
 from crawlctl.reading.documents.pdf.joining import Joiner
 from crawlctl.reading.documents.pdf.lines import LEADER, MAX_SPACES, Line, Span
 from crawlctl.reading.documents.pdf.margins import drop_running_lines
-from crawlctl.reading.documents.pdf.pages import Page, read_page
+from crawlctl.reading.documents.pdf.pages import PageLayout, read_page
 from crawlctl.reading.documents.pdf.tables import Table, with_tables
 
 MAX_PAGES = 20_000
@@ -47,7 +47,7 @@ def pdf_tree(content: bytes, url: str) -> Element:
     return root
 
 
-def _lines_of(pages: Sequence[Page]) -> list[Line]:
+def _lines_of(pages: Sequence[PageLayout]) -> list[Line]:
     """Raises UnreadableDocument if there are none."""
     if lines := [line for page in pages for line in page.lines]:
         return lines
