@@ -137,6 +137,22 @@ async def test_many_calls_at_once_share_one_connection_to_temporal(
     assert len(calls) == 1
 
 
+async def test_a_crawl_that_ends_while_its_status_is_read_is_finished(stack, site, monkeypatch):
+    go = threading.Event()
+    name, sight = stack.start(site.page("/", wait=go)).name, status._sight
+
+    async def sight_after_the_end(*arguments):
+        go.set()
+        while getattr(seen := await sight(*arguments), "is_running", True):
+            await asyncio.sleep(0.02)
+        return seen
+
+    monkeypatch.setattr(status, "_sight", sight_after_the_end)
+    async with crawlctl.connect(home=stack.home) as client:
+        read = await (await client.crawl(name)).status()
+    assert (read.state, read.condition) == ("finished", "finished")
+
+
 async def test_calls_that_wait_behind_a_failed_connection_share_its_error(stack):
     with Relay(stack.info.database_url + "_absent") as link:
         async with crawlctl.connect(link.url) as client:

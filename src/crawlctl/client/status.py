@@ -18,7 +18,7 @@ from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.options import masked_options
 from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.states import State, StopReason
-from crawlctl.store.queries import logins, progress, seeds, spiders
+from crawlctl.store.queries import crawls, logins, progress, seeds, spiders
 from crawlctl.store.queries.progress import SeedProblem, SlowOrigin
 from crawlctl.store.queue import budgets, workers
 from crawlctl.store.records import CallbackCounts, CrawlRow
@@ -73,6 +73,9 @@ async def read_status(
     database = await servers.database()
     is_running = crawl.state is State.RUNNING
     sighting = await _sight(servers, crawl) if is_running and ask_temporal else None
+    if sighting:  # Asking takes a while. A crawl that ended meanwhile has not lost its workflow.
+        crawl = await crawls.by_id(database, crawl.id) or crawl
+        is_running = crawl.state is State.RUNNING
     groups = await progress.counts(database, crawl.id)
     queue = await progress.queue(database, crawl.id)
     held = await progress.held_origins(database, crawl.id)
@@ -110,7 +113,7 @@ async def read_status(
         held=[HeldOrigin(row.origin, row.pending, row.hold_reason, row.held_until) for row in held],
         held_urls=held[0].all_pending if held else 0,
         read_only=queue.read_only,
-        temporal=sighting,
+        temporal=sighting if is_running else None,
         is_local=servers.stack is not None,
         has_warnings=bool(warnings),
         login_refusal=refusal,

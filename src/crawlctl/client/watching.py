@@ -76,7 +76,9 @@ async def watch(servers: Servers, crawl_id: int, name: str) -> AsyncIterator[Pro
                 checked_at = time.monotonic()
                 await servers.mend()
                 status = await read_status(servers, row, with_warnings=False)
-                # Twice, since a crawl that ends between two readings looks the same.
+                if status.state is not State.RUNNING:
+                    continue
+                # Twice, since `resume` sets the state a moment before it starts the workflow.
                 if condition == status.condition == "no_workflow":
                     raise CrawlctlError(status.diagnosis)
                 if not diagnosis and not status.active:
