@@ -35,9 +35,9 @@ def example(stack, site, tmp_path):
 
 
 def test_the_manual_shows_the_example_files_as_they_are():
-    pages = MANUAL + (ROOT / "docs" / "datasets.md").read_text()
-    shown = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
-    assert sorted(shown) == sorted(path.read_text() for path in (ROOT / "examples").glob("*.py"))
+    shown = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+    files = set((ROOT / "examples").glob("*.py")) - {ROOT / "examples" / "apply_chunks.py"}
+    assert sorted(shown) == sorted(path.read_text() for path in files)  # tests/docs runs that one
 
 
 def test_the_manual_names_the_whole_api():

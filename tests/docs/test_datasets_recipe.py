@@ -1,8 +1,7 @@
-"""The commands of docs/datasets.md, run on Debian's manuals."""
+"""The commands of the dataset guide, run on Debian's manuals."""
 
 import mimetypes
 import re
-import shlex
 import sqlite3
 import subprocess
 import sys
@@ -11,11 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.docs.commands import steps
 from tests.docs.reference import ROOT
 from tests.support.exporting import rows_of
 from tests.support.site import Reply, html
 
-GUIDE = (ROOT / "docs" / "datasets.md").read_text()
+GUIDE = ROOT / "docs" / "guides" / "dataset.md"
 POLICY, REFERENCE = Path("/usr/share/doc/debian-policy"), Path("/usr/share/debian-reference")
 PDFS = {
     "/policy.pdf.gz": POLICY / "policy.pdf.gz",
@@ -23,10 +23,6 @@ PDFS = {
 }
 EDITED, DELETED = "/policy/ch-binary.html", "/reference/ch07.en.html"
 PHRASE, EDIT = b"Every package must have a maintainer", b"Every package needs an active maintainer"
-
-
-def test_the_guide_shows_the_script_as_it_is():
-    assert (ROOT / "examples" / "apply_chunks.py").read_text() in GUIDE
 
 
 def publish(site, date):
@@ -50,7 +46,7 @@ def publish(site, date):
 )
 def test_a_recrawl_gives_just_one_chunk_and_the_deletions(stack, site, tmp_path, monkeypatch):
     def run(script):
-        for program, *words in map(shlex.split, script.splitlines()):
+        for program, *words in script:
             if program == "python":
                 command = [sys.executable, ROOT / words[0], *words[1:]]
                 output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
@@ -61,7 +57,8 @@ def test_a_recrawl_gives_just_one_chunk_and_the_deletions(stack, site, tmp_path,
         return output
 
     monkeypatch.chdir(tmp_path)
-    once, again, folder = re.findall(r"```sh\n(.*?)```", GUIDE, re.DOTALL)
+    commands = [words for words, _ in steps(GUIDE) if not {"show", "--metadata"} & set(words)]
+    once, again, folder = commands[:3], commands[3:6], commands[6:]
     publish(site, b"1 May 2031")
     run(once)
     chunks = rows_of(tmp_path / "chunks.jsonl")

@@ -2,11 +2,14 @@ import dataclasses
 import re
 
 import pytest
+import typer.main
 
 from crawlctl import Status
+from crawlctl.cli.app import app
+from tests.docs.commands import mentioned
 from tests.docs.reference import GENERATED, ROOT, regenerated
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", GENERATED, ids=lambda page: page.name)
@@ -28,9 +31,22 @@ def test_links_between_pages_lead_somewhere(page):
             assert anchor in anchors, link
 
 
+def test_the_commands_that_are_shown_exist_and_take_their_flags():
+    top = typer.main.get_command(app)
+    shown = [(page.name, words) for page in PAGES for words in mentioned(page)]
+    assert len(shown) > 100
+    for page, words in shown:
+        command, rest = top, list(words)
+        while rest and hasattr(command, "commands"):
+            assert rest[0] in command.commands, (page, words)
+            command = command.commands[rest.pop(0)]
+        known = {flag for each in command.params for flag in each.opts + each.secondary_opts}
+        assert {word for word in rest if re.match("--?[a-z]", word)} <= known, (page, words)
+
+
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 def test_every_field_of_a_status_is_documented():

@@ -1,4 +1,4 @@
-"""The spiders and commands in docs/spiders.md and the README, run as they are printed."""
+"""The spiders and commands in docs/spiders.md, run as they are printed."""
 
 import json
 import re
@@ -7,36 +7,25 @@ import subprocess
 import sys
 
 from tests.docs.reference import ROOT
-from tests.support.spiders import guide_spiders, json_reply, names, products, serve_shop
+from tests.support.spiders import guide_spiders, json_reply, serve_shop
 
 GUIDE = (ROOT / "docs" / "spiders.md").read_text()
 FROM_SCRAPY = re.findall(r"\| `([^`]+)` \|$", GUIDE.partition("## Coming from")[2], re.MULTILINE)
 
 
-def test_every_spider_has_a_test_and_the_readme_shows_the_first():
-    # records.py is run by test_datasette.py.
+def test_every_spider_has_a_test():
+    # records.py is run by test_datasette.py, and shop.py by tests/docs too.
     assert list(guide_spiders()) == ["shop.py", "articles.py", "records.py", "search.py"]
-    assert GUIDE.count("```python") == 4
-    assert guide_spiders()["shop.py"] in (ROOT / "README.md").read_text()
+    assert GUIDE.count("```python") == 3
 
 
-def test_the_commands(stack, site, spider_file, monkeypatch):
+def test_the_commands_for_those_who_come_from_scrapy(stack, site, spider_file, monkeypatch):
     folder, seed = spider_file(guide_spiders()["shop.py"]).parent, serve_shop(site)
     monkeypatch.chdir(folder)
 
-    def run(line, name):
-        for command in line.replace("https://shop.example/", "URL").split("&&"):
-            _, *words = shlex.split(command, comments=True)
-            words = [{"URL": seed, "shop": name}.get(word, word) for word in words]
-            stack.run(*words, *["--delay", 0] * (words[0] == "start"))
-
-    for line in re.search(r"```sh\n(.*?)\n```", GUIDE, re.DOTALL)[1].splitlines():
-        run(line, "guide")
-    assert names(stack.client.crawl("later")) == products(*range(6))
-    assert (folder / "products.csv").read_text().count("Product ") == 6
-
     for line in (line for line in FROM_SCRAPY if line.startswith("crawlctl ")):
-        run(line, "from-scrapy")
+        words = [{"URL": seed, "shop": "from-scrapy"}.get(word, word) for word in shlex.split(line)]
+        stack.run(*words[1:], *["--delay", 0] * (words[1] == "start"))
     assert len((folder / "items.jsonl").read_text().splitlines()) == 6
 
 

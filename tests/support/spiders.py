@@ -25,8 +25,9 @@ def product(page):
 
 
 def guide_spiders():
-    """The sources in docs/spiders.md, by the file name in their first line."""
-    guide = (Path(__file__).parents[2] / "docs" / "spiders.md").read_text()
+    """The sources in the docs on spiders, by the file name in their first line."""
+    docs = Path(__file__).parents[2] / "docs"
+    guide = (docs / "guides" / "scrape.md").read_text() + (docs / "spiders.md").read_text()
     blocks = re.findall(r"```python\n(# (\S+)\n.*?)```", guide, re.DOTALL)
     return {name: source for source, name in blocks}
 
