@@ -1,30 +1,20 @@
 """The commit transaction, with no batch loop around it."""
 
 import asyncio
-import itertools
 import time
 
 import pytest
 
-from crawlctl.rules.admission import UrlKind, identity_of
-from crawlctl.rules.outcomes import Outcome, Reason
+from crawlctl.rules.outcomes import Outcome
 from crawlctl.rules.states import State, StopReason
 from crawlctl.store.database import ClaimLost, CrawlChanged, StoredAlready, UnstorableData
 from crawlctl.store.queue import batches, relinks
-from crawlctl.store.queue.claims import ClaimRequest
-from crawlctl.store.queue.commits import CommitGroup, commit
 from crawlctl.store.queue.workers import TIME_TO_LIVE
 from crawlctl.store.records import (
-    AttemptRecord,
-    DiscoveredUrl,
     Hold,
     OriginReport,
-    PageRecord,
-    Step,
-    StoredLinks,
-    Token,
-    UrlRecord,
 )
+from tests.engine.claimant import Claimant
 from tests.engine.world import SITE
 
 
@@ -39,41 +29,6 @@ def failing(seconds=1):
 
 def recovering():
     return OriginReport(answered=True, recovered_at=time.monotonic())
-
-
-class Claimant:
-    """A batch's row, with the claims that it was given by path."""
-
-    @classmethod
-    async def open(cls, world):
-        self = cls()
-        self.world, self.claims, self.queue_id = world, {}, None
-        self.numbers = itertools.count(1)
-        batch_id = await batches.open_batch(world.database, world.crawl_id, 1, takes_queues=True)
-        self.token = Token(world.crawl_id, batch_id, revision=1)
-        return self
-
-    async def commit(self, take=0, **group):
-        world, prefetch = self.world, {self.queue_id: take} if self.queue_id else {}
-        request = ClaimRequest(prefetch, 1, take, 2, world.options.max_pages) if take else None
-        group = CommitGroup(**{"number": next(self.numbers)} | group)
-        result = await commit(world.database, self.token, world.options, group, request)
-        self.queue_id = result.queues[0].id if result.queues else self.queue_id
-        self.claims |= {claim.url.removeprefix(SITE): claim for claim in result.claims}
-        return result
-
-    def page(self, path, links=(), title=None):
-        """The part of a group that says: this URL was fetched, and has these links."""
-        claim, identity = self.claims[path], identity_of(self.world.options)
-        page = PageRecord(size=10, title=title, sha256=path.encode(), zstd=b"body")
-        attempt = AttemptRecord(time.monotonic(), 5, 200)
-        record = UrlRecord(claim, Outcome.FETCHED, None, None, 200, attempt, page, charged=True)
-        depth = claim.depth + 1
-        reason = Reason.MAX_DEPTH if depth > self.world.options.max_depth else None
-        rest = None, UrlKind.PAGE, depth, 0, claim.id, reason, None, None
-        found = [DiscoveredUrl(identity.key(SITE + link), SITE + link, *rest) for link in links]
-        packed = b"".join(bytes([Step.DEEPER]) + url.key for url in found)
-        return {"visits": [(record, StoredLinks(packed))], "discovered": found}
 
 
 async def claimant(world, *seeds, take=10, **options):

@@ -32,6 +32,11 @@ SELECT setval('public.microseconds', greatest(last_value, %s)) FROM public.micro
 """
 
 
+def absolute(path):
+    """A path is on SITE. A URL on another origin is given whole."""
+    return SITE + path if path.startswith("/") else path
+
+
 def numbered(count, prefix="/"):
     return [f"{prefix}{number}" for number in range(count)]
 
@@ -80,7 +85,8 @@ class Web:
         body = (answer.body or html(answer.links)).encode()
         if request.reserve:
             await request.reserve(len(body))
-        return Response(answer.status, "", "HTTP/1.1", headers, body, [], answer.seconds, None)
+        location = answer.headers.get("location")
+        return Response(answer.status, "", "HTTP/1.1", headers, body, [], answer.seconds, location)
 
 
 class World:
@@ -125,7 +131,7 @@ class World:
 
     async def create(self, *paths, **options):
         self.options = CrawlOptions().replace(**{"delay": 0} | options)
-        seeds = [SITE + path for path in paths]
+        seeds = list(map(absolute, paths))
         self.crawl_id = await creation.create(self.database, None, self.options, seeds)
 
     async def command(self, state, **changes):
