@@ -109,14 +109,16 @@ RETURNING {_TAKEN}, 0::float8 AS doubt, {_CLAIMED}, u.charged
 """
 
 # coalesce hides batch_id from the planner, so that each row is found by its id. Its own index would
-# be walked whole for each row, dead entries included.
+# be walked whole for each row, dead entries included. The old values are looked up in a JSON object,
+# since a join compares every row with every other once the table is large.
 _GIVE_BACK = """
 UPDATE url u
 SET state = CASE WHEN tries > 0 THEN 'troubled' ELSE 'queued' END, batch_id = NULL,
-    charged = back.charged, crashes = back.crashes
-FROM unnest(%(ids)s::bigint[], %(charged)s::boolean[], %(crashes)s::integer[])
-    back(id, charged, crashes)
-WHERE u.id = back.id AND u.id = ANY (%(ids)s::bigint[]) AND coalesce(u.batch_id, 0) = %(batch)s
+    (charged, crashes) = (
+        SELECT (was -> 0)::boolean, (was -> 1)::integer
+        FROM jsonb_extract_path((SELECT %(before)s::jsonb), u.id::text) was
+    )
+WHERE u.id = ANY (%(ids)s::bigint[]) AND coalesce(u.batch_id, 0) = %(batch)s
 """
 
 _RELEASE_QUEUES = """
@@ -232,8 +234,7 @@ def giving_back(token: Token, claims: Sequence[Claim]) -> Statement:
     return _GIVE_BACK, {
         "batch": token.batch_id,
         "ids": [claim.id for claim in claims],
-        "charged": [claim.charged for claim in claims],
-        "crashes": [claim.crashes for claim in claims],
+        "before": as_json({str(claim.id): (claim.charged, claim.crashes) for claim in claims}),
     }
 
 
