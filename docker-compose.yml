@@ -11,7 +11,7 @@ name: crawlctl
 
 x-crawlctl: &crawlctl
   # Built by `migrate`, which all the others wait for. A new release has a new tag, so it is built.
-  image: crawlctl:0.7.0
+  image: crawlctl:0.8.0
   pull_policy: never
   environment:
     CRAWLCTL_DATABASE_URL: postgresql://crawlctl:${POSTGRES_PASSWORD:-crawlctl}@postgres:5432/crawlctl

@@ -1,3 +1,3 @@
 """This release's version. It is kept down here so that nothing has to import the public API."""
 
-VERSION = "0.7.0"
+VERSION = "0.8.0"
