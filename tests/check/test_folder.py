@@ -80,3 +80,19 @@ def test_its_pages_are_its_html_files_but_the_error_page(folder):
         *("/about.html", "/both.html", "/both/index.html", "/gr%C3%BC%C3%9Fe%20%26%20co.html"),
         *("/guide/index.html", "/index.html", "/no-index/a.html"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("names", "first"),
+    [
+        (["a.html", "a/index.html", "index.html"], "/"),
+        (["docs/a.html", "docs/a/index.html", "docs/index.htm"], "/docs/"),
+        (["a/a.html", "b.html", "c.html"], "/b.html"),
+        (["a.css"], None),
+    ],
+)
+def test_a_check_begins_at_the_topmost_index(tmp_path, names, first):
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert Folder(tmp_path).first_page() == first

@@ -41,6 +41,12 @@ class Folder:
                 if is_page and (file := self._file(path)):
                     yield quote(os.fsencode(path)), file
 
+    def first_page(self) -> str | None:
+        """The path at which a check begins: the home page, even if that lies under a prefix."""
+        paths = [path for path, _ in self.pages()]
+        homes = [path[: path.rindex("/") + 1] for path in paths if Path(path).name in INDEXES]
+        return min(homes or paths, key=lambda path: path.count("/"), default=None)
+
     def _file(self, path: str) -> Path | None:
         with suppress(OSError, ValueError):  # a name that is too long, or holds a NUL
             file = Path(os.path.realpath(f"{self.path}/{path}"))

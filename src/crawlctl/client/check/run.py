@@ -54,11 +54,11 @@ class Check:
 
     async def of_folder(self, client: Client, path: Path) -> Findings:
         folder = Folder(path)
-        if not (pages := dict(folder.pages())):
+        pages, first = dict(folder.pages()), folder.first_page()
+        if first is None:
             raise UsageError(f"{path} holds no HTML file; build the site, or name its folder.")
         with serving(folder) as origin:
             options = dataclasses.replace(_FOR_FOLDER, folder_origin=origin)
-            first = "/" if folder.file_at("/") else next(iter(pages))
             if first != "/":
                 self._say(f"{path} has no index.html, so the check begins at {first}.")
             async with self._crawling(client, [origin + first], options) as crawl:
