@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crawlctl.rules.outcomes import Outcome, Reason, Sign
 from crawlctl.store.queries import lacking, lacking_assets, progress, seeds
-from crawlctl.store.queries.lacking import Door, Lack, Redirect, Signed, Source
+from crawlctl.store.queries.lacking import Beginning, Lack, Redirect, Signed, Source
 from crawlctl.store.queries.lacking_assets import Assets
 from crawlctl.store.queries.progress import SeedProblem
 from crawlctl.store.records import CrawlRow
@@ -38,7 +38,7 @@ class Evidence:
     seeds: Found
     seed_problems: list[SeedProblem]
     examples: dict[str, str]  # by the reason for leaving them out
-    door: Door
+    beginning: Beginning
     lacks: list[Lack]
     redirects: list[Redirect]
     signs: dict[Sign, Signed]
@@ -80,8 +80,8 @@ async def read_evidence(source: Source, crawl: CrawlRow) -> Evidence:
         outcomes[group.outcome] += group.urls
         if group.reason and group.state == UrlState.DONE:
             reasons[group.reason] += group.urls
-    door = await lacking.door(*at)
-    is_seen_whole = door.urls < progress.SAMPLE
+    beginning = await lacking.beginning(*at)
+    is_seen_whole = beginning.urls < progress.SAMPLE
     fetched = outcomes[Outcome.FETCHED] - reasons[Reason.LINK_CHECKED]
     pending, redirected = outcomes[Outcome.PENDING], outcomes[Outcome.REDIRECTED]
     options = crawl.options
@@ -94,12 +94,12 @@ async def read_evidence(source: Source, crawl: CrawlRow) -> Evidence:
         reasons=reasons,
         redirected=redirected,
         pending=Found(pending, await lacking.first_pending(*at)),
-        pages=(door.pages if is_seen_whole else fetched) + reasons[Reason.SPIDER_ERROR],
+        pages=(beginning.pages if is_seen_whole else fetched) + reasons[Reason.SPIDER_ERROR],
         items=sum(group.item_count for group in groups),
         seeds=Found(await seeds.count(*at), await seeds.first(*at)),
         seed_problems=await progress.seed_problems(*at),
         examples=await progress.left_out_examples(*at),
-        door=door,
+        beginning=beginning,
         lacks=await lacking.by_reason(*at, list(reasons)) if reasons else [],
         redirects=await lacking.redirects(*at) if redirected else [],
         signs=signs,

@@ -26,8 +26,8 @@ MANY = ((3, 0.2), (20, 0.05))  # at least so many URLs, and this share of them a
 MANY_REDIRECTS = 5
 MANY_SHELLS, SHARE_OF_SHELLS = 20, 0.05  # either is enough
 SHARE_OF_ONE_SHELL = 0.25
-DOOR_PAGES = 10  # a crawl that ends with no more has hardly got in
-DOOR_FACTOR = 10  # nor has one that was kept from so many times its pages
+FEW_PAGES = 10  # up to so many, a rule has kept a crawl out if it refused as many URLs
+KEPT_OUT_FACTOR = 10  # with more pages, if it refused so many times as many
 PAGES_TO_JUDGE_SELECTORS = 100  # while the crawl runs
 
 # Under these, a path in a query chooses the page, and is no way back from it.
@@ -41,7 +41,7 @@ async def read_warnings(
 ) -> list[CrawlWarning]:
     """Unless the crawl `is_kept`, no fix speaks of going on with it."""
     judge = _Judge(await read_evidence(source, crawl), is_kept)
-    kinds = [judge.stops, judge.limits, judge.door, judge.refusals, judge.scripts]
+    kinds = [judge.stops, judge.limits, judge.kept_out, judge.refusals, judge.scripts]
     kinds += judge.browser, judge.assets, judge.selectors
     return [warning for kind in kinds for warning in kind() if warning.count]
 
@@ -90,18 +90,20 @@ class _Judge:
         fix = f"{missing.detail or ''} Mend that, or --exclude what an archive can do without."
         yield CrawlWarning(Code.MISSING_ASSETS, missing.urls, missing.example, fix.lstrip())
 
-    def door(self) -> Warnings:
+    def kept_out(self) -> Warnings:
         evidence, options = self._evidence, self._options
         moved = [r for r in evidence.redirects if r.is_seed and _has_left_scope(r)]
         if moved:
             fix = f"Start at {moved[0].target}, or add --allow-host {site_of(moved[0].target)}."
             yield _warning(Code.OUT_OF_SCOPE, evidence.redirecting(moved), fix)
         denied = evidence.lacking(lambda lack: lack.reason == Reason.ROBOTS and lack.is_page)
-        if denied.has_seed or self._is_at_door(denied):
+        if denied.has_seed or self._is_most_of_site(denied):
             fix = "If the site is yours, crawl again with --ignore-robots."
             yield _warning(Code.ROBOTS, denied, fix)
         unfollowed = evidence.lacking(lambda u: u.reason == Reason.NOFOLLOW and not u.is_off_site)
-        if self._is_at_door(unfollowed) and not (options.obey_rel_nofollow and self._pages > 1):
+        if self._is_most_of_site(unfollowed) and not (
+            options.obey_rel_nofollow and self._pages > 1
+        ):
             also = ", or without --obey-rel-nofollow" if options.obey_rel_nofollow else ""
             yield _warning(Code.NOFOLLOW, unfollowed, f"Crawl again with --ignore-nofollow{also}.")
         if evidence.pending.urls or self._pages > evidence.seeds.urls:
@@ -154,7 +156,7 @@ class _Judge:
             yield _warning(Code.DEAD_LETTERS, dead, fix)
 
     def scripts(self) -> Warnings:
-        evidence, door = self._evidence, self._evidence.door
+        evidence, beginning = self._evidence, self._evidence.beginning
         shells = evidence.with_sign(Sign.SCRIPT_SHELL)
         share = SHARE_OF_SHELLS if shells.urls > 1 else SHARE_OF_ONE_SHELL
         are_many = shells.urls >= min(MANY_SHELLS, share * self._pages)
@@ -162,8 +164,8 @@ class _Judge:
             yield _warning(Code.SCRIPT_SHELLS, shells, "Crawl again with --render auto.")
         linking = evidence.signs[Sign.HASH_ROUTES]
         routes = Found(
-            linking.pages or door.hash_seeds,
-            linking.hash_route or door.hash_seed or linking.example,
+            linking.pages or beginning.hash_seeds,
+            linking.hash_route or beginning.hash_seed or linking.example,
         )
         if not self._options.hash_routes:
             flags = "--hash-routes" if self._options.render else "--render auto --hash-routes"
@@ -227,8 +229,8 @@ class _Judge:
         share = found.urls / max(1, found.urls + self._pages)
         return any(found.urls >= urls and share >= least for urls, least in MANY)
 
-    def _is_at_door(self, found: Found) -> bool:
-        factor = 1 if self._pages <= DOOR_PAGES else DOOR_FACTOR
+    def _is_most_of_site(self, found: Found) -> bool:
+        factor = 1 if self._pages <= FEW_PAGES else KEPT_OUT_FACTOR
         return not self._evidence.pending.urls and found.urls >= factor * self._pages
 
     def _with(self, flag: str) -> str:

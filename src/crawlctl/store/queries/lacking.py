@@ -198,7 +198,7 @@ async def details_with_sign(source: Source, crawl_id: int, sign: Sign, possible:
     return await _details.all(source, crawl=crawl_id, signs=_values_with(sign, possible))
 
 
-class Door(NamedTuple):
+class Beginning(NamedTuple):
     """How the crawl began: of the first URLs to end."""
 
     urls: int
@@ -207,8 +207,8 @@ class Door(NamedTuple):
     hash_seed: str | None
 
 
-@query(Door)
-def _door() -> AnySelect:
+@query(Beginning)
+def _beginning() -> AnySelect:
     first = first_ended().c
     is_page = and_(first.kind == UrlKind.PAGE, first.outcome == Outcome.FETCHED, first.charged)
     is_routed = and_(first.found_on.is_(None), first.original_url.regexp_match("#(!/?|/)[^/]"))
@@ -220,8 +220,8 @@ def _door() -> AnySelect:
     )
 
 
-async def door(source: Source, crawl_id: int) -> Door:
-    return await _door.one(source, crawl=crawl_id)
+async def beginning(source: Source, crawl_id: int) -> Beginning:
+    return await _beginning.one(source, crawl=crawl_id)
 
 
 @scalar(str)
