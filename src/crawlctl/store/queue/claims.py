@@ -109,8 +109,8 @@ RETURNING {_TAKEN}, 0::float8 AS doubt, {_CLAIMED}, u.charged
 """
 
 # coalesce hides batch_id from the planner, so that each row is found by its id. Its own index would
-# be walked whole for each row, dead entries included. The old values are looked up in a JSON object,
-# since a join compares every row with every other once the table is large.
+# be walked whole for each row, dead entries included. The old values are looked up in a JSON
+# object, since a join compares every row with every other once the table is large.
 _GIVE_BACK = """
 UPDATE url u
 SET state = CASE WHEN tries > 0 THEN 'troubled' ELSE 'queued' END, batch_id = NULL,
