@@ -38,6 +38,7 @@ COMMANDS: tuple[Callable[..., Any], ...] = (
     crawling.add,
     control.cancel,
     control.delete,
+    control.sweep,
     inspecting.why,
     inspecting.failed,
     crawling.retry,

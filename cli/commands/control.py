@@ -1,4 +1,4 @@
-"""The commands that stop a crawl: pause, cancel and delete."""
+"""The commands that stop a crawl: pause, cancel and delete. And `sweep`, which tidies up."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -8,8 +8,8 @@ import typer
 from crawlctl.cli.connecting import with_client
 from crawlctl.cli.output import say, show_json
 from crawlctl.cli.parameters import Json, Name
-from crawlctl.rules.errors import UsageError
-from crawlctl.rules.units import plural
+from crawlctl.rules.errors import BodyStoreUnavailable, UsageError
+from crawlctl.rules.units import format_size, plural
 
 if TYPE_CHECKING:
     from crawlctl.client.client import Client
@@ -53,6 +53,19 @@ async def delete(
     await crawl.delete()
     say(f"Deleted the crawl {name}.")
     return 0
+
+
+@with_client
+async def sweep(client: "Client") -> None:
+    """Free the bodies that no crawl needs, as after a crash. Crawls may run meanwhile."""
+    from crawlctl.store.queries import sweeping
+
+    freed = await sweeping.sweep(await client._servers.database())
+    bodies = "1 body" if freed.bodies == 1 else f"{freed.bodies:,} bodies"
+    packs = f"{plural(freed.packs, 'pack')} ({format_size(freed.pack_bytes)})"
+    say(f"Freed {bodies} in PostgreSQL, and {packs} in body stores.")
+    if freed.failures:
+        raise BodyStoreUnavailable(" ".join(freed.failures))
 
 
 def _answer() -> str:

@@ -19,7 +19,7 @@ STATEMENTS = {
     if isinstance(value, Query)
 }
 # These grow with the crawl, so each read must begin at a key.
-LARGE_TABLES = {"url", "page", "body", "attempt", "seed", "screenshot"}
+LARGE_TABLES = {"url", "page", "body", "packed_body", "pack", "attempt", "seed", "screenshot"}
 
 
 async def generic_plan(database: Database, sql: str):

@@ -1,6 +1,7 @@
 """The Python API's entry point."""
 
 import asyncio
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +11,7 @@ from crawlctl.client.crawl import Crawl
 from crawlctl.client.servers import Servers
 from crawlctl.rules.access.credentials import Credentials
 from crawlctl.rules.arguments import check_name
+from crawlctl.rules.body_store import chosen_store
 from crawlctl.rules.errors import CrawlctlError, ServerUnreachable, UsageError
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.store.database import Database, Statement
@@ -120,6 +122,7 @@ class Client:
         if name is not None:
             check_name(name)
         servers, (options, spider) = self._servers, prepared
+        body_store = chosen_store(os.environ) if options.keep == "body" else None
         passwords = credentials.SeedPasswords()
         named, listed = list(passwords.strip(named)), passwords.strip(listed)
         options = options.replace(**passwords.added_to(options))
@@ -131,6 +134,7 @@ class Client:
         database = await servers.database()
         await temporal.check(await servers.bare_temporal(), servers.database_id)
         await starting.check_workers(database, starting.newest_feature(options, spider))
+        await starting.check_workers(database, starting.BODY_STORES if body_store else None)
 
         def adding_passwords(crawl_id: int) -> Statement:
             """Those of a seed file are known only once it has been read."""
@@ -146,6 +150,7 @@ class Client:
             adding_passwords,
             spider=spider,
             on_stored=lambda count: servers.on_seeds(count, None),
+            body_store=body_store,
         )
         row = await crawls.by_id(database, crawl_id)
         assert row

@@ -19,7 +19,16 @@ from crawlctl.rules.requests import request_key
 from crawlctl.rules.states import State, StopReason
 from crawlctl.rules.urls import origin_of
 from crawlctl.store.database import Statement
-from crawlctl.store.queries import crawls, creation, deletion, logins, pages, runs, spiders
+from crawlctl.store.queries import (
+    crawls,
+    creation,
+    deletion,
+    logins,
+    pages,
+    runs,
+    spiders,
+    sweeping,
+)
 from crawlctl.store.queries import seeds as stored_seeds
 from crawlctl.store.queries.seeds import SEEDS_AT_ONCE
 from crawlctl.store.queue import revivals
@@ -134,7 +143,7 @@ class Crawl:
                 break
             row = await self._row()
         if kept:
-            await deletion.sweep_bodies(database, kept)
+            await sweeping.free_if_unused(database, kept)
         return count
 
     async def delete(self) -> None:

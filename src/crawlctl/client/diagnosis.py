@@ -5,6 +5,7 @@ from datetime import UTC
 from typing import TYPE_CHECKING
 
 from crawlctl.client.origins import OWN_DELAY, OWN_PER_ORIGIN, HeldOrigin, OriginPace
+from crawlctl.rules.body_store import SETTING
 from crawlctl.rules.errors import ServerUnreachable
 from crawlctl.rules.options import flag_of
 from crawlctl.rules.states import Budget, State, StopReason, Wait
@@ -30,6 +31,10 @@ _SLOW = {
         "workers help."
     ),
 }
+_SLOW_BODY_STORE = (
+    "Waiting on storage: the body store or PostgreSQL is slow to take the results; check both, and "
+    "the workers' links to them."
+)
 _SLOW_SPIDER = (
     "Waiting on the spider: pages come faster than it parses them; more cores or workers help."
 )
@@ -122,9 +127,11 @@ def _broken(signs: Signs) -> Diagnosis | None:
             f"`crawlctl resume {signs.crawl.name}` starts it, and nothing is lost."
         )
     if temporal and temporal.storage_error:
-        return "storage_failing", f"Storage is failing: {temporal.storage_error}"
-    if not signs.visiting_workers and temporal and temporal.past_storage_error:
-        return "storage_failing", f"Storage is failing: {temporal.past_storage_error}"
+        return _storage_failing(signs, temporal.storage_error)
+    # A batch that is still waiting for the body store's answer has not said what it waits for.
+    is_retrying = not signs.visiting_workers or (signs.crawl.body_folder and not signs.waits_for)
+    if is_retrying and temporal and temporal.past_storage_error:
+        return _storage_failing(signs, temporal.past_storage_error)
     if signs.waits_for is Wait.STORAGE:  # so its workers may be late with their renewals
         return _slow(signs)
     if not signs.workers and temporal and temporal.strangers:
@@ -158,9 +165,17 @@ def _broken(signs: Signs) -> Diagnosis | None:
     return None
 
 
+def _storage_failing(signs: Signs, error: str) -> Diagnosis:
+    if signs.is_local and signs.crawl.body_folder:
+        error += f" To give the workers other settings, run `crawlctl up` with them and {SETTING}."
+    return "storage_failing", f"Storage is failing: {error}"
+
+
 def _slow(signs: Signs) -> Diagnosis | None:
     if (wait := signs.waits_for) is None or wait not in _SLOW:
         return None
+    if wait is Wait.STORAGE and signs.crawl.body_folder:
+        return "slow_storage", _SLOW_BODY_STORE + _also_held(signs)
     is_spider = wait is Wait.READING and signs.crawl.options.spider
     return f"slow_{wait}", (_SLOW_SPIDER if is_spider else _SLOW[wait]) + _also_held(signs)
 

@@ -41,7 +41,8 @@ async def parse_one(handle: Crawl, path: str, typed: str, callback: str | None) 
     if found and found.outcome == Outcome.REDIRECTED and found.final_url:
         url, found = await explaining.find(database, crawl, found.final_url)
     row = next(iter(await replay.answered(database, [found.id])), None) if found else None
-    body = await bodies.load_one(database, row.body_hash) if row and row.body_hash else None
+    sha256 = row.body_hash if row else None
+    body = await bodies.load_one(database, crawl.id, sha256) if sha256 else None
     if row is None or body is None:
         raise UsageError(f"{crawl.name} has no stored page for {url}; `crawlctl why` says why.")
     if callback:

@@ -10,6 +10,7 @@ from crawlctl.client.local_paths import refuse_path
 from crawlctl.client.proxies import resolved
 from crawlctl.client.servers import Servers
 from crawlctl.reading.selector_checks import check_selectors
+from crawlctl.rules import body_store
 from crawlctl.rules.access.credentials import defines_login
 from crawlctl.rules.access.given_state import is_for_browser
 from crawlctl.rules.arguments import check_url
@@ -39,6 +40,7 @@ class Feature(NamedTuple):
     revision: str
 
 
+BODY_STORES = Feature(body_store.SETTING, body_store.REVISION)
 STORAGE_STATES = Feature("--cookies in the browser", APPS)
 
 

@@ -17,7 +17,7 @@ from crawlctl.store.records import CrawlRow
 
 async def body(database: Database, crawl: CrawlRow, url: str) -> bytes | None:
     row = await _find(database, crawl, url)
-    return await _load(database, row.body_hash)
+    return await _load(database, crawl, row.body_hash)
 
 
 async def main_content(
@@ -26,7 +26,7 @@ async def main_content(
     if form not in (forms := get_args(Form)):
         raise UsageError(f"{form!r} is not a form of content; choose from {', '.join(forms)}.")
     row = await _find(database, crawl, url)
-    stored = await _load(database, source_hash(row))
+    stored = await _load(database, crawl, source_hash(row))
     try:
         found = None if stored is None else await content_of(pool, row, stored, form)
     except UnreadableDocument:
@@ -43,5 +43,5 @@ async def _find(database: Database, crawl: CrawlRow, typed: str) -> PageRow:
     return row
 
 
-async def _load(database: Database, sha256: bytes | None) -> bytes | None:
-    return await bodies.load_one(database, sha256) if sha256 else None
+async def _load(database: Database, crawl: CrawlRow, sha256: bytes | None) -> bytes | None:
+    return await bodies.load_one(database, crawl.id, sha256) if sha256 else None

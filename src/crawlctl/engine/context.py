@@ -31,6 +31,7 @@ class CrawlContext:
     scope: Scope
     year: int  # for the rule on calendars
     spider: Spider | None = None
+    body_folder: str | None = None
 
     def token(self, batch_id: int) -> Token:
         return Token(self.id, batch_id, self.revision)
@@ -62,6 +63,7 @@ class ContextLoader:
             scope=Scope(row.options, await self._seeds_of(row), spider),
             year=time.gmtime().tm_year,
             spider=spider,
+            body_folder=row.body_folder,
         )
 
     async def _seeds_of(self, crawl: CrawlRow) -> Seeds:

@@ -100,7 +100,8 @@ class Replay:
         self, rows: Sequence[Answered]
     ) -> AsyncIterator[tuple[Answered, list[Job[Replayed]]]]:
         for piece in _pieces(row for row in rows if row.body_hash and not row.redirect_to):
-            loaded = await bodies.load(self._connection, [row.body_hash or b"" for row in piece])
+            hashes = [row.body_hash or b"" for row in piece]
+            loaded = await bodies.load(self._connection, self._crawl.id, hashes)
             for row in piece:
                 page = stored_page(row, loaded[row.body_hash or b""])
                 yield row, [replay_job(self._spider, page, self._crawl.options)]

@@ -1,18 +1,22 @@
 """Beginning a crawl for a workflow, and pruning a schedule's runs. All may be tried again."""
 
 import logging
+import os
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
 from crawlctl.reading.selector_checks import check_selectors
+from crawlctl.rules import body_store
 from crawlctl.rules.arguments import first_free
-from crawlctl.rules.errors import NameInUse
+from crawlctl.rules.errors import BodyStoreUnavailable, NameInUse, UsageError
 from crawlctl.rules.options import CrawlOptions, without_default_depth
 from crawlctl.rules.requests import Spider
 from crawlctl.rules.states import State
 from crawlctl.store.database import Database
+from crawlctl.store.objects import folder_at
 from crawlctl.store.queries import crawls, creation, deletion, runs, spiders
+from crawlctl.store.queue import workers
 from crawlctl.workflows.messages import CrawlRef
 from crawlctl.workflows.run_messages import ChildRequest
 
@@ -76,15 +80,36 @@ class CrawlStarter:
         spider: Spider | None = None,
     ) -> CrawlRef:
         recording = partial(runs.recording, self._workflow_run, repeats)
+        store = await self._body_store(repeats or previous_id)
         try:
             crawl_id = await creation.create(
-                self._database, name, options, named, listed, previous_id, recording, spider=spider
+                self._database,
+                name,
+                options,
+                named,
+                listed,
+                previous_id,
+                recording,
+                spider=spider,
+                body_store=store,
             )
         except NameInUse:
             if begun := await self._begun():  # by an attempt that was thought dead
                 return begun
             raise
         return CrawlRef(crawl_id, name)
+
+    async def _body_store(self, model_id: int | None) -> str | None:
+        """That of the crawl which the new one is modelled on, or else this worker's."""
+        if model_id and (model := await crawls.by_id(self._database, model_id)):
+            return model.body_folder and folder_at(model.body_folder).store_url
+        store = body_store.chosen_store(os.environ)
+        if store and (names := await workers.older_than(self._database, body_store.REVISION)):
+            raise UsageError(
+                f"The worker {names[0]} is of a release without {body_store.SETTING}; "
+                "upgrade all workers first."
+            )
+        return store
 
     async def _begun(self) -> CrawlRef | None:
         row = await runs.begun_by(self._database, self._workflow_run)
@@ -102,5 +127,8 @@ async def prune(database: Database, scheduled: CrawlRef) -> None:
         if run in complete or run.has_schedule:
             continue
         if await crawls.set_state(database, run.id, State.DELETING, only_from=_ENDED):
-            await deletion.delete_crawl(database, run.id)
+            try:
+                await deletion.delete_crawl(database, run.id)
+            except BodyStoreUnavailable as error:
+                log.warning("%s", error, extra={"crawl": run.name})
             log.info("Pruned a run of %s.", scheduled.name, extra={"crawl": run.name})

@@ -10,6 +10,7 @@ from crawlctl.local.processes import PidFile
 from crawlctl.local.server import digest
 from crawlctl.local.temporal import NAMESPACE
 from crawlctl.reading.pool.cores import usable_cores
+from crawlctl.rules import body_store
 from crawlctl.rules.version import VERSION
 from crawlctl.store.schema.revisions import latest_revision
 
@@ -43,7 +44,7 @@ class Workers:
         return [file.path.stem for file in self._missing(settings)]
 
     def adjust(self, settings: Settings) -> None:
-        """Stop those that are surplus, or of old addresses or an old release. Start the missing."""
+        """Stop those that are surplus, or of old settings or an old release. Start the missing."""
         self._stop(self._unwanted(settings))
         if missing := self._missing(settings):
             self._say(f"Starting {_count(missing)}.")
@@ -94,8 +95,23 @@ class Workers:
         return [
             file
             for file in self._recorded(PLAIN) + self._recorded(BROWSER)
-            if file.path not in wanted or not file.serving(setup_digest(settings))
+            if file.path not in wanted
+            or not (process := file.serving(setup_digest(settings)))
+            or _lacks_store_settings(process.pid)
         ]
+
+
+def _lacks_store_settings(pid: int) -> bool:
+    """Only a command that names a body store has a say. Asking the process keeps them off disk."""
+    if not os.environ.get(body_store.SETTING):
+        return False
+    import psutil
+
+    try:
+        its = psutil.Process(pid).environ()
+    except psutil.Error:
+        return False
+    return body_store.provider_settings(its) != body_store.provider_settings(os.environ)
 
 
 def setup_digest(settings: Settings) -> str:

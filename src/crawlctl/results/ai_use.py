@@ -103,7 +103,7 @@ class SignalLoader:
             rules[origin] = []
             if file.outcome == Outcome.NOT_FOUND:
                 continue
-            body = await bodies.load_one(self._connection, file.sha256) if file.sha256 else None
+            body = await bodies.load_one(self._connection, self._crawl.id, file.sha256 or b"")
             try:
                 if body is None:
                     raise ValueError("it was not fetched, and `crawlctl why` has the reason")

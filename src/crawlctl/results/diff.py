@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import islice
 from typing import Self, TypeGuard
 
 from crawlctl.reading.content.options import DEFAULT
@@ -26,6 +27,8 @@ from crawlctl.store.queries import bodies, comparing
 from crawlctl.store.queries.comparing import Copy
 from crawlctl.store.queries.pages import PageRow, every
 from crawlctl.store.records import CrawlRow
+
+PAIRS_AT_ONCE = 32  # their blocks fit in those that store.packs keeps
 
 _TEXT_TYPES = ("text/", "json", "xml", "javascript")
 _NO_PAGE = Version(Source(b"", "utf-8", is_html=False), {})
@@ -110,7 +113,7 @@ class Comparison:
     async def text_diff(self, row: PageRow) -> str | None:
         """A unified diff. None if a copy is not text, was not kept or cannot be read."""
         ((before, after),) = await self._pairs([row])
-        was, now = await self._version(before), await self._version(after)
+        was, now = await self._version(self._old, before), await self._version(self._new, after)
         if was is None or now is None:
             return None
         try:
@@ -137,7 +140,7 @@ class Comparison:
         self, pairs: Iterable[Pair]
     ) -> AsyncIterable[tuple[Difference | None, Jobs]]:
         """Each pair's difference, with a job if that may be in the markup alone."""
-        for before, after in pairs:
+        async for before, after in self._prefetching(pairs):
             if not _is_page(after):
                 yield await self._loss(before, after) if _is_page(before) else None, {}
             elif not _is_page(before):
@@ -153,11 +156,24 @@ class Comparison:
                 detail = "Its bytes differ; no body was kept." if is_markup else None
                 yield Difference.of(after, Change.CHANGED, detail), {}
 
+    async def _prefetching(self, pairs: Iterable[Pair]) -> AsyncIterator[Pair]:
+        """So that a body store is not asked for one page after another."""
+        rest = iter(pairs)
+        while some := list(islice(rest, PAIRS_AT_ONCE)):
+            differing = [(a, b) for a, b in some if a and b and a.sha256 != b.sha256]
+            for side, crawl in enumerate((self._old, self._new)):
+                if differing and crawl.body_folder and self._how != "markup":
+                    hashes = [sha256 for pair in differing if (sha256 := pair[side].sha256)]
+                    await bodies.prefetch(self._connection, crawl.id, hashes)
+            for pair in some:
+                yield pair
+
     async def _reading(self, before: Copy, after: Copy) -> Jobs:
         """No jobs unless both copies are markup or documents, since else the bytes decide."""
         versions = []
-        for copy in before, after:
-            version = await self._version(copy) if may_be_document(copy.content_type) else None
+        for crawl, copy in (self._old, before), (self._new, after):
+            is_readable = may_be_document(copy.content_type)
+            version = await self._version(crawl, copy) if is_readable else None
             if not (version and (version.source.has_content or _is_markup(copy))):
                 return {}
             versions.append(version)
@@ -165,14 +181,14 @@ class Comparison:
         selecting = self._selectors.jobs(now.source) if self._how == "content" else {}
         return {"is_same": same_text_job(was, now), **selecting}
 
-    async def _version(self, copy: Copy | None) -> Version | None:
+    async def _version(self, crawl: CrawlRow, copy: Copy | None) -> Version | None:
         """None if its body was not kept, or is neither text nor a document."""
         if not _is_page(copy):
             return _NO_PAGE
         is_text = any(kind in (copy.content_type or "") for kind in _TEXT_TYPES)
         if not ((is_text or may_be_document(copy.content_type)) and copy.has_body and copy.sha256):
             return None
-        if (body := await bodies.load_one(self._connection, copy.sha256)) is None:
+        if (body := await bodies.load_one(self._connection, crawl.id, copy.sha256)) is None:
             return None
         plain = Source(body, copy.encoding or "utf-8", is_html=False)
         source = source_of(body, copy.content_type, copy.encoding) or (plain if is_text else None)

@@ -71,7 +71,7 @@ async def _found(export: Export, each: str) -> AsyncIterator[list[Row]]:
 async def _to_read(export: Export, each: str) -> AsyncIterator[tuple[str, list[Job[list[Row]]]]]:
     async for group in export.groups():
         rows = [row for row in group if row.kind == UrlKind.PAGE]
-        sources = await load_sources(export.connection, rows, with_assets=True)
+        sources = await load_sources(export.connection, export.crawl.id, rows, with_assets=True)
         for row in rows:
             if (source := sources.get(row.id)) and source.document:
                 export.left_out.add(row.url, Omission("in a document format, which has no items"))

@@ -112,7 +112,9 @@ async def _to_read(
     is_for_html = reads_only_html(specs)
     async for rows in export.groups():
         to_load = rows if form or specs or request.metadata else []
-        sources = await load_sources(connection, to_load, with_assets=not is_for_html)
+        sources = await load_sources(
+            connection, export.crawl.id, to_load, with_assets=not is_for_html
+        )
         answers = await load_answers(connection, signals, rows) if request.metadata else {}
         for row in rows:
             source, answer, url = sources.get(row.id), answers.get(row.id), row.answered_url

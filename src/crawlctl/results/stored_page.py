@@ -25,7 +25,7 @@ async def stored_body(database: Database, crawl: CrawlRow, url: str, row: PageRo
     """Raises if there is no body to show."""
     require_bodies(crawl)
     sha256 = source_hash(row) if row else None
-    if sha256 and (body := await bodies.load_one(database, sha256)) is not None:
+    if sha256 and (body := await bodies.load_one(database, crawl.id, sha256)) is not None:
         return body
     state = f"has no stored content ({row.reason or row.outcome})" if row else "is not in the crawl"
     raise UsageError(f"{url} {state}; `crawlctl why {crawl.name} URL` explains it.")

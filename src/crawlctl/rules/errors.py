@@ -33,6 +33,10 @@ class StorageUnavailable(ServerUnreachable):
     """PostgreSQL is away or refuses writes. Retried without limit, at no cost to any URL."""
 
 
+class BodyStoreUnavailable(StorageUnavailable):
+    """The same for the object store that has a crawl's bodies."""
+
+
 class TransactionConflict(CrawlctlError):
     """PostgreSQL rolled a transaction back in favour of another, as in a deadlock."""
 

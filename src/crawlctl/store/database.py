@@ -67,6 +67,10 @@ class StoredAlready(Exception):
     """A commit was sent again because its answer was lost, and it had taken effect."""
 
 
+class BodySwept(Exception):
+    """A body was deleted after it was stored, and before the commit that would point to it."""
+
+
 class UnstorableData(Exception):
     """PostgreSQL refused a value. It is a page's only if the commit works without that page."""
 
@@ -109,6 +113,8 @@ def translated_errors(url: str) -> Iterator[None]:
             raise CrawlChanged from None
         if error.sqlstate == "CC003":
             raise StoredAlready from None
+        if error.sqlstate == "CC004":
+            raise BodySwept from None
         if isinstance(error, errors.DeadlockDetected | errors.SerializationFailure):
             raise TransactionConflict(
                 f"PostgreSQL undid the change in favour of another ({cause_of(error)}); try again."

@@ -34,6 +34,7 @@ class CrawlRow:
     created_at: datetime
     finished_at: datetime | None
     previous_id: int | None
+    body_folder: str | None = None
 
 
 class Token(NamedTuple):
@@ -215,6 +216,14 @@ class StoredHeads(TypedDict):
     phrase: str
     response: list[tuple[str, str]]
     request: list[tuple[str, str]]
+
+
+class Place(NamedTuple):
+    """Of something in a pack."""
+
+    pack: str
+    start: int
+    size: int
 
 
 class Exchange(NamedTuple):

@@ -6,6 +6,7 @@ from functools import partial
 from crawlctl.engine import meters
 from crawlctl.engine.batch.buffer import CommitBuffer, Snapshot
 from crawlctl.engine.batch.exchanges import KnownExchanges, compressed_bodies
+from crawlctl.engine.batch.packing import packed
 from crawlctl.engine.context import CrawlContext
 from crawlctl.engine.visit import records
 from crawlctl.engine.visit.assets import admission_for
@@ -81,7 +82,8 @@ class Committer:
             group = group._replace(exchanges=new, exchange_bodies=await compressed_bodies(new))
         with meters.COMMIT_SECONDS.time():
             try:
-                result = await commit(group, request)
+                async with packed(group, crawl.body_folder, self._batch_id) as group:
+                    result = await commit(group, request)
             except StoredAlready:
                 return await commit(CommitGroup(self._number), request)
         known.note_stored(new)

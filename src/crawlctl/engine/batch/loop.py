@@ -30,6 +30,7 @@ from crawlctl.rules.crashes import SUSPECT_AFTER
 from crawlctl.rules.errors import StorageUnavailable
 from crawlctl.rules.states import Budget, State
 from crawlctl.store.database import CrawlChanged
+from crawlctl.store.objects import folder_at
 from crawlctl.store.queue import batches
 from crawlctl.store.queue.claims import ClaimRequest, RetryRequest
 from crawlctl.store.records import Claim, CommitResult
@@ -53,6 +54,8 @@ class Batch:
     async def open(cls, services: Services, crawl_id: int, plan: Plan) -> Self:
         session = services.heartbeat.session()
         crawl = await services.load_crawl_to_visit(crawl_id)
+        if crawl.body_folder and crawl.state is State.RUNNING:
+            await folder_at(crawl.body_folder).check()  # so nothing is fetched that cannot be kept
         batch_id = await batches.open_batch(
             services.database, crawl_id, session.worker_id, takes_queues=plan.takes_queues
         )

@@ -1,9 +1,11 @@
 """For a recrawl: asking whether the earlier crawl's copy of a page still holds."""
 
 import dataclasses
+from contextlib import suppress
 
 from crawlctl.engine.context import CrawlContext
 from crawlctl.rules.admission import UrlKind
+from crawlctl.rules.errors import BodyStoreUnavailable
 from crawlctl.rules.requests import post_of
 from crawlctl.store.database import Database
 from crawlctl.store.queries import bodies
@@ -16,10 +18,11 @@ _OF_THE_BODY = ("content-type", "content-length", "content-encoding", "transfer-
 
 
 class EarlierCopy:
-    def __init__(self, database: Database, row: bodies.EarlierPage) -> None:
+    def __init__(self, database: Database, crawl_id: int, row: bodies.EarlierPage) -> None:
         self.url = row.url.partition("#")[0]  # as it was sent
         self.size = row.bytes
         self._database = database
+        self._crawl_id = crawl_id
         self._row = row
         self._headers = [(name, value) for name, value in row.head["response"]]
         stored = dict(reversed(self._headers))
@@ -29,7 +32,10 @@ class EarlierCopy:
 
     async def confirmed_by(self, not_modified: Response) -> Response | None:
         """The answer that a 304 stands for. It is read and stored like any other."""
-        if (body := await bodies.load_one(self._database, self._row.sha256)) is None:
+        body = None
+        with suppress(BodyStoreUnavailable):  # the page is downloaded instead
+            body = await bodies.load_one(self._database, self._crawl_id, self._row.sha256)
+        if body is None:
             return None
         fresh = [header for header in not_modified.headers if header[0] not in _OF_THE_BODY]
         replaced = {name for name, _ in fresh}
@@ -53,8 +59,10 @@ async def load_earlier_copy(
     """None unless a 304 would give all that a new request could."""
     if crawl.previous_id is None or claim.kind is UrlKind.LINK_CHECK or post_of(claim.request):
         return None
-    row = await bodies.earlier_page(database, crawl.previous_id, claim.key)
+    row = None
+    with suppress(BodyStoreUnavailable):
+        row = await bodies.earlier_page(database, crawl.previous_id, claim.key)
     if row is None or row.bytes > crawl.options.max_page_size:
         return None
-    copy = EarlierCopy(database, row)
+    copy = EarlierCopy(database, crawl.previous_id, row)
     return copy if copy.validators else None

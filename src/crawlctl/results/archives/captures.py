@@ -43,10 +43,12 @@ class Captures:
 
     async def of(self, group: Sequence[PageRow]) -> AsyncIterator[Capture]:
         connection, rows = self._export.connection, list(filter(is_archived, group))
-        ids = [row.id for row in rows]
+        crawl_id, ids = self._export.crawl.id, [row.id for row in rows]
         heads = await pages.heads_of(connection, ids)
         keys = await exchanges.keys_of(connection, ids)
-        stored = await bodies.load(connection, [h for row in rows if (h := row.body_hash)])
+        stored = await bodies.load(
+            connection, crawl_id, [h for row in rows if (h := row.body_hash)]
+        )
         for row in group:
             if (head := heads.get(row.id)) is None:
                 omission = Omission("with no stored body") if row.is_page else not_a_page(row)
@@ -58,9 +60,9 @@ class Captures:
         new = [key for row in rows for key in keys.get(row.id, ()) if self._add(key)]
         for start in range(0, len(new), EXCHANGES_AT_ONCE):
             piece = new[start : start + EXCHANGES_AT_ONCE]
-            found = await exchanges.by_keys(connection, self._export.crawl.id, piece)
+            found = await exchanges.by_keys(connection, crawl_id, piece)
             for some in in_groups(await self._usable(found, rows), lambda each: each.bytes):
-                stored = await bodies.load(connection, [each.sha256 for each in some])
+                stored = await bodies.load(connection, crawl_id, [each.sha256 for each in some])
                 for url, post, status, head, sha256, _, is_cut, fetched_at in some:
                     yield Capture(url, post, fetched_at, status, head, stored[sha256], is_cut)
 

@@ -25,6 +25,7 @@ from crawlctl.results.datasets.loading import (
     has_text,
     load_answers,
     load_sources,
+    prefetch,
     read_parts,
 )
 from crawlctl.results.datasets.selection import Selection
@@ -198,6 +199,9 @@ async def _current(export: Export, rows: list[PageRow]) -> AsyncIterator[tuple[_
     kept = [row for row in rows if row.id not in omissions]
     copies = await _copies(export, export.selection, kept, "new")
     copies += [(_Copy(row, omission=omissions[row.id]), {}) for row in rows if row.id in omissions]
+    if export.earlier:
+        before = [row for new in rows if (row := earlier.get(new.key))]
+        await prefetch(export.connection, export.earlier.crawl, before)
     for new, jobs in copies:
         old, old_jobs = None, Jobs()
         if export.earlier and (row := earlier.get(new.row.key)):
@@ -227,7 +231,7 @@ async def _copies(
     export: Export, selection: Selection, rows: Sequence[PageRow], side: str
 ) -> list[tuple[_Copy, Jobs]]:
     connection, request = export.connection, export.request
-    sources = await load_sources(connection, rows)
+    sources = await load_sources(connection, selection.crawl.id, rows)
     answers = await load_answers(connection, selection.signals, rows) if request.metadata else {}
     copies: list[tuple[_Copy, Jobs]] = []
     for row in rows:

@@ -14,8 +14,9 @@ from crawlctl.results.ai_use import SignalLoader, SiteSignals
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.ai_use import AiUse
 from crawlctl.store.database import Connection
-from crawlctl.store.queries import bodies, pages
+from crawlctl.store.queries import bodies, details, pages
 from crawlctl.store.queries.pages import PageRow
+from crawlctl.store.records import CrawlRow
 
 BODIES_AT_ONCE = 100
 BODY_BYTES_AT_ONCE = 4_000_000
@@ -70,15 +71,22 @@ async def load_answers(
 
 
 async def load_sources(
-    connection: Connection, rows: Sequence[PageRow], *, with_assets: bool = False
+    connection: Connection, crawl_id: int, rows: Sequence[PageRow], *, with_assets: bool = False
 ) -> dict[int, Source]:
     """By the id of the row, for those that are text or a document."""
     wanted = [row for row in rows if with_assets or may_be_document(row.content_type)]
     hashes = {row.id: sha256 for row in wanted if (sha256 := source_hash(row))}
-    stored = await bodies.load(connection, list(hashes.values())) if hashes else {}
+    stored = await bodies.load(connection, crawl_id, list(hashes.values())) if hashes else {}
     found = ((row, stored.get(hashes[row.id])) for row in wanted if row.id in hashes)
     sources = {row.id: source_in(row, body) for row, body in found if body is not None}
     return {id_: source for id_, source in sources.items() if source}
+
+
+async def prefetch(connection: Connection, crawl: CrawlRow, rows: Sequence[PageRow]) -> None:
+    """For rows that will be loaded one by one, so that a body store is asked for all at once."""
+    if crawl.body_folder:
+        await bodies.prefetch(connection, crawl.id, [h for row in rows if (h := source_hash(row))])
+        await details.load(connection, [row.id for row in rows])
 
 
 def source_in(row: PageRow, body: bytes) -> Source | None:

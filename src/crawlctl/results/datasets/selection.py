@@ -65,7 +65,7 @@ class Selection:
             for group in by_size([row for row in rows if row.is_page]):
                 refused = await self._refusals(group)
                 kept = [row for row in group if row.id not in refused]
-                sources = await load_sources(self._connection, kept)
+                sources = await load_sources(self._connection, self.crawl.id, kept)
                 for row in kept:
                     if (source := sources.get(row.id)) and has_text(row, source):
                         job = fingerprint_job(source, row.answered_url, row.title or "", options)
@@ -95,7 +95,7 @@ class Selection:
     ) -> AsyncIterator[tuple[tuple[PageRow, Answer], Jobs]]:
         for group in by_size(rows):
             answers = await load_answers(self._connection, self.signals, group)
-            sources = await load_sources(self._connection, group)
+            sources = await load_sources(self._connection, self.crawl.id, group)
             for row in group:
                 answer, source = answers[row.id], sources.get(row.id)
                 jobs = {"ai_use": answer.ai_use_job(source)} if source and source.is_html else {}

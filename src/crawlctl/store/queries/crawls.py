@@ -57,6 +57,7 @@ class _StoredCrawl(NamedTuple):
     created_at: datetime
     finished_at: datetime | None
     previous_id: int | None
+    body_folder: str | None
 
     def parsed(self) -> CrawlRow:
         parsed: dict[str, Any] = {
@@ -123,6 +124,7 @@ def _create() -> Insert:
             options=param("options", JSONB),
             named_origins=array([], type_=Text),
             previous_id=param("previous", Integer),
+            body_folder=param("folder", Text),
         )
         .on_conflict_do_nothing(index_elements=[crawl.c.name])
         .returning(crawl.c.id)
@@ -146,12 +148,18 @@ async def create(
     spider: Spider | None = None,
     may_number: bool = False,
     on_stored: Callable[[int], None],
+    body_folder: str | None = None,
 ) -> int:
     """Write the crawl and all its seeds in one transaction, with what `also` makes of its id.
 
     With `may_number`, a name that is in use gets the first free number.
     """
-    row = {"name": name, "options": as_json(options), "previous": previous_id}
+    row = {
+        "name": name,
+        "options": as_json(options),
+        "previous": previous_id,
+        "folder": body_folder,
+    }
     async with database.transaction() as connection:
         await lift_timeouts.run(connection)
         while (crawl_id := await _create.first(connection, **row)) is None:

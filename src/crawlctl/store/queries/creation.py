@@ -13,6 +13,7 @@ from crawlctl.rules.scope import Scope, Seeds
 from crawlctl.rules.states import ENDED_STATES, State
 from crawlctl.rules.urls import host_of
 from crawlctl.store.database import Database, Statement, repeated_on_conflict
+from crawlctl.store.objects import new_folder
 from crawlctl.store.queries import crawls, seeds
 from crawlctl.store.queries.seeds import Seed
 from crawlctl.store.queue import budgets, takeovers
@@ -30,23 +31,26 @@ async def create(
     *,
     spider: Spider | None = None,
     on_stored: Callable[[int], None] = lambda count: None,
+    body_store: str | None = None,
 ) -> int:
     """`named` and `listed` are resolved URLs. Without a name, the first seed's host gives one."""
     options = with_edition(options, max(Edition))  # they may be an earlier crawl's
     given = _seeds(options, named, listed)
     if (first := next(given, None)) is None:
         raise UsageError("There is nothing to crawl; give a URL or --seeds FILE.")
-    return await crawls.create(
-        database,
-        name or _name_of(first.url),
-        options,
-        itertools.chain([first], given),
-        previous_id,
-        also,
-        spider=spider,
-        may_number=not name,
-        on_stored=on_stored,
-    )
+    async with new_folder(body_store if options.keep == "body" else None) as body_folder:
+        return await crawls.create(
+            database,
+            name or _name_of(first.url),
+            options,
+            itertools.chain([first], given),
+            previous_id,
+            also,
+            spider=spider,
+            may_number=not name,
+            on_stored=on_stored,
+            body_folder=body_folder,
+        )
 
 
 async def add_seeds(

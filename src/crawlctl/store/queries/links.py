@@ -2,8 +2,8 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import AsyncIterable, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, NamedTuple
 
 import orjson
@@ -33,8 +33,10 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from crawlctl.rules.admission import UrlKind
 from crawlctl.rules.outcomes import Outcome, Reason
-from crawlctl.store.database import Connection
+from crawlctl.store.database import Connection, as_json
 from crawlctl.store.expressions import ENDED, URL_IDS, redirect_chain, row_of, value_of
+from crawlctl.store.packs import Frame
+from crawlctl.store.queries import details
 from crawlctl.store.query import AnySelect, param, query
 from crawlctl.store.records import StoredNotes
 from crawlctl.store.schema.tables import page, url
@@ -75,8 +77,26 @@ class LinkRow(NamedTuple):
     rel: str | None
 
 
+class _PlacedLink(NamedTuple):
+    source: str
+    target: str | None
+    anchor_text: str | None
+    rel: str | None
+    id: int
+    number: int
+
+
+@query(_PlacedLink)
+def _placed_links() -> AnySelect:
+    return _select_links(with_places=True)
+
+
 @query(LinkRow)
 def _links() -> AnySelect:
+    return _select_links(with_places=False)
+
+
+def _select_links(*, with_places: bool) -> AnySelect:
     # With a LIMIT and a subquery, a page and a target are one look-up each, and the order holds.
     chosen = func.unnest(URL_IDS).table_valued("id").render_derived()
     source = (
@@ -96,14 +116,42 @@ def _links() -> AnySelect:
         value_of(url.c.url, crawl_id=source.c.crawl_id, key=link.c.key).label("target"),
         link.c.anchor[0].as_string().label("anchor_text"),
         link.c.anchor[1].as_string().label("rel"),
+        *((chosen.c.id, link.c.number) if with_places else ()),
     ).select_from(chosen.join(source, true()).join(link, true()))
 
 
-def on_pages(
+class _PackedAnchors:
+    """Ask for one page's links after another's: only the last page's are kept unpacked."""
+
+    def __init__(self, frames: dict[int, Frame]) -> None:
+        self._frames = frames
+        self._url_id: int | None = None
+        self._texts: list[str | None] = []
+
+    def text(self, url_id: int, number: int, in_row: str | None) -> str | None:
+        if url_id != self._url_id:
+            frame = self._frames.get(url_id)
+            self._url_id = url_id
+            self._texts = [text for text, _ in frame.details()["anchors"]] if frame else []
+        return self._texts[number] if number < len(self._texts) else in_row
+
+    async def filled_in(self, links: AsyncIterable[_PlacedLink]) -> AsyncIterator[LinkRow]:
+        async for source, target, text, rel, url_id, number in links:
+            yield LinkRow(source, target, self.text(url_id, number, text), rel)
+
+
+@asynccontextmanager
+async def on_pages(
     connection: Connection, url_ids: Sequence[int]
-) -> AbstractAsyncContextManager[AsyncIterable[LinkRow]]:
+) -> AsyncIterator[AsyncIterable[LinkRow]]:
     """A stream, since a few pages can hold millions of links. A redirect is no link."""
-    return _links.stream(connection, at_once=LINKS_AT_ONCE, ids=list(url_ids))
+    ids = list(url_ids)
+    if frames := await details.load(connection, ids):
+        async with _placed_links.stream(connection, at_once=LINKS_AT_ONCE, ids=ids) as placed:
+            yield _PackedAnchors(frames).filled_in(placed)
+    else:
+        async with _links.stream(connection, at_once=LINKS_AT_ONCE, ids=ids) as links:
+            yield links
 
 
 class LinkingPage(NamedTuple):
@@ -144,12 +192,21 @@ def _linking_pages() -> AnySelect:
     )
 
 
-def linking_pages(
+@asynccontextmanager
+async def linking_pages(
     connection: Connection, crawl_id: int, *, only_sitemaps: bool = False
-) -> AbstractAsyncContextManager[AsyncIterable[LinkingPage]]:
-    return _linking_pages.stream(
+) -> AsyncIterator[AsyncIterable[LinkingPage]]:
+    async def with_notes() -> AsyncIterator[LinkingPage]:
+        while rows := await cursor.fetchmany(ROWS_AT_ONCE):
+            frames = await details.load(connection, [row.id for row in rows if row.notes == "{}"])
+            for row in rows:
+                frame = frames.get(row.id)
+                yield row._replace(notes=as_json(frame.details()["notes"] or {})) if frame else row
+
+    async with _linking_pages.stream(
         connection, at_once=ROWS_AT_ONCE, binary=True, crawl=crawl_id, only_sitemaps=only_sitemaps
-    )
+    ) as cursor:
+        yield with_notes()
 
 
 class Detour(NamedTuple):
@@ -275,4 +332,6 @@ def _anchors() -> AnySelect:
 async def anchors(connection: Connection, places: Sequence[Place]) -> dict[Place, Anchor]:
     ids, numbers = [url_id for url_id, _ in places], [number for _, number in places]
     rows = await _anchors.all(connection, ids=ids, numbers=numbers)
-    return {(row.id, row.number): row for row in rows}
+    found = {(row.id, row.number): row for row in rows}
+    packed = _PackedAnchors(await details.load(connection, set(ids)))
+    return {at: found[at]._replace(text=packed.text(*at, found[at].text)) for at in sorted(found)}

@@ -38,6 +38,7 @@ from crawlctl.store.expressions import (
     total,
     value_of,
 )
+from crawlctl.store.queries import details
 from crawlctl.store.queries.links import WAS_FETCHED
 from crawlctl.store.queries.timeouts import lift_timeouts
 from crawlctl.store.query import AnySelect, param, query, scalar
@@ -264,7 +265,7 @@ def _heads() -> AnySelect:
 
 
 async def heads_of(connection: Connection, url_ids: Sequence[int]) -> dict[int, StoredHeads]:
-    return dict(await _heads.all(connection, ids=list(url_ids)))
+    return await details.resolved(connection, dict(await _heads.all(connection, ids=list(url_ids))))
 
 
 class AttemptRow(NamedTuple):

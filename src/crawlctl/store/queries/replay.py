@@ -34,6 +34,7 @@ from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.requests import SpiderRequest
 from crawlctl.store.database import Connection, Database, as_json
 from crawlctl.store.expressions import CRAWL, URL_IDS, row_of, value_of
+from crawlctl.store.queries import details
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.records import Claim, Hash, StoredHeads
 from crawlctl.store.schema.tables import UrlState, callback, page, url, url_seq
@@ -131,7 +132,9 @@ def _answered() -> AnySelect:
 
 async def answered(source: Database | Connection, url_ids: Sequence[int]) -> list[Answered]:
     """Those of these URLs that gave a page or a redirect."""
-    return await _answered.all(source, ids=list(url_ids))
+    rows = await _answered.all(source, ids=list(url_ids))
+    heads = await details.resolved(source, {row.id: row.head for row in rows})
+    return [row._replace(head=heads[row.id]) for row in rows if row.id in heads]
 
 
 def _rows(**types: TypeEngine[Any] | type[TypeEngine[Any]]) -> Any:

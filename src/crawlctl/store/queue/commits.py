@@ -1,11 +1,13 @@
 """One transaction for a group of visits: results, attempts, bodies, items and URLs found."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from crawlctl.rules.options import CrawlOptions
 from crawlctl.rules.urls import origin_of
-from crawlctl.store.database import Database, Statement
+from crawlctl.store.database import BodySwept, Database, Statement
+from crawlctl.store.packs import Pack
 from crawlctl.store.queue import (
     bodies,
     budgets,
@@ -52,6 +54,8 @@ class CommitGroup(NamedTuple):
     exchanges: Sequence[Exchange] = ()  # those of the visits' that may not be stored yet
     exchange_bodies: Mapping[Hash, bytes] = {}  # theirs, compressed
     received: Sequence[int] = ()  # rows of the inbox, whose URLs are among the discovered
+    page_pack: Pack | None = None  # in the body store already, with the bodies that the visits lack
+    exchange_pack: Pack | None = None  # the same, in place of `exchange_bodies`
 
     @property
     def records(self) -> list[UrlRecord]:
@@ -82,16 +86,26 @@ async def commit(
 
     Raises StoredAlready, and changes nothing, if the group has been stored before.
     """
+    while True:
+        with suppress(BodySwept):
+            return await _commit(database, token, options, group, request)
+
+
+async def _commit(
+    database: Database, token: Token, options: CrawlOptions, group: CommitGroup, request: Request
+) -> CommitResult:
     crawl_id = token.crawl_id
+    page_bodies = bodies.of_pages(group.records)
+    loose = await bodies.store_ahead(database, token, {**group.exchange_bodies, **page_bodies})
     visited_origins = {origin_of(record.claim.url) for record in group.records}
     elsewhere = inbox.by_origin(group.discovered, but=visited_origins)
     if shared := _shared_part(token, group, request, elsewhere):
         await database.atomically(locks.sharing(*token), locks.WITHOUT_FLUSH, *shared)
 
-    # Bodies go first: they are the bulk, and need not wait for a lock.
-    statements = [*bodies.storing(group.records, group.exchange_bodies), locks.sharing(*token)]
+    statements = [locks.sharing(*token)]
     if not group.is_empty:
         statements.append(numbering(token, group.number))
+    statements += bodies.keeping(crawl_id, page_bodies, group.page_pack, loose)
     statements += _locking_sites(group, request)
     if elsewhere:
         statements.append(inbox.sending(token, elsewhere))
@@ -123,6 +137,9 @@ def _shared_part(
     statements = []
     if origins:
         statements.append(locks.adding_sites(token.crawl_id, origins))
+    if group.exchanges:
+        statements += bodies.keeping(token.crawl_id, group.exchange_bodies, group.exchange_pack)
+        statements.append(exchanges.storing(token.crawl_id, group.exchanges))
     if isinstance(request, ClaimRequest) and request.max_pages is not None:
         statements.append(budgets.reserving(token, request.max_pages, request.most_urls))
     if group.cookies:
@@ -148,8 +165,6 @@ def _storing(token: Token, options: CrawlOptions, group: CommitGroup) -> list[St
         statements.append(reports.storing(crawl_id, options, group.reports))
     if group.visits:
         statements.append(results.storing(token, group.visits))
-    if group.exchanges:
-        statements.append(exchanges.storing(crawl_id, group.exchanges))
     if calls := _calls(records):
         statements.append(callbacks.counting(crawl_id, calls))
     if options.extract:

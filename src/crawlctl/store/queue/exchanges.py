@@ -1,4 +1,4 @@
-"""Storing the exchanges that only an archive holds. Their bodies go in with the pages'."""
+"""Storing the exchanges that only an archive holds. They commit ahead of their pages."""
 
 from collections.abc import Sequence
 

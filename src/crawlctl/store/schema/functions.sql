@@ -91,6 +91,16 @@ BEGIN
     END IF;
 END $$;
 
+-- Locks these bodies, each named once, against a sweep. Other commits may lock them too.
+CREATE FUNCTION keep_bodies(hashes bytea[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF cardinality($1) > (
+        SELECT count(*) FROM (SELECT FROM crawlctl.body WHERE sha256 = ANY ($1) FOR KEY SHARE) kept
+    ) THEN
+        RAISE 'a body has been swept' USING ERRCODE = 'CC004';
+    END IF;
+END $$;
+
 -- Workers move the clock on every second, so time with no worker alive is not counted.
 CREATE FUNCTION running_seconds(c crawl) RETURNS double precision LANGUAGE sql
 RETURN c.run_seconds + CASE WHEN c.state = 'running'

@@ -7,6 +7,10 @@ ALTER TABLE lane SET (fillfactor = 50);
 ALTER TABLE tally SET (fillfactor = 20);
 -- Its rows live for a moment, and every commit looks through them.
 ALTER TABLE inbox SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+-- Likewise. Hashes do not compress.
+ALTER TABLE loose_bodies
+    SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000),
+    SET (toast_tuple_target = 8160), ALTER hashes SET STORAGE EXTERNAL;
 -- Keep a usual page in its row. Bodies and pictures are compressed already.
 ALTER TABLE page SET (toast_tuple_target = 8160);
 ALTER TABLE page ALTER links SET STORAGE EXTERNAL;

@@ -42,18 +42,21 @@ FOR EACH STATEMENT EXECUTE FUNCTION count_{event}();
 
 _ADDED = "SELECT 1::bigint AS sign, * FROM new_rows"
 
-# A worker of a release before 0.7.0 sweeps bodies without knowing of exchanges.
+# It runs once the row is locked, and so sees a commit that ended after the sweep's statement began.
+# That makes the sweeps of earlier releases safe too.
 _SPARE_BODIES = """
-CREATE FUNCTION spare_archived_body() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE FUNCTION spare_used_body() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    IF EXISTS (SELECT FROM crawlctl.exchange WHERE sha256 = OLD.sha256) THEN
+    IF EXISTS (SELECT FROM crawlctl.page WHERE sha256 = OLD.sha256 AND has_body)
+       OR EXISTS (SELECT FROM crawlctl.page WHERE rendered_sha256 = OLD.sha256)
+       OR EXISTS (SELECT FROM crawlctl.exchange WHERE sha256 = OLD.sha256) THEN
         RETURN NULL;
     END IF;
     RETURN OLD;
 END $$;
 
-CREATE TRIGGER spare_archived_body BEFORE DELETE ON body
-FOR EACH ROW EXECUTE FUNCTION spare_archived_body();
+CREATE TRIGGER spare_used_body BEFORE DELETE ON body
+FOR EACH ROW EXECUTE FUNCTION spare_used_body();
 """
 
 # Every origin queue has a site to lock, whoever made it.

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import psutil
 
+from crawlctl.rules.body_store import PROVIDERS
 from crawlctl.rules.errors import UsageError
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ _FLAGS = (
     "--disable-gpu",
     f"--disable-features={','.join(_FEATURES_OFF)}",
 )
-_OUR_SECRETS = ("CRAWLCTL_", "TEMPORAL_", "PG")
+_OUR_SECRETS = ("CRAWLCTL_", "TEMPORAL_", "PG", *PROVIDERS)
 
 log = logging.getLogger(__name__)
 

@@ -30,7 +30,17 @@ from crawlctl.store.schema.tables.frontier import (
     url,
     url_seq,
 )
-from crawlctl.store.schema.tables.pages import attempt, body, exchange, page, screenshot
+from crawlctl.store.schema.tables.pages import (
+    attempt,
+    body,
+    deleted_folder,
+    exchange,
+    loose_bodies,
+    pack,
+    packed_body,
+    page,
+    screenshot,
+)
 from crawlctl.store.schema.tables.workers import batch, last_commit, lease, origin, robots, worker
 
 __all__ = [
@@ -42,6 +52,7 @@ __all__ = [
     "cookie",
     "counts",
     "crawl",
+    "deleted_folder",
     "exchange",
     "filled_field",
     "inbox",
@@ -49,9 +60,12 @@ __all__ = [
     "last_commit",
     "lease",
     "login",
+    "loose_bodies",
     "metadata",
     "origin",
     "origin_queue",
+    "pack",
+    "packed_body",
     "page",
     "query_space",
     "robots",

@@ -39,6 +39,7 @@ crawl = Table(
     required("created_at", Time, NOW),
     Column("finished_at", Time),
     Column("previous_id", Integer),  # the crawl whose validators a recrawl uses
+    Column("body_folder", Text),  # the URL of its packs' folder; null if PostgreSQL has its bodies
     UniqueConstraint("name", name="crawl_name_is_unique"),
     CheckConstraint(
         "state IN ('running', 'paused', 'finished', 'cancelled', 'failed', 'deleting')",

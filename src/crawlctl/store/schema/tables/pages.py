@@ -8,6 +8,7 @@ from sqlalchemy import (
     CheckConstraint,
     Column,
     ForeignKey,
+    Identity,
     Index,
     Integer,
     LargeBinary,
@@ -35,10 +36,10 @@ page = Table(
     Column("sha256", LargeBinary),
     required("has_body", Boolean),
     Column("rendered_sha256", LargeBinary),  # a body too: the page as a browser left it, in UTF-8
-    Column("head", JSON),  # see store.records.StoredHeads
+    Column("head", JSON),  # store.records.StoredHeads, or a Place; see store.packs.Details
     Column("fields", JSON),
     required("links", LargeBinary),  # 17 bytes a link: its Step, then its target's key
-    Column("anchors", JSON),  # [text, rel] for each link
+    Column("anchors", JSON),  # [text, rel] for each link; only the rels if they are in a pack
     Column("items", JSON, key="item_list"),  # an array of objects; null for none
     Column("traceback", Text),  # of the spider, if it failed on this page
     Column("printed", Text),  # by the spider, for this page
@@ -48,7 +49,7 @@ page = Table(
     Column("ids", Text),
     Column("sketch", LargeBinary),
     Column("faults", JSON),
-    Column("link_notes", JSON),  # see store.records.StoredNotes
+    Column("link_notes", JSON),  # see store.records.StoredNotes; {} if they are in a pack
     Column("script_context", JSON),  # see reading.assets.import_maps.ScriptContext
     Column("exchanges", ARRAY(LargeBinary)),  # their keys; null for none
     partial("page_body", "sha256", where="has_body"),
@@ -56,6 +57,35 @@ page = Table(
 )
 
 body = Table("body", metadata, key("sha256", LargeBinary), required("zstd", LargeBinary))
+
+# Bodies that may have nothing pointing to them: a batch's until its commit, or a deleted crawl's.
+loose_bodies = Table(
+    "loose_bodies",
+    metadata,
+    key("id", BigInteger, Identity()),
+    Column("batch_id", BigInteger),
+    required("hashes", ARRAY(LargeBinary)),
+)
+
+# An object in the crawl's `body_folder` that a commit has pointed into.
+pack = Table("pack", metadata, key("crawl_id", Integer), key("name", Text))
+
+# It takes the place of `body`. Several of a crawl's packs may have the same one.
+packed_body = Table(
+    "packed_body",
+    metadata,
+    required("start", BigInteger),
+    required("size", Integer),
+    required("crawl_id", Integer),
+    required("sha256", LargeBinary),
+    required("pack", Text),
+    Index("packed_body_of_crawl", "crawl_id", "sha256"),
+)
+
+# A deleted crawl's `body_folder`, which sweeps go on emptying for a while.
+deleted_folder = Table(
+    "deleted_folder", metadata, key("url", Text), required("deleted_at", Time, NOW)
+)
 
 # See store.records.Exchange. All of a crawl's pages that had the same one share its row.
 exchange = Table(
