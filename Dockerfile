@@ -14,13 +14,13 @@ ENV UV_PROJECT_ENVIRONMENT=/opt/crawlctl \
 WORKDIR /source
 # Dependencies first, so that a change to the code does not install them again.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --locked --no-dev --extra parquet --no-install-project
+RUN uv sync --locked --no-dev --extra parquet --extra object-storage --no-install-project
 # All at once: src/crawlctl holds relative links to the folders beside src.
 COPY . .
-RUN uv sync --locked --no-dev --no-editable --extra parquet
+RUN uv sync --locked --no-dev --no-editable --extra parquet --extra object-storage
 
 FROM build AS build-browser
-RUN uv sync --locked --no-dev --no-editable --extra parquet --extra browser
+RUN uv sync --locked --no-dev --no-editable --extra parquet --extra object-storage --extra browser
 
 FROM base AS runtime
 RUN apt-get update \

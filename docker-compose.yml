@@ -3,6 +3,7 @@
 #
 # WORKERS=8 in .env sets the number of workers. Unlike --scale, it outlasts the next `up`.
 # WORKER_FLAGS=--allow-code lets them run spiders.
+# The profile `s3` adds an object store for the bodies: see docs/object-storage.md.
 #
 # Before the first start, set POSTGRES_PASSWORD (letters and digits: it goes into a URL) in the
 # environment or in .env. The default suits only a machine that you have to yourself.
@@ -18,6 +19,12 @@ x-crawlctl: &crawlctl
     CRAWLCTL_WEB_UI: http://127.0.0.1:${WEB_UI_PORT:-8233}
     TEMPORAL_ADDRESS: temporal:7233
     TEMPORAL_NAMESPACE: default
+    # These are passed on only if they are set.
+    CRAWLCTL_BODY_STORE:
+    AWS_ENDPOINT_URL:
+    AWS_REGION:
+    AWS_ACCESS_KEY_ID:
+    AWS_SECRET_ACCESS_KEY:
   depends_on:
     migrate:
       condition: service_completed_successfully
@@ -136,6 +143,26 @@ services:
       interval: 10s
       timeout: 3s
 
+  s3:
+    <<: *service
+    profiles: [s3]
+    image: chrislusf/seaweedfs:4.18
+    # Only the S3 port asks for the key, so the other ports stay inside the container.
+    command: >-
+      server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
+      -master.volumeSizeLimitMB=1000 -volume.max=0
+      -s3 -s3.ip.bind=0.0.0.0 -s3.port=8333 -s3.port.iceberg=0
+    environment:
+      AWS_ACCESS_KEY_ID: ${AWS_ACCESS_KEY_ID:-crawlctl}
+      AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:-crawlctl}
+    volumes:
+      - s3:/data
+    healthcheck:
+      test: [CMD, nc, -z, 127.0.0.1, "8333"]
+      interval: 3s
+      timeout: 3s
+      start_period: 60s
+
   migrate:
     <<: *crawlctl
     build:
@@ -178,3 +205,4 @@ services:
 
 volumes:
   postgres:
+  s3:

@@ -21,4 +21,8 @@ def resolved_services(**environment):
         text=True,
     )
     assert (result.returncode, result.stderr) == (0, "")
-    return json.loads(result.stdout)["services"]
+    services = json.loads(result.stdout)["services"]
+    for service in services.values():  # a container gets no variable that has no value
+        settings = service.get("environment", {}).items()
+        service["environment"] = {name: value for name, value in settings if value is not None}
+    return services

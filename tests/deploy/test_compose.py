@@ -61,11 +61,27 @@ def test_one_image_serves_all_is_built_by_any_up_and_is_named_for_the_release(se
     assert all("migrate" in s["depends_on"] and "build" not in s for s in ours.values())
 
 
-def test_every_image_has_parquet_and_an_init_process(services):
-    assert all("--extra parquet" in line for line in re.findall("RUN uv sync.*", DOCKERFILE))
+def test_every_image_has_the_extras_and_an_init_process(services):
+    extras = "--extra parquet --extra object-storage"
+    assert all(extras in line for line in re.findall("RUN uv sync.*", DOCKERFILE))
     assert re.findall("ENTRYPOINT (.*)", DOCKERFILE) == ['["tini", "--", "crawlctl"]']
     assert "ENTRYPOINT" in DOCKERFILE.split(" AS runtime\n")[1].split("FROM ")[0]
     assert services["crawlctl"]["entrypoint"][0] == "tini"
+
+
+def test_the_object_store_is_opt_in_and_its_settings_reach_everything(services):
+    assert services["s3"]["profiles"] == ["s3"]
+    assert (
+        not {"CRAWLCTL_BODY_STORE", "AWS_ENDPOINT_URL"} & services["worker"]["environment"].keys()
+    )
+    guide = (ROOT / "docs" / "object-storage.md").read_text().partition("## Docker Compose")[2]
+    settings = dict(re.findall(r"^((?:AWS|CRAWLCTL)_\w+)=(.*)", guide, re.MULTILINE))
+    chosen = resolved_services(**settings)
+    for name in "worker", "browser-worker", "crawlctl":
+        assert settings.items() <= chosen[name]["environment"].items()
+    endpoint = urlsplit(settings["AWS_ENDPOINT_URL"])
+    assert f"-s3.port={endpoint.port}" in chosen[endpoint.hostname]["command"]
+    assert chosen["s3"]["environment"].items() <= settings.items()
 
 
 def test_the_number_of_workers_is_a_setting_and_no_other_service_needs_them():

@@ -59,7 +59,7 @@ def readings(stack, name, folder: Path):
     report = stack.json("report", name)
     return {
         "pages": sorted(
-            (p["url"], p["markdown"], p["metadata"]["headers"].get("etag")) for p in pages
+            (p["url"], p["content"], p["metadata"]["headers"].get("etag")) for p in pages
         ),
         "links": sorted(tuple(row.values()) for row in rows_of(folder / "links.csv")),
         "chunks": sorted(row["text"] for row in rows_of(folder / "chunks.jsonl")),

@@ -1,6 +1,5 @@
 """A real S3 server on loopback: SeaweedFS, whose program is `weed`."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -15,6 +14,7 @@ from tests.support.relay import Relay
 
 BUCKET = "crawls"
 KEY, SECRET = "crawlctl", "a-secret-of-the-store"
+LOGIN = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
 START_SECONDS = 90
 
 
@@ -32,15 +32,11 @@ class S3Server:
         self.environment = {
             SETTING: f"s3://{BUCKET}/bodies",
             "AWS_ENDPOINT_URL": self.endpoint,
-            "AWS_ACCESS_KEY_ID": KEY,
-            "AWS_SECRET_ACCESS_KEY": SECRET,
+            **LOGIN,
         }
 
     def __enter__(self):
         self.folder.mkdir(parents=True, exist_ok=True)
-        login = {"accessKey": KEY, "secretKey": SECRET}
-        identity = {"name": KEY, "credentials": [login], "actions": ["Admin", "Read", "Write"]}
-        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
         try:
             self.start()
         except BaseException:
@@ -61,17 +57,16 @@ class S3Server:
             "master.telemetry": "false",
             "master.volumeSizeLimitMB": 1000,
             "master.electionTimeout": "1s",
-            "volume.max": 30,
+            "volume.max": 0,
             "volume.minFreeSpace": "100MiB",
             "s3": "true",
-            "s3.config": self.folder / "s3.json",
             "s3.port.iceberg": 0,
         }
         with open(self.folder / "log", "a") as log:
             self.process = subprocess.Popen(
                 ["weed", "server", *(f"-{name}={value}" for name, value in options.items())],
                 cwd=self.folder,
-                env={"PATH": os.environ["PATH"], "HOME": str(self.folder)},
+                env={"PATH": os.environ["PATH"], "HOME": str(self.folder), **LOGIN},
                 stdout=log,
                 stderr=log,
             )
@@ -114,11 +109,11 @@ class StoreLink(Relay):
 
     def __init__(self, server):
         super().__init__(server.endpoint)
-        self._server = server
+        self.server = server
 
     @property
     def environment(self):
-        return self._server.environment | {"AWS_ENDPOINT_URL": self.url}
+        return self.server.environment | {"AWS_ENDPOINT_URL": self.url}
 
 
 def needs_weed():
