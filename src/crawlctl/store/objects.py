@@ -38,6 +38,10 @@ _KEY_OR_REGION = "AWS_ACCESS_KEY_ID", "AWS_REGION", "AWS_DEFAULT_REGION"
 _CREDENTIALS = "check the credentials and what they may do"
 _ADDRESS = "check that the bucket or folder exists, and the endpoint and region"
 _AWAY = "check that it runs, and its endpoint"
+_INSTALL = (
+    "in crawlctl's folder, run `uv sync --extra object-storage` "
+    "or `pip install '.[object-storage]'`"
+)
 _SET_CREDENTIALS = (
     "set AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION or AWS_ENDPOINT_URL, "
     "or with an IAM role only AWS_REGION"
@@ -135,8 +139,7 @@ class Folder:
         try:
             from obstore.exceptions import BaseError
         except ImportError:
-            fix = "`pip install 'crawlctl[object-storage]'` adds it"
-            raise self.failure("obstore is not installed", fix) from None
+            raise self.failure("obstore is not installed", _INSTALL) from None
         settings = provider_settings(os.environ)
         # Without these, the library would slowly try Amazon's addresses, wherever the store is.
         if self.url.startswith("s3:") and not any(map(settings.get, _KEY_OR_REGION)):
