@@ -21,7 +21,7 @@ try:
     from pyarrow.parquet import ParquetWriter
 except ImportError:
     raise UsageError(
-        "Parquet needs pyarrow; in crawlctl's folder, run `uv sync --extra parquet` "
+        "Parquet needs pyarrow; in crawlctl's folder, run `uv sync --all-extras` "
         "or `pip install '.[parquet]'`."
     ) from None
 

@@ -56,7 +56,7 @@ async def find_chromium() -> str:
     """By the setting, on PATH, or Playwright's own. Raises UsageError with what to install."""
     if importlib.util.find_spec("playwright") is None:
         raise UsageError(
-            "This needs the browser extra; in crawlctl's folder, run `uv sync --extra browser` "
+            "This needs the browser extra; in crawlctl's folder, run `uv sync --all-extras` "
             "or `pip install '.[browser]'`."
         )
     if named := os.environ.get(SETTING):
