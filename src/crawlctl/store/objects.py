@@ -38,10 +38,7 @@ _KEY_OR_REGION = "AWS_ACCESS_KEY_ID", "AWS_REGION", "AWS_DEFAULT_REGION"
 _CREDENTIALS = "check the credentials and what they may do"
 _ADDRESS = "check that the bucket or folder exists, and the endpoint and region"
 _AWAY = "check that it runs, and its endpoint"
-_INSTALL = (
-    "in crawlctl's folder, run `uv sync --extra object-storage` "
-    "or `pip install '.[object-storage]'`"
-)
+_INSTALL = "in crawlctl's folder, run `uv sync --all-extras` or `pip install '.[object-storage]'`"
 _SET_CREDENTIALS = (
     "set AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION or AWS_ENDPOINT_URL, "
     "or with an IAM role only AWS_REGION"
