@@ -15,7 +15,7 @@ BUSY = 4
 
 
 def many_workers(plan: Plan) -> Run:
-    """16 workers against one: 2,000 origins that link across, --connections 8, answers in 1 s."""
+    """16 workers against one: 2,000 origins that link across, --connections 4, answers in 1 s."""
     frontier = frontier_of(plan.scaled(2_000, least=200))
     passed = []
 
@@ -27,7 +27,7 @@ def many_workers(plan: Plan) -> Run:
 
     one, many = (
         watch(
-            plan, label, frontier, delay=0, latency=1, workers=count, connections=8,
+            plan, label, frontier, delay=0, latency=1, workers=count, connections=4,
             crossing=True, also=counting_inbox,
         ).measurement
         for label, count in (("1 worker", 1), (f"{MANY} workers", MANY))

@@ -19,7 +19,8 @@ from crawlctl.store.queue.claims import ClaimRequest, Outlook, RetryRequest
 from crawlctl.store.records import Claim
 from crawlctl.web.browser.tabs import MAX_TABS
 
-MIN_QUEUES = 100  # a batch may have this many, however busy the worker's connections are
+MIN_QUEUES = 100  # a batch may have this many, however busy the worker's connections are,
+QUEUES_PER_CONNECTION = 4  # unless these are so few that most of the queues would never get one
 MAX_QUEUES = 1000
 NEW_QUEUES_AT_ONCE = 100
 MAX_FIRST_PREFETCH = 32
@@ -166,7 +167,8 @@ class DueOrigins:
         spare = OVERBOOKING * self._connections.limit - self._connections.demand(crawl.id)
         held = len(queues.open)
         each = self._requests_at_once(crawl, queues)
-        wanted = max(MIN_QUEUES - held, int(spare / each) - starting)
+        least = min(MIN_QUEUES, QUEUES_PER_CONNECTION * self._connections.limit)
+        wanted = max(least - held, int(spare / each) - starting)
         return min(wanted, MAX_QUEUES - held)
 
     def _rebalance(self, crawl: CrawlContext, queues: OriginQueues) -> None:
