@@ -27,7 +27,7 @@ MAX_FIRST_PREFETCH = 32
 MAX_VISITS = 4000  # at once, over all queues
 MAX_RENDERED = MAX_TABS + 2  # visits that keep a worker's browser busy
 OVERBOOKING = 1.5  # requests that may want a connection, for each that the worker has
-RETRY_PAGES = 8  # failed URLs that a crawl's batches hand to the workflow at once, between them
+RETRY_PAGES = 8  # failed URLs that a lone batch hands to the workflow at once; it retries the rest
 
 # In seconds.
 STARTING = 1.0  # a new queue is taken to need its connections for this long before it asks
