@@ -94,6 +94,20 @@ def test_a_response_counts_against_the_byte_budget_before_the_next_request_start
     assert len(world.web.paths()) == 1
 
 
+def test_a_claim_that_was_under_way_makes_way_for_preferred_links(world, committing):
+    committing.answer_seconds = 0.2
+    world.web.fallback = Answer(seconds=2)
+    for n, path in enumerate(lists := numbered(20, "/list/")):  # each answers during a poll
+        world.web.answers[path] = Answer([f"/p/{n}"], seconds=POLL + 0.1)
+
+    async def test():
+        await world.create(*lists, prefer="/p/*", max_pages=10, per_origin=1)
+        await world.crawl()
+
+    world.run(test)
+    assert [path.split("/")[1] for path in world.web.paths()] == ["list", "p"] * 5
+
+
 def test_a_pause_stores_what_is_in_flight_and_refunds_the_rest(world):
     world.web.answers["/0"] = Answer(seconds=5)
 

@@ -167,8 +167,7 @@ class Batch:
                 visited = visited._replace(record=visited.record._replace(retry_in_batch=True))
             self._buffer.add_visited(visited)
             visited.links.mark_seen()
-            if visited.links.discovered and is_strictly_ranked(self._crawl.options):
-                queue.make_way_for(visited.links.discovered)
+            self._make_way(queue, visited)
         else:
             self._buffer.add_unvisited([result.claim])
         self._buffer.add_report(queue.id, result.origin)
@@ -182,6 +181,10 @@ class Batch:
 
     def on_task_end(self, queue: OriginQueue) -> None:
         self._timer.wake(urgently=self._is_commit_awaited(queue))
+
+    def _make_way(self, queue: OriginQueue, visited: Visited) -> None:
+        if visited.links.discovered and is_strictly_ranked(self._crawl.options):
+            queue.make_way_for(visited.links.discovered)
 
     def _is_commit_awaited(self, queue: OriginQueue) -> bool:
         return (
@@ -263,6 +266,9 @@ class Batch:
         asked_for = request.prefetch if isinstance(request, ClaimRequest) else {}
         widths = self._plan.widths(self._crawl, queues)
         self._buffer.add_unvisited(queues.distribute(result.claims, asked_for, widths))
+        for visited in self._buffer.visited:  # the claim knew nothing of their links
+            if queue := queues.get(visited.record.claim.queue_id):
+                self._make_way(queue, visited)
         # A queue whose last results are still to be committed may yet get their links.
         queues.release_idle(but={visited.record.claim.queue_id for visited in self._buffer.visited})
         if queues.open and not any(map(self._is_commit_awaited, queues.open)):

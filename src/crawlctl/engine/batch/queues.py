@@ -24,6 +24,9 @@ class OriginQueues:
     def are_idle(self) -> bool:
         return not self._open and all(queue.is_idle for queue in self._draining)
 
+    def get(self, queue_id: int) -> OriginQueue | None:
+        return self._open.get(queue_id)
+
     def add(self, queue_id: int, origin: Origin) -> None:
         self._open[queue_id] = OriginQueue(queue_id, origin, self._owner)
 
