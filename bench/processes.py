@@ -36,7 +36,9 @@ def clean_environment() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("CRAWLCTL_DATABASE_URL", "TEMPORAL_", "PG"))
+        if not name.startswith(
+            ("CRAWLCTL_DATABASE_URL", "CRAWLCTL_BODY_STORE", "AWS_", "TEMPORAL_", "PG")
+        )
         and not name.lower().endswith("_proxy")
         and name != "PYTHONDONTWRITEBYTECODE"
     }

@@ -49,11 +49,13 @@ class Stack:
 
 
 @contextmanager
-def fresh_stack(folder: Path, workers: int = WORKERS, connections: int = 0) -> Iterator[Stack]:
+def fresh_stack(
+    folder: Path, workers: int = WORKERS, connections: int = 0, settings: Mapping[str, str] = {}
+) -> Iterator[Stack]:
     """A new stack, warmed by one tiny crawl. `connections` limits each of its workers."""
     with ExitStack() as cleanup:
         home = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="home-", dir=folder)))
-        environment = clean_environment() | {"CRAWLCTL_HOME": str(home)}
+        environment = clean_environment() | {"CRAWLCTL_HOME": str(home), **settings}
         cleanup.callback(run, [CRAWLCTL, "down"], environment)
         try:
             # `up` cannot pass --connections on, so such workers are started here.

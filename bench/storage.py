@@ -29,6 +29,16 @@ def table_sizes(database_url: str) -> dict[str, Size]:
         }
 
 
+def all_bytes(database_url: str) -> int:
+    """Of every table that crawlctl has, with indexes, TOAST and dead rows."""
+    query = (
+        "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class "
+        "WHERE relnamespace = 'crawlctl'::regnamespace AND relkind = 'r'"
+    )
+    with psycopg.connect(database_url) as connection:
+        return sum(size for (size,) in connection.execute(query))
+
+
 def growth(before: Mapping[str, Size], after: Mapping[str, Size]) -> dict[str, Size]:
     return {
         table: Size(size.rows - before[table].rows, size.bytes - before[table].bytes)

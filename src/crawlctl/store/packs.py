@@ -31,7 +31,7 @@ class Details(TypedDict):
     """The bulk of a page's row. It moves into the pack, and `page.head` has its Place instead."""
 
     head: StoredHeads | None
-    anchors: list[tuple[str | None, str | None]]
+    anchors: list[tuple[str, str]]
     notes: StoredNotes | None
 
 

@@ -84,6 +84,6 @@ def _slimmed(record: UrlRecord, links: StoredLinks, details: Place | None) -> Vi
 def _only_rels(anchors: str) -> str:
     """What `v_links` still shows. A link with no `rel` takes two bytes, or at the end none."""
     rels = [rel for _, rel in orjson.loads(anchors or "[]")]
-    while rels and rels[-1] is None:
+    while rels and not rels[-1]:
         rels.pop()
-    return as_json([0 if rel is None else [None, rel] for rel in rels]) if rels else ""
+    return anchors and as_json([[None, rel] if rel else 0 for rel in rels])

@@ -126,18 +126,18 @@ class _PackedAnchors:
     def __init__(self, frames: dict[int, Frame]) -> None:
         self._frames = frames
         self._url_id: int | None = None
-        self._texts: list[str | None] = []
+        self._anchors: list[tuple[str, str]] = []
 
-    def text(self, url_id: int, number: int, in_row: str | None) -> str | None:
+    def at(self, url_id: int, number: int) -> tuple[str, str] | None:
+        """A link's text and rel, unless its page has them in its row."""
         if url_id != self._url_id:
             frame = self._frames.get(url_id)
-            self._url_id = url_id
-            self._texts = [text for text, _ in frame.details()["anchors"]] if frame else []
-        return self._texts[number] if number < len(self._texts) else in_row
+            self._url_id, self._anchors = url_id, frame.details()["anchors"] if frame else []
+        return self._anchors[number] if number < len(self._anchors) else None
 
     async def filled_in(self, links: AsyncIterable[_PlacedLink]) -> AsyncIterator[LinkRow]:
         async for source, target, text, rel, url_id, number in links:
-            yield LinkRow(source, target, self.text(url_id, number, text), rel)
+            yield LinkRow(source, target, *(self.at(url_id, number) or (text, rel)))
 
 
 @asynccontextmanager
@@ -334,4 +334,7 @@ async def anchors(connection: Connection, places: Sequence[Place]) -> dict[Place
     rows = await _anchors.all(connection, ids=ids, numbers=numbers)
     found = {(row.id, row.number): row for row in rows}
     packed = _PackedAnchors(await details.load(connection, set(ids)))
-    return {at: found[at]._replace(text=packed.text(*at, found[at].text)) for at in sorted(found)}
+    for place in sorted(found):
+        if anchor := packed.at(*place):
+            found[place] = found[place]._replace(text=anchor[0])
+    return found

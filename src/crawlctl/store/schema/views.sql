@@ -30,9 +30,11 @@ JOIN url u ON u.crawl_id = c.id
 LEFT JOIN page p ON p.url_id = u.id
 WHERE c.state <> 'deleting';
 
+-- A page whose anchors are in a pack keeps here only the rels that are not empty.
 CREATE VIEW v_links AS
 SELECT c.name AS crawl, u.url AS source, t.url AS target,
-       l.anchor ->> 0 AS anchor_text, l.anchor ->> 1 AS rel
+       l.anchor ->> 0 AS anchor_text,
+       coalesce(l.anchor ->> 1, CASE WHEN p.anchors IS NOT NULL THEN '' END) AS rel
 FROM crawl c
 JOIN url u ON u.crawl_id = c.id
 JOIN page p ON p.url_id = u.id AND p.redirect_to IS NULL

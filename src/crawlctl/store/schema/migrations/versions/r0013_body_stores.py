@@ -20,6 +20,18 @@ BEGIN
     END IF;
 END $$;
 
+CREATE OR REPLACE VIEW v_links AS
+SELECT c.name AS crawl, u.url AS source, t.url AS target,
+       l.anchor ->> 0 AS anchor_text,
+       coalesce(l.anchor ->> 1, CASE WHEN p.anchors IS NOT NULL THEN '' END) AS rel
+FROM crawl c
+JOIN url u ON u.crawl_id = c.id
+JOIN page p ON p.url_id = u.id AND p.redirect_to IS NULL
+CROSS JOIN LATERAL ROWS FROM (unpack_links(p.links), json_array_elements(p.anchors))
+    AS l (number, step, key, anchor)
+JOIN url t ON t.crawl_id = c.id AND t.key = l.key
+WHERE c.state <> 'deleting';
+
 DROP FUNCTION spare_archived_body CASCADE;
 
 CREATE FUNCTION spare_used_body() RETURNS trigger LANGUAGE plpgsql AS $$
