@@ -1,8 +1,9 @@
 """What a crawler needs from an HTML page: links, title, base, and what an audit looks at."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import compress, repeat
 from operator import contains
 
@@ -39,6 +40,7 @@ MAX_NOTED = 1000  # of a page's images without alt text, and of what it loads ov
 MARK = "\t"
 # How much markup after a link's start tag is searched for its text.
 MAX_LINK_MARKUP = 4000
+MAX_CACHED_SOURCE = 300  # characters of a tag's attributes
 
 _new_link = partial(tuple.__new__, Link)  # twice as quick as Link(...)
 _METHODS = frozenset(("post", "put", "patch", "delete"))
@@ -112,7 +114,8 @@ def read_html(
             _take_plain_links(page, plain, max_links)
         if name is PLAIN_LINK or name is MANY_PLAIN:
             continue
-        found = attributes(source) if assets or _may_tell(name, source) else {}
+        read = _read_cached if len(source) <= MAX_CACHED_SOURCE else _read_attributes
+        found = read(name, source, assets)
         if "id" in found:
             page.ids.append(found["id"])
         if name == "a" and "name" in found:
@@ -153,15 +156,25 @@ def _take_plain_links(page: HtmlPage, plain: Plain, max_links: int) -> None:
     else:
         texts = list(map(one_line, texts, repeat(MAX_LINK_TEXT)))
     page.links += map(_new_link, zip(hrefs, texts, repeat(""), repeat(LinkKind.PAGE)))
-    for href, label in compress(zip(hrefs, texts, strict=False), map(contains, hrefs, repeat("#"))):
-        _note_fragment(page, href, label)
+    labelled = zip(hrefs, texts, strict=False)
+    _note_fragments(page, compress(labelled, map(contains, hrefs, repeat("#"))))
     plain.hrefs.clear()
     plain.texts.clear()
 
 
-def _note_fragment(page: HtmlPage, href: str, label: str) -> None:
-    if not page.fragments.get(href) and len(href) <= MAX_NOTED_HREF:
-        page.fragments[href] = label
+def _note_fragments(page: HtmlPage, links: Iterable[tuple[str, str]]) -> None:
+    fragments = page.fragments
+    for href, label in links:
+        if not fragments.get(href) and len(href) <= MAX_NOTED_HREF:
+            fragments[href] = label
+
+
+def _read_attributes(name: str, source: str, assets: bool) -> dict[str, str]:
+    return attributes(source) if assets or _may_tell(name, source) else {}
+
+
+# A site's pages repeat most tags of their head and menus. Callers share a result, and only read it.
+_read_cached = lru_cache(maxsize=512)(_read_attributes)
 
 
 def _may_tell(name: str, source: str) -> bool:
@@ -180,7 +193,7 @@ def _read_link(page: HtmlPage, found: dict[str, str], label: str) -> None:
     label = one_line(label, MAX_LINK_TEXT)
     page.links.append(Link(href, label, rel, LinkKind.PAGE))
     if "#" in href:
-        _note_fragment(page, href, label)
+        _note_fragments(page, [(href, label)])
 
 
 def _mark(found: dict[str, str]) -> str | None:

@@ -44,11 +44,13 @@ def _attributes(before_name: str = "") -> str:
 _ATTRIBUTES = _attributes()
 _TIDY_ATTRIBUTES = r'(?> [a-z-]++="[^"]*+")*+'
 # The commonest tags, which no search wants: end tags, and a few start tags.
-# Of end tags in s and t only </span>, </td> and </tr> are here, as </svg> and </template> matter.
+# End tags in s and t are named, as </svg> and </template> matter. A choice that begins with a plain
+# letter is the quickest to rule out.
+_CLASS = r'(?:>| class="[^"]*+">)'
 _DULL_TAGS = (
-    r'/(?:span>|li>|p>|em>|code>|div>|t[dr]>|[a-ru-z][a-z0-9]*+>)|span>|span class="[^"]*+">'
-    r'|p>|em>|code>|li class="[^"]*+">|div class="[^"]*+">'
-    r'|(?:div|p|li|code|td|tr)(?:>| class="[^"]*+">)'
+    r"/(?:span>|li>|p>|em>|code>|div>|t[dr]>|[a-ru-z][a-z0-9]*+>|strong>|t(?:h|able|body|head)>)"
+    rf"|span{_CLASS}[^<]*+(?:</span>|)|p{_CLASS}|em{_CLASS}|code{_CLASS}|li{_CLASS}"
+    rf"|d(?:iv|[dlt]){_CLASS}|t[dhr]{_CLASS}|ul{_CLASS}|pre{_CLASS}|strong{_CLASS}"
 )
 _ANY_NAME = rf"[a-z][^{_SPACE}/>]*+"
 
@@ -96,7 +98,7 @@ PLAIN_LINK = "plain link"
 MANY_PLAIN = "many plain"  # comes in place of a tag, when so many links have been collected
 PLAIN_AT_ONCE = 1000
 _TELLING_ATTRIBUTES = "href|rel|style|id|name|onclick|data-(?:turbo-)?(?:method|confirm)"
-_DULL_ATTRIBUTES = rf'(?> (?!{_TELLING_ATTRIBUTES})[a-z-]++="[^"]*+")*+'
+_DULL_ATTRIBUTES = rf'(?> (?:class|title|(?!{_TELLING_ATTRIBUTES})[a-z-]++)="[^"]*+")*+'
 _INLINE = "(?:span|code|em|strong)"
 # Each repeat costs time even if it finds nothing, so the choice to do without it comes first.
 _PLAIN_TEXT = (
