@@ -67,6 +67,22 @@ def test_a_chain_waits_for_no_gathering_and_a_fan_shares_its_commits(world, comm
     assert sum(fan) == 1000 and len(fan) < 30
 
 
+def test_a_batch_leaves_another_its_part_of_the_last_urls(world):
+    async def test():
+        await world.create(*numbered(500), per_origin=16)
+        workers = [await world.worker(), await world.worker()]
+        batches, tasks = zip(*[await world.start_batch(worker) for worker in workers], strict=True)
+        held = []
+        while not all(task.done() for task in tasks):
+            held += [len(queue._prefetched) for batch in batches for queue in batch._queues.open]
+            await asyncio.sleep(Answer.seconds)
+        await asyncio.gather(*tasks)
+        return max(held)
+
+    assert 50 < world.run(test) < 500 / 3 + 16
+    assert sorted(world.web.paths()) == sorted(numbered(500))
+
+
 def test_requests_stop_while_the_buffer_is_full(world, committing):
     async def test():
         await world.create(*numbered(1500), per_origin=100)

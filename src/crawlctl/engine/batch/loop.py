@@ -82,6 +82,7 @@ class Batch:
         self._bottleneck = Bottleneck(self._queues, self._backpressure)
         self._sender = services.new_sender(crawl, batch_id, session, self._backpressure)
         self._tools = services.new_visit_tools(self._sender, batch_id, self._backpressure)
+        self._pending = 0  # of the whole crawl, at the last commit
         self._took_over_at = -math.inf
         self._has_spider_failed = False  # since the last check
         self._abort_timer: asyncio.TimerHandle | None = None
@@ -212,7 +213,7 @@ class Batch:
 
     async def _prepare_claim(self) -> ClaimRequest | RetryRequest | None:
         await self._take_over_expired()
-        request = await self._plan.prepare_claim(self._crawl, self._queues)
+        request = await self._plan.prepare_claim(self._crawl, self._queues, self._pending)
         if self._plan.take_call_for_help():
             self.needs_workflow.set()
         return request
@@ -233,6 +234,7 @@ class Batch:
             await self._reload_crawl()
             return None
         self._storage_failed_at = math.inf
+        self._pending = result.budget.pending
         self._backpressure.note_commit(result.budget, began_at)
         self._sender.cookies.mark_saved(stored.cookies)
         self._sender.cookies.note_last_change(result.cookies_changed_at)

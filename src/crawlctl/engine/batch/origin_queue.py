@@ -73,9 +73,9 @@ class OriginQueue:
             return not self._prefetched and delay < SHORT_DELAY
         return len(self._prefetched) <= self._target // 2
 
-    def plan_prefetch(self, width: int) -> int:
+    def plan_prefetch(self, width: int, most: int) -> int:
         """Set the target to last for a few commits at the present pace. Returns the shortfall."""
-        self._target = min(MAX_PREFETCH, 1 + 3 * self._used)
+        self._target = min(MAX_PREFETCH, most, 1 + 3 * self._used)
         self._used = 0
         return max(0, self._target + width - len(self._tasks) - len(self._prefetched))
 

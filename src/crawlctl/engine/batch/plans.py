@@ -46,9 +46,12 @@ class Plan(Protocol):
     takes_queues: bool  # whether other batches are to count it when they share out the origins
 
     async def prepare_claim(
-        self, crawl: CrawlContext, queues: OriginQueues
+        self, crawl: CrawlContext, queues: OriginQueues, pending: int
     ) -> ClaimRequest | RetryRequest | None:
-        """Release the queues that others should have, and say what the next commit claims."""
+        """Release the queues that others should have, and say what the next commit claims.
+
+        `pending` is how many URLs the crawl had left at the last commit.
+        """
 
     def widths(self, crawl: CrawlContext, queues: OriginQueues) -> Callable[[OriginQueue], int]:
         """Visits at once in each origin queue."""
@@ -78,7 +81,9 @@ class DueOrigins:
         self._batches_wanted = 0
         self._wants_help = False
 
-    async def prepare_claim(self, crawl: CrawlContext, queues: OriginQueues) -> ClaimRequest:
+    async def prepare_claim(
+        self, crawl: CrawlContext, queues: OriginQueues, pending: int
+    ) -> ClaimRequest:
         now = time.monotonic()
         if not queues.are_idle:
             self._busy_at = now
@@ -93,8 +98,12 @@ class DueOrigins:
         busy = sum(not queue.is_dry for queue in queues.open)
         room = min(self._share - busy, self._room(crawl, queues))
         width_of = self.widths(crawl, queues)
+        # A batch that took more than its part of the last URLs would work on while others idle.
+        # The others count twice, since `pending` includes what they have visited and not committed.
+        others = max(1, self._outlook.workers, self._batches_wanted) - 1
+        most = 1 + pending // (1 + 2 * others)
         return ClaimRequest(
-            prefetch={q.id: count for q in queues.open if (count := q.plan_prefetch(width_of(q)))},
+            prefetch={q.id: n for q in queues.open if (n := q.plan_prefetch(width_of(q), most))},
             new_queues=max(0, min(room, NEW_QUEUES_AT_ONCE)),
             first_prefetch=min(self._requests_at_once(crawl, queues) + 1, MAX_FIRST_PREFETCH),
             batches_per_queue=_batches_per_queue(crawl),
@@ -199,7 +208,9 @@ class OneRetry:
     def __init__(self, url_id: int) -> None:
         self._url_id = url_id
 
-    async def prepare_claim(self, crawl: CrawlContext, queues: OriginQueues) -> RetryRequest | None:
+    async def prepare_claim(
+        self, crawl: CrawlContext, queues: OriginQueues, pending: int
+    ) -> RetryRequest | None:
         return None if queues.claimed else RetryRequest(self._url_id)
 
     def widths(self, crawl: CrawlContext, queues: OriginQueues) -> Callable[[OriginQueue], int]:
