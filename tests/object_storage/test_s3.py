@@ -1,17 +1,24 @@
 """Crawls whose bodies are on a real S3 server."""
 
+import asyncio
 import json
 import random
 import re
 import threading
 from pathlib import Path
 
+import psycopg
+
+from crawlctl.engine.runs import CrawlStarter
 from crawlctl.rules.body_store import SETTING
 from crawlctl.store import packs
+from crawlctl.store.database import Database
 from crawlctl.store.objects import Folder
+from crawlctl.store.queries import crawls, runs
+from crawlctl.workflows.messages import CrawlRef
 from tests.archives.tools import responses
 from tests.support.browsing import needs_browser, script
-from tests.support.crawling import Run, full_status, until
+from tests.support.crawling import Run, full_status, kill, until
 from tests.support.exporting import rows_of, write
 from tests.support.object_store import BUCKET, SECRET
 from tests.support.site import Reply, html
@@ -22,7 +29,7 @@ PAGES = 40
 
 def text_of(site, number, edition=1):
     links = f'<a href="/{number + 1}#part">Onwards from {number}</a>' if number + 1 < PAGES else ""
-    links += '<a href="/gone" rel="help">Broken é</a>'
+    links += '<a href="/gone" rel="help">Broken é</a><a href="/0">Home</a>'
     return f"<title>{number}</title><h1>{site.port}</h1><p>Page {number}, edition {edition}.{links}"
 
 
@@ -87,8 +94,13 @@ def test_every_reader_gives_what_it_gives_from_postgresql(stack, s3, site, tmp_p
 
     links = "SELECT source, target, rel, anchor_text FROM v_links WHERE crawl = %s ORDER BY 1, 2"
     with_texts = stack.sql(links, [plain.name])
-    assert len(with_texts) == 2 * PAGES - 1
+    assert {row.rel for row in with_texts} == {"", "help"}
     assert stack.sql(links, [stored.name]) == [(*row[:3], None) for row in with_texts]
+    in_rows = (
+        "SELECT max(length(concat(head, anchors, link_notes))) FROM page JOIN url ON id = url_id "
+        "WHERE has_body AND crawl_id = (SELECT id FROM crawl WHERE name = %s)"
+    )
+    assert stack.sql(in_rows, [stored.name])[0].max < 60
     plain.crawl.delete()
 
 
@@ -169,6 +181,39 @@ def test_an_outage_pauses_the_crawl_says_why_and_loses_nothing(stack, link, site
     assert [crawl.body(url).decode() for url in urls] == [text_of(site, n) for n in range(PAGES)]
 
 
+def test_a_worker_that_is_killed_before_its_commit_leaves_only_a_pack(stack, s3, site):
+    go = threading.Event()
+    crawl = stack.start(site.route("/", Reply(body=f"Fetched twice from {site.port}", wait=go)))
+    until(lambda: site.count("/"))
+    folder = folder_of(stack, crawl.name)
+    waiting = "SELECT pid FROM pg_locks WHERE NOT granted AND relation = 'pack'::regclass"
+    with psycopg.connect(stack.info.database_url) as connection:
+        connection.execute("LOCK crawlctl.pack")
+        go.set()
+        ((backend,),) = until(lambda: stack.sql(waiting))
+        kill(*stack.info.worker_pids)
+        stack.sql("SELECT pg_terminate_backend(%s, 30000)", [backend])
+    assert len(s3.objects(folder)) == 2 and list(crawl.pages()) == []
+    assert crawl.wait().counts["fetched"] == 1
+    assert "1 pack" in stack.run("sweep").stderr and len(s3.objects(folder)) == 2
+    assert crawl.body(site.url()).decode() == f"Fetched twice from {site.port}"
+
+
+async def test_a_scheduled_run_takes_its_crawls_store(stack, site, monkeypatch):
+    first = await asyncio.to_thread(stack.crawl, site.page("/"))
+    monkeypatch.delenv(SETTING)
+    database = Database(stack.info.database_url)
+    try:
+        row = await crawls.by_name(database, first.name)
+        await runs.add_schedule(database, row.id, 3600, None, None)
+        starter = CrawlStarter(database, "a run")
+        run = await starter.begin_scheduled(CrawlRef(row.id, row.name), row.created_at)
+    finally:
+        await database.close()
+    folder = folder_of(stack, run.name)
+    assert folder.startswith(f"s3://{BUCKET}/bodies/") and folder != row.body_folder
+
+
 def test_a_recrawl_downloads_what_the_earlier_store_has_lost(stack, s3, site):
     urls = serve(site)
     first = stack.crawl(*urls[-2:])
@@ -222,9 +267,9 @@ def test_a_delete_in_an_outage_leaves_the_packs_to_a_sweep(stack, s3, link, site
 
 
 def test_wrong_credentials_are_named_and_never_shown(stack, s3, site):
-    wrong, crawls = {"AWS_SECRET_ACCESS_KEY": "a-wrong-secret"}, count(stack, "crawl")
+    wrong, before = {"AWS_SECRET_ACCESS_KEY": "a-wrong-secret"}, count(stack, "crawl")
     said = stack.run("start", site.page("/"), status=3, **wrong).stderr
-    assert "403 SignatureDoesNotMatch" in said and count(stack, "crawl") == crawls
+    assert "403 SignatureDoesNotMatch" in said and count(stack, "crawl") == before
 
     # That command gave the workers its settings, and one with own servers leaves them so.
     stack.run("start", site.url(), "--name", "shut-out", "--detach", **stack.own_servers())
