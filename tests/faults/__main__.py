@@ -6,11 +6,14 @@ import shutil
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from tests.faults.deployment import Deployment
-from tests.faults.faults import FAULTS
+from tests.faults.faults import FAULTS, STORE_FAULTS
 from tests.faults.scene import Scene, undisturbed
+from tests.support.object_store import S3Server, StoreLink, forget_own_store
 
 SIZE = 4
 
@@ -22,14 +25,21 @@ def main():
     parser.add_argument(
         "--jobs", type=int, default=3, help="stacks at once, each with its share and the next seed"
     )
+    parser.add_argument(
+        "--object-store",
+        action="store_true",
+        help="keep the bodies in SeaweedFS, and strike it too",
+    )
     arguments = parser.parse_args()
     shares = [len(range(job, arguments.faults, arguments.jobs)) for job in range(arguments.jobs)]
     with ProcessPoolExecutor(arguments.jobs) as jobs:
         seeds = range(arguments.seed, arguments.seed + arguments.jobs)
-        print(f"{sum(jobs.map(mix, seeds, shares))} faults passed.")
+        mixing = partial(mix, with_store=arguments.object_store)
+        print(f"{sum(jobs.map(mixing, seeds, shares))} faults passed.")
 
 
-def mix(seed, faults):
+def mix(seed, faults, with_store):
+    forget_own_store()
     chance = random.Random(seed)
     folder = Path(tempfile.mkdtemp(prefix="crawlctl-faults-"))
 
@@ -39,14 +49,19 @@ def mix(seed, faults):
     say(f"{faults} faults. After a failure, the logs stay in {folder}.")
     struck = 0
     try:
-        with Deployment(folder / "home") as stack:
+        with ExitStack() as running:
+            store = None
+            if with_store:
+                server = running.enter_context(S3Server(folder / "s3"))
+                store = running.enter_context(StoreLink(server))
+            stack = running.enter_context(Deployment(folder / "home", store))
             reference = undisturbed(stack, seed, SIZE)
             while struck < faults:
                 stack.tidy()
                 with Scene(stack, seed, SIZE) as scene:
                     scene.start()
                     while struck < faults and scene.running():
-                        fault = chance.choice(FAULTS)
+                        fault = chance.choice(FAULTS + 2 * STORE_FAULTS if store else FAULTS)
                         struck += 1
                         say(f"{struck:3} {fault.__name__}")
                         scene.strike(fault, chance)

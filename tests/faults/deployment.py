@@ -1,5 +1,6 @@
 """The servers and workers that faults strike."""
 
+import os
 from contextlib import ExitStack
 
 from crawlctl.store.schema.migrate import upgrade
@@ -15,8 +16,10 @@ class Deployment(Stack):
     Nothing restarts a process unasked, so an outage lasts as long as its fault says.
     """
 
-    def __init__(self, home):
-        super().__init__(home, workers=0)
+    def __init__(self, home, store=None):
+        """With `store`, a StoreLink, the workers and commands keep bodies there."""
+        super().__init__(home, workers=0, **(store.environment if store else {}))
+        self.store = store
         self.links = []
         self._running = {}  # a worker's process, by its link
         self._relays = ExitStack()
@@ -25,6 +28,11 @@ class Deployment(Stack):
         with self._relays:
             super().end_processes()
             super().__exit__(*exc_info)
+
+    def start(self, *urls, **options):
+        if self.store:  # the client that starts them is in this process
+            os.environ.update(self.store.environment)
+        return super().start(*urls, **options)
 
     def end_processes(self):
         """The workers outlast `tidy`."""

@@ -136,8 +136,27 @@ def make_the_sites_flaky(scene, chance):
     scene.flaky_share = 0
 
 
+def cut_off_the_body_store(scene, chance):
+    scene.stack.store.stop()
+    try:
+        time.sleep(_outage(chance))
+    finally:
+        scene.stack.store.start()
+
+
+def kill_the_body_store(scene, chance):
+    scene.stack.store.server.kill()
+    for crawl in scene.running():
+        until(lambda c=crawl: c.status().condition in ("storage_failing", "finished"), every=0.2)
+    scene.stack.store.server.start()
+
+
+def sweep(scene, chance):
+    scene.stack.run("sweep")
+
+
 # With these, no request is repeated.
-HARMLESS = [stop_a_worker, slow_the_links, lose_answers_to_commits, make_the_sites_flaky]
+HARMLESS = [stop_a_worker, slow_the_links, lose_answers_to_commits, make_the_sites_flaky, sweep]
 FAULTS = [
     *HARMLESS,
     kill_a_worker,
@@ -151,6 +170,7 @@ FAULTS = [
     cancel_the_workflows,
     delete_temporals_data,
 ]
+STORE_FAULTS = [cut_off_the_body_store, kill_the_body_store]
 
 
 def _outage(chance):

@@ -1,5 +1,7 @@
 """Two crawls to disturb, and the judgement of how they ended."""
 
+import asyncio
+import hashlib
 import random
 import threading
 import time
@@ -8,6 +10,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from crawlctl.engine.batch.backpressure import MAX_UNCOMMITTED
+from crawlctl.store.database import Database
+from crawlctl.store.objects import MARKER
+from crawlctl.store.queries import bodies, crawls, sweeping
+from crawlctl.store.queue import batches
 from tests.faults.faults import HARMLESS
 from tests.support.crawling import Run, until
 from tests.support.site import Reply, Site, html, redirect
@@ -15,6 +21,10 @@ from tests.support.site import Reply, Site, html, redirect
 PER_ORIGIN = 4
 DELAY = 0.1
 FAILURES = [Reply(500), Reply(503), Reply(reset=True)]
+_PACKS = """
+SELECT body_folder, ARRAY(SELECT name FROM pack WHERE crawl_id = c.id) AS packs
+FROM crawl c WHERE body_folder IS NOT NULL
+"""
 
 
 class Scene:
@@ -143,6 +153,29 @@ class Scene:
         lost = self.harmful_faults * 2 * (PER_ORIGIN + MAX_UNCOMMITTED)
         assert 0 <= self.repeats() <= resets + lost
         self._check_books()
+        asyncio.run(self._check_bodies())
+
+    async def _check_bodies(self):
+        """After a sweep, every page has its body, and no pack is left that nothing points into."""
+        stack, database = self.stack, Database(self.stack.info.database_url)
+        kept = "SELECT sha256 FROM url JOIN page ON url_id = id WHERE crawl_id = %s AND has_body"
+        try:
+            if stack.store:  # the packs of a dead worker's batch stay until that is taken over
+                until(lambda: not stack.sql("SELECT 1 FROM batch WHERE expires_at > now()"))
+                for row in stack.sql("SELECT DISTINCT crawl_id FROM batch"):
+                    await batches.take_over_expired(database, row.crawl_id)
+            assert (await sweeping.sweep(database)).failures == []
+            for crawl in self.crawls:
+                crawl_id = (await crawls.by_name(database, crawl.name)).id
+                hashes = {row.sha256 for row in stack.sql(kept, [crawl_id])}
+                loaded = await bodies.load(database, crawl_id, list(hashes))
+                assert (
+                    {hashlib.sha256(body).digest() for body in loaded.values()} == hashes != set()
+                )
+        finally:
+            await database.close()
+        for folder, packs in stack.sql(_PACKS):
+            assert stack.store.server.objects(folder).keys() == {MARKER, *packs}
 
     def _check_books(self):
         for crawl in self.crawls:
