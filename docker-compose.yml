@@ -45,10 +45,10 @@ services:
   postgres:
     <<: *service
     image: postgres:18.6
-    # Temporal may take 100 connections and each worker takes 10.
+    # Temporal may take 100 connections and each worker takes 10, so this is room for 50.
     command: >-
       postgres
-      -c max_connections=400
+      -c max_connections=650
       -c shared_buffers=512MB
       -c work_mem=16MB
       -c max_wal_size=2GB
