@@ -61,7 +61,7 @@ def _verdicts(result: Result) -> Iterator[str]:
     yield from (f"FAULT {fault}" for fault in result.faults)
     if result.skipped:
         yield f"Skipped: {result.skipped}"
-    elif not result.faults:
+    elif result.measurements and not result.faults:
         yield "The server's log shows the right pages, each once."
 
 
