@@ -1,17 +1,19 @@
 """One crawl's commits side by side: none waits for another origin's, and no promise is traded."""
 
 import asyncio
-import random
-from collections import Counter
 from contextlib import asynccontextmanager
 
+import psycopg
 import pytest
 
+from crawlctl.rules.outcomes import Outcome, Reason
 from crawlctl.rules.states import State
-from crawlctl.store.database import pipelined
+from crawlctl.store.database import StoredAlready, UnstorableData, pipelined
 from crawlctl.store.queries import crawls
-from crawlctl.store.queue import batches, budgets, locks
+from crawlctl.store.queue import batches, budgets, locks, relinks
+from crawlctl.web.http.cookies import Cookie
 from tests.engine.claimant import Claimant
+from tests.engine.clock import until
 from tests.engine.world import Answer, numbered
 
 A, B, C = "http://a.test", "http://b.test", "http://c.test"
@@ -151,62 +153,153 @@ def test_a_cursor_stops_below_an_open_commit(world):
     world.run(test)
 
 
-def tangle(world, seed, origins=6, pages=15):
-    """Pages that link at random over all origins, and answer at very different speeds."""
-    chance = random.Random(seed)
-    urls = [url for n in range(origins) for url in numbered(pages, f"http://s{n}.test/")]
-    for url in urls:
-        world.web.answers[url] = Answer(chance.sample(urls, 2), seconds=chance.choice([0.01, 0.7]))
-    return urls[::pages]
-
-
-async def crawl_with_three_workers(world):
-    workers, running = [await world.worker() for _ in range(3)], {}
-    async with asyncio.TaskGroup() as tasks:
-        while not (await world.survey()).budget.stop_reason():
-            for number, worker in enumerate(workers):
-                if number not in running or running[number].done():
-                    running[number] = tasks.create_task(world.run_batch(worker=worker))
-            await asyncio.sleep(0.5)
-
-
-def page_requests(world):
-    return Counter(url for url in world.web.paths() if not url.endswith("/robots.txt"))
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_several_workers_find_every_shortest_depth(world, seed):
-    seeds, max_depth = tangle(world, seed), 4
-    depths = dict.fromkeys(seeds, 0)
-    for depth in range(max_depth + 1):
-        for url in [url for url in depths if depths[url] == depth]:
-            depths = dict.fromkeys(world.web.answers[url].links, depth + 1) | depths
-
+def test_a_worker_of_0_7_0_can_count_callbacks(world):
     async def test():
-        await world.create(*seeds, max_depth=max_depth)
-        await crawl_with_three_workers(world)
+        await world.create(f"{A}/")
 
     world.run(test)
-    assert world.urls("depth") == depths
-    assert page_requests(world) == {url: 1 for url in depths if depths[url] <= max_depth}
+    assert world.sql(
+        "INSERT INTO callback AS c (crawl_id, name, succeeded, failed) VALUES (%s, 'parse', 1, 0)"
+        " ON CONFLICT (crawl_id, name) DO UPDATE SET succeeded = c.succeeded + 1 RETURNING 1",
+        [world.crawl_id],
+    )
 
 
-def test_several_workers_spend_exactly_the_budget(world):
+def test_a_shorter_path_reaches_a_url_that_was_skipped_before_the_upgrade(world):
     async def test():
-        await world.create(*tangle(world, seed=0), max_depth=100, max_pages=41)
-        await crawl_with_three_workers(world)
+        await world.create(f"{A}/0", f"{A}/1", max_depth=2)
+        a = await Claimant.open(world)
+        await a.commit(take=5)
+        await a.commit(take=5, **a.page(f"{A}/0", [f"{A}/x"]))
+        await a.commit(take=5, **a.page(f"{A}/x", [f"{A}/p"]))
+        await a.commit(take=5, **a.page(f"{A}/p", [f"{B}/t"]))
+        # As r0012, or a worker of 0.7.0, leaves it.
+        world.sql("DELETE FROM site WHERE id NOT IN (SELECT site_id(origin, crawl_id) FROM lane)")
+        await a.commit(**a.page(f"{A}/1", [f"{A}/p"]))
+        for _ in range(5):
+            await relinks.advance(world.database, a.token, 2)
+        return await budgets.read(world.database, world.crawl_id)
+
+    assert not world.run(test).relinking
+    assert world.urls()[f"{B}/t"] == "pending"
+
+
+def test_a_shorter_path_is_not_undone_by_a_link_in_the_inbox(world):
+    async def test():
+        await world.create(f"{A}/0", f"{A}/1", f"{B}/0", max_depth=2)
+        one, two = await Claimant.open(world), await Claimant.open(world)
+        await one.commit(take=5)
+        await two.commit(take=5)
+        a, b = (one, two) if f"{A}/0" in one.claims else (two, one)
+        group = b.page(f"{B}/0", [f"{B}/t"])
+        group["discovered"][0].reason = Reason.NOFOLLOW
+        await b.commit(**group)
+        await a.commit(take=5, **a.page(f"{A}/0", [f"{A}/x"]))
+        await a.commit(take=5, **a.page(f"{A}/x", [f"{A}/p"]))
+        await a.commit(take=5, **a.page(f"{A}/p", [f"{B}/t"]))
+        await a.commit(**a.page(f"{A}/1", [f"{A}/p"]))
+        await relinks.advance(world.database, a.token, 2)
+        await b.commit(take=5)
+        await b.store_received(take=5)
+        await relinks.advance(world.database, a.token, 2)
 
     world.run(test)
-    assert list(page_requests(world).values()) == [1] * 41
+    assert (world.urls("depth")[f"{B}/t"], world.urls()[f"{B}/t"]) == (2, "pending")
 
 
-def test_a_redirect_loop_over_three_workers_origins_is_found(world):
-    for origin, target in (A, B), (B, C), (C, A):
-        world.web.answers[f"{origin}/"] = Answer(status=302, headers={"location": f"{target}/"})
-
+@pytest.mark.parametrize("link", ["https://b.test/x", "http://www.b.test/x"])
+def test_a_link_to_another_spelling_of_a_site_does_not_stop_its_batch(world, link):
     async def test():
-        await world.create(f"{A}/", f"{B}/", f"{C}/")
-        await crawl_with_three_workers(world)
+        a, b = await one_on_each(world, A, B)
+        async with held_open(a, **a.page(f"{A}/0", [link])):
+            await b.commit(**b.page(f"{B}/0"))
+            assert world.urls()[f"{B}/0"] == "fetched"
 
     world.run(test)
-    assert list(world.urls("reason").values()) == ["redirect_loop"] * 3
+
+
+def test_a_cursor_ignores_the_commits_of_another_database(world):
+    async def test():
+        (a,) = await one_on_each(world, A)
+        await a.commit(**a.page(f"{A}/0"))
+
+    world.run(test)
+    with psycopg.connect(world.database.url, dbname="postgres") as other:
+        # The two locks that share_crawl takes there.
+        other.execute("SELECT pg_advisory_xact_lock_shared(1, %s::int)", [world.crawl_id])
+        other.execute("SELECT pg_advisory_xact_lock_shared(0::bigint)")
+        query = "SELECT count(*) FROM url WHERE seq <= settled_seq(%s)"
+        assert world.sql(query, [world.crawl_id]) == [(1,)]
+
+
+def test_closing_a_loop_does_not_wait_for_another_origin(world):
+    def redirect(batch, url, target):
+        group = batch.page(url, [target])
+        record, links = group["visits"][0]
+        record.page.redirect_to = group["discovered"][0].key
+        return {"visits": [(record._replace(outcome=Outcome.REDIRECTED), links)]}
+
+    async def test():
+        a, b = await one_on_each(world, A, B, pages=2)
+        await a.commit(**redirect(a, f"{A}/0", f"{B}/0"))
+        await b.commit(take=1, **redirect(b, f"{B}/0", f"{A}/0"))
+        async with held_open(b, **b.page(f"{B}/1")):
+            await relinks.advance(a.database, a.token, 5)
+            assert world.urls()[f"{A}/0"] == "redirected"
+        await relinks.advance(a.database, a.token, 5)
+
+    world.run(test)
+    assert world.urls("reason")[f"{A}/0"] == "redirect_loop"
+
+
+def test_a_link_whose_host_is_longer_than_a_url_may_be_costs_only_itself(world):
+    world.web.answers[f"{A}/"] = Answer([f"http://{'x.' * 5000}test/", f"{A}/next"])
+
+    async def test():
+        await world.create(f"{A}/")
+        await world.run_batch()
+
+    world.run(test)
+    assert world.urls()[f"{A}/next"] != "pending"
+
+
+def test_a_link_that_cannot_be_stored_is_refused_with_its_page_and_not_in_the_inbox(world):
+    async def test():
+        a, _ = await one_on_each(world, A, B)
+        a.database, group = world.database, a.page(f"{A}/0", [f"{B}/new"])
+        group["discovered"][0].original_url = f"{B}/new\0"
+        with pytest.raises(UnstorableData):
+            await a.commit(**group)
+
+    world.run(test)
+
+
+def test_a_commit_that_is_sent_again_does_not_undo_a_newer_cookie(world):
+    def session(value):
+        return [Cookie("a.test", "/", "id", value, True, False, None)._asdict()]
+
+    async def test():
+        a, b = await one_on_each(world, A, B)
+        a.database = world.database
+        await a.commit(number=7, cookies=session("old"))
+        await b.commit(cookies=session("new"))
+        with pytest.raises(StoredAlready):
+            await a.commit(number=7, cookies=session("old"))
+
+    world.run(test)
+    assert world.sql("SELECT value FROM cookie") == [("new",)]
+
+
+def test_a_cancelled_crawl_explains_the_links_that_were_on_their_way(world):
+    world.web.answers[f"{A}/0"] = Answer([f"{B}/new"], seconds=1)
+
+    async def test():
+        a, _ = await one_on_each(world, A, B)
+        await batches.close_batch(world.database, a.token, refunds=[])
+        _, running = await world.start_batch()
+        await until(lambda: f"{A}/0" in world.web.paths())
+        await world.command(State.CANCELLED)
+        await running
+
+    world.run(test)
+    assert world.urls()[f"{B}/new"] == "pending"

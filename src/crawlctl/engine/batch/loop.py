@@ -31,6 +31,7 @@ from crawlctl.rules.errors import StorageUnavailable
 from crawlctl.rules.states import Budget, State
 from crawlctl.store.database import CrawlChanged
 from crawlctl.store.objects import folder_at
+from crawlctl.store.queries import crawls
 from crawlctl.store.queue import batches
 from crawlctl.store.queue.claims import ClaimRequest, RetryRequest
 from crawlctl.store.records import Claim, CommitResult
@@ -296,6 +297,8 @@ class Batch:
     async def _close(self) -> None:
         refunds = [claim.id for claim in self._buffer.unvisited if not claim.charged]
         await batches.close_batch(self._database, self._crawl.token(self._id), refunds)
+        if self._crawl.state is not State.RUNNING:  # so no survey may follow
+            await crawls.empty_inbox(self._database, self._crawl.id)
 
     async def _ride_out(self, error: StorageUnavailable) -> None:
         """Stop, since a lost answer may have claimed URLs that only closing gives back."""

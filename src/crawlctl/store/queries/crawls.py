@@ -42,7 +42,7 @@ from crawlctl.store.queries.timeouts import lift_timeouts
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.queue import discoveries
 from crawlctl.store.records import CrawlRow
-from crawlctl.store.schema.tables import crawl, schedule
+from crawlctl.store.schema.tables import crawl, inbox, schedule
 
 
 class _StoredCrawl(NamedTuple):
@@ -256,9 +256,16 @@ async def locked(database: Database, crawl_id: int) -> AsyncIterator[tuple[Conne
         yield connection, current
 
 
+@scalar(bool)
+def _has_inbox() -> AnySelect:
+    return select(has_row(inbox, crawl_id=CRAWL))
+
+
 @repeated_on_conflict
 async def empty_inbox(database: Database, crawl_id: int) -> None:
     """For when no batch may be left to do it."""
+    if not await _has_inbox.one(database, crawl=crawl_id):
+        return
     with suppress(CrawlNotFound):
         async with locked(database, crawl_id):
             pass

@@ -37,7 +37,7 @@ from crawlctl.store.expressions import CRAWL, URL_IDS, row_of, value_of
 from crawlctl.store.queries import details
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.records import Claim, Hash, StoredHeads
-from crawlctl.store.schema.tables import UrlState, callback, page, url, url_seq
+from crawlctl.store.schema.tables import UrlState, callback, callback_shard, page, url, url_seq
 
 ROWS_AT_ONCE = 5000
 
@@ -295,7 +295,8 @@ async def set_aside(connection: Connection, url_ids: Sequence[int]) -> None:
 
 @statement
 def _forget_callbacks() -> Delete:
-    return delete(callback).where(callback.c.crawl_id == CRAWL)
+    shards = delete(callback_shard).where(callback_shard.c.crawl_id == CRAWL)
+    return delete(callback).where(callback.c.crawl_id == CRAWL).add_cte(shards.cte())
 
 
 async def forget_callbacks(connection: Connection, crawl_id: int) -> None:

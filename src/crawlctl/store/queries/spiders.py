@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ARRAY, Insert, Text, Update, any_, select, update
+from sqlalchemy import ARRAY, Insert, Text, any_, func, literal, null, select, true
 from sqlalchemy.dialects.postgresql import insert
 
 from crawlctl.rules.requests import Spider
@@ -11,7 +11,7 @@ from crawlctl.store.database import Connection, Database, Statement
 from crawlctl.store.expressions import CRAWL, URL_IDS
 from crawlctl.store.query import AnySelect, param, query, scalar, statement
 from crawlctl.store.records import CallbackCounts
-from crawlctl.store.schema.tables import callback, page, spider
+from crawlctl.store.schema.tables import callback, callback_shard, page, spider
 
 
 @query(Spider)
@@ -39,9 +39,12 @@ def saving(crawl_id: int, saved: Spider) -> Statement:
 
 @query(CallbackCounts)
 def _callbacks() -> AnySelect:
-    columns = callback.c["name", "succeeded", "failed", "last_failure", "last_printed_on"]
-    shards = select(*columns).where(callback.c.crawl_id == CRAWL)
-    return shards.order_by(callback.c.name, callback.c.counted_at)
+    names = "name", "succeeded", "failed", "last_failure", "last_printed_on"
+    shards = select(*callback_shard.c[names], callback_shard.c.counted_at).filter_by(crawl_id=CRAWL)
+    parts = shards.union_all(
+        select(*callback.c[names], null()).filter_by(crawl_id=CRAWL)
+    ).subquery()
+    return select(*parts.c[names]).order_by(parts.c.name, parts.c.counted_at.nulls_first())
 
 
 async def callbacks(source: Database | Connection, crawl_id: int) -> list[CallbackCounts]:
@@ -58,9 +61,14 @@ async def that_have_paused(database: Database, crawl_id: int) -> list[str]:
 
 
 @statement
-def _note_pause() -> Update:
-    is_named = callback.c.name == any_(param("names", ARRAY(Text)))
-    return update(callback).where(callback.c.crawl_id == CRAWL, is_named).values(has_paused=True)
+def _note_pause() -> Insert:
+    rows = select(CRAWL, func.unnest(param("names", ARRAY(Text))), literal(0), literal(0), true())
+    columns = ["crawl_id", "name", "succeeded", "failed", "has_paused"]
+    return (
+        insert(callback)
+        .from_select(columns, rows)
+        .on_conflict_do_update(constraint=callback.primary_key, set_={"has_paused": True})
+    )
 
 
 def noting_pause(crawl_id: int, names: list[str]) -> Statement:

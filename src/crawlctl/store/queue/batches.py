@@ -50,12 +50,21 @@ _COUNT_CRASH = (
 _ANY_EXPIRED = """
 SELECT EXISTS (SELECT FROM batch WHERE crawl_id = %(crawl)s AND expires_at < clock_timestamp())
 """
+_IF_STORED = """
+SELECT number_commit(batch_id, %(number)s::bigint) FROM last_commit
+WHERE batch_id = %(batch)s AND number >= %(number)s
+"""
 _NUMBER = "SELECT number_commit(%(batch)s::bigint, %(number)s::bigint)"
 
 
 def numbering(token: Token, number: int) -> Statement:
     """Raises StoredAlready unless the number is higher than that of the batch's last commit."""
     return _NUMBER, {"batch": token.batch_id, "number": number}
+
+
+def refusing_repeat(token: Token, number: int) -> Statement:
+    """Raises StoredAlready where `numbering` would, and changes nothing."""
+    return _IF_STORED, {"batch": token.batch_id, "number": number}
 
 
 async def open_batch(

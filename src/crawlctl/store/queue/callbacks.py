@@ -6,7 +6,9 @@ from crawlctl.store.database import Statement, as_json
 from crawlctl.store.records import CallbackCounts
 
 _COUNT = """
-INSERT INTO callback AS c (crawl_id, shard, name, succeeded, failed, last_failure, last_printed_on)
+INSERT INTO callback_shard AS c (
+    crawl_id, shard, name, succeeded, failed, last_failure, last_printed_on
+)
 SELECT %(crawl)s, own_shard(), * FROM json_to_recordset(%(counts)s::json) n(
     name text, succeeded bigint, failed bigint, last_failure text, last_printed_on text
 )

@@ -20,10 +20,17 @@ u.id, u.lane_id, u.url, u.key, u.kind, u.depth, u.hops, u.tries, u.crashes, u.pr
 u.folder, u.lineage
 """
 _BATCHES_PER_QUEUE = "CASE WHEN crawl_delay > 0 THEN 1 ELSE %(batches_per_queue)s END"
-# Batches that share a queue commit in turns. So they share only one that is clearly too long for
-# one batch's part of the work.
-_SHARERS = f"least({_BATCHES_PER_QUEUE}, greatest(1, ceil(pending / {{part}} - 0.25)))"
-_MAY_SHARE = _SHARERS.format(part="%(part)s::float8")
+
+
+def _sharers(part: str) -> str:
+    """How many batches a queue may have, if `part` is a worker's share of all pending URLs.
+
+    They would commit in turns, so it gets another only once it is over by a quarter of that.
+    """
+    return f"least({_BATCHES_PER_QUEUE}, greatest(1, ceil(pending / {part} - 0.25)))"
+
+
+_MAY_SHARE = _sharers("%(part)s::float8")
 _TAKEN = """
 lane.id AS taken_id, origin, failures, crawl_delay, good_url_id,
 (SELECT url FROM url WHERE id = good_url_id) AS good_url
@@ -142,7 +149,7 @@ WITH due AS (
     SELECT coalesce(sum(pending)::float8, 1) / (SELECT greatest(workers, 1) FROM crew) AS part
     FROM due
 )
-SELECT coalesce(sum({_SHARERS.format(part="(SELECT part FROM even)")}), 0)::bigint AS places,
+SELECT coalesce(sum({_sharers("(SELECT part FROM even)")}), 0)::bigint AS places,
        count(*) FILTER (WHERE batch_ids = '{{}}') > 0 AS some_are_unserved,
        (SELECT workers FROM crew),
        coalesce(sum({_BATCHES_PER_QUEUE}), 0)::bigint AS useful_batches,

@@ -23,7 +23,7 @@ from crawlctl.store.queue import (
     results,
     retries,
 )
-from crawlctl.store.queue.batches import numbering
+from crawlctl.store.queue.batches import numbering, refusing_repeat
 from crawlctl.store.queue.claims import ClaimRequest, RetryRequest
 from crawlctl.store.records import (
     CallbackCounts,
@@ -144,6 +144,7 @@ def _shared_part(
         statements.append(budgets.reserving(token, request.max_pages, request.most_urls))
     if group.cookies:
         statements += [
+            refusing_repeat(token, group.number),  # another batch may have saved newer ones since
             cookies.locking(token.crawl_id),
             cookies.saving(token.crawl_id, group.cookies),
         ]

@@ -14,7 +14,10 @@ def storing(
     urls: Sequence[DiscoveredUrl],
     records: Sequence[UrlRecord] = (),
 ) -> list[Statement]:
-    """`urls` have different keys. `records` are those that this transaction has just stored."""
+    """`urls` have different keys. `records` are those that this transaction has just stored.
+
+    Each statement leaves out the origins that `inbox.sending` has sent on in this transaction.
+    """
     statements = []
     if options.spider and (urls or records):
         unfollowed = [record.claim.id for record in records if record.claim.request is None]

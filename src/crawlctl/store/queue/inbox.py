@@ -27,7 +27,13 @@ WITH addressed AS MATERIALIZED (
     SELECT o.*, CASE WHEN %(batch)s::bigint <> ALL (batch_ids) THEN batch_ids[1] END AS batch_id
     FROM unnest(%(origins)b::text[], %(sizes)s::integer[], %(urls)b::text[]) o(origin, size, urls)
     LEFT JOIN LATERAL (
-        SELECT batch_ids FROM lane WHERE id = hashtextextended(o.origin, %(crawl)s) LIMIT 1
+        -- All origins of its site count, since they have one lock.
+        SELECT array_agg(held_by) AS batch_ids
+        FROM regexp_replace(o.origin, '^https?://(www[.])?', '') host,
+             unnest(ARRAY['http://', 'https://', 'http://www.', 'https://www.']) prefix, LATERAL (
+                 SELECT batch_ids FROM lane
+                 WHERE id = hashtextextended(prefix || host, %(crawl)s) LIMIT 1
+             ) spelling, unnest(spelling.batch_ids) held_by
     ) queue ON true
 ), sent AS MATERIALIZED (
     SELECT * FROM addressed
@@ -68,7 +74,8 @@ def by_origin(
 ) -> dict[str, list[DiscoveredUrl]]:
     grouped = defaultdict(list)
     for url in urls:
-        if (origin := origin_of(url.url)) not in but:
+        # A URL that is too long is cut, perhaps before its path.
+        if (origin := origin_of(url.url + "/")) not in but:
             grouped[origin].append(url)
     return grouped
 

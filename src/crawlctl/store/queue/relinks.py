@@ -44,14 +44,19 @@ WITH parent AS MATERIALIZED (
 ), shorter AS MATERIALIZED (
     SELECT u.id, path.depth, path.found_on, coalesce(try_site(u.url, %(crawl)s), false) AS is_held
     FROM path LEFT JOIN LATERAL (
-        SELECT * FROM url WHERE crawl_id = %(crawl)s AND key = path.key LIMIT 1
+        SELECT * FROM url WHERE crawl_id = %(crawl)s AND key = path.key
+          -- A URL that another link left skipped takes its depth from this one, in the inbox.
+          AND (outcome <> 'skipped' OR reason IN ('max_depth', 'trap_query_space', 'www_twin')
+               OR NOT EXISTS (SELECT FROM inbox WHERE crawl_id = %(crawl)s))
+        LIMIT 1
     ) u ON true
     WHERE coalesce(path.depth < u.depth, EXISTS (SELECT FROM inbox WHERE crawl_id = %(crawl)s))
 ), settled AS (
     UPDATE url u SET relink = false FROM parent
     WHERE u.id = parent.id AND u.depth = parent.depth AND u.id = ANY (ARRAY(
         SELECT id FROM parent
-        EXCEPT SELECT CASE WHEN is_held THEN id ELSE found_on END FROM shorter
+        EXCEPT SELECT found_on FROM shorter WHERE NOT is_held  -- a link is left for later
+        EXCEPT SELECT id FROM shorter WHERE is_held  -- its own depth falls, below
         EXCEPT SELECT start FROM looped
     ))
     RETURNING 1
@@ -73,7 +78,7 @@ WITH parent AS MATERIALIZED (
 )
 SELECT EXISTS (SELECT FROM lowered WHERE relink)
            OR (SELECT count(*) FROM settled) > {PAGES_AT_ONCE // 2} AS has_more,
-       ARRAY(SELECT DISTINCT unnest(ids) FROM looped) AS in_loops
+       ARRAY(SELECT start FROM looped) AS in_loops
 """
 
 # A redirect loop on a site that has set a cookie may end once the cookie is sent back, so its
@@ -88,16 +93,21 @@ WITH entry AS (
     FROM unnest(%(ids)s::bigint[]) start, LATERAL {_LOOP} l, LATERAL (
         SELECT * FROM url WHERE id = ANY (ids) ORDER BY hops, id + 0 LIMIT 1
     ) first
-    WHERE ids <@ %(ids)s::bigint[]
+    WHERE (SELECT bool_and(try_site(url, crawl_id)) FROM url WHERE id = ANY (ids))
 ), again AS (
     UPDATE url SET state = 'queued', outcome = 'pending', seq = NULL, tries = 0, detail = NULL
     WHERE id = ANY (ARRAY(SELECT id FROM entry WHERE wants_cookie))
+      AND outcome = 'redirected'
+    RETURNING 1
+), closed AS (
+    UPDATE url
+    SET outcome = 'http_error', reason = 'redirect_loop', seq = nextval('url_seq'),
+        detail = 'Its redirects lead back to it, in a loop.'
+    WHERE id = ANY (ARRAY(SELECT unnest(ids) FROM entry WHERE NOT wants_cookie))
+      AND outcome = 'redirected'
+    RETURNING 1
 )
-UPDATE url
-SET outcome = 'http_error', reason = 'redirect_loop', seq = nextval('url_seq'),
-    detail = 'Its redirects lead back to it, in a loop.'
-WHERE id = ANY (ARRAY(SELECT unnest(ids) FROM entry WHERE NOT wants_cookie))
-  AND outcome = 'redirected'
+SELECT EXISTS (SELECT FROM again) OR EXISTS (SELECT FROM closed)
 """
 
 
@@ -110,5 +120,5 @@ async def advance(database: Database, token: Token, max_depth: int) -> None:
         *_, ((has_more, in_loops),) = await database.atomically(*opening, (_RELINK, params))
         if in_loops:
             closing = _CLOSE_LOOPS, {"ids": in_loops}
-            await database.atomically(*opening, locks.locking_urls(in_loops), closing)
-            has_more = True
+            *_, ((has_closed,),) = await database.atomically(*opening, closing)
+            has_more |= has_closed

@@ -28,6 +28,10 @@ CREATE FUNCTION try_site(url text, crawl_id integer)
 RETURNS boolean LANGUAGE plpgsql STRICT AS $$
 BEGIN
     PERFORM FROM crawlctl.site s WHERE s.id = crawlctl.site_id($1, $2) FOR UPDATE SKIP LOCKED;
+    -- A site with only skipped URLs has no row yet, if a command or an earlier release stored them.
+    IF NOT FOUND THEN
+        INSERT INTO crawlctl.site VALUES (crawlctl.site_id($1, $2), $2) ON CONFLICT DO NOTHING;
+    END IF;
     RETURN FOUND;
 END $$;
 
@@ -76,6 +80,7 @@ BEGIN
         SELECT min(below) FROM (
             SELECT min((classid::bigint << 32) | objid::bigint) FILTER (WHERE objsubid = 1) AS below
             FROM pg_locks WHERE locktype = 'advisory'
+              AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
             GROUP BY pid HAVING bool_or(objsubid = 2 AND classid = 1 AND objid = $1::oid)
         ) open_commit
     ));

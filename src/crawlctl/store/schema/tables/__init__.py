@@ -10,6 +10,7 @@ Deleting a crawl removes its rows explicitly.
 from crawlctl.store.schema.tables.columns import metadata
 from crawlctl.store.schema.tables.crawls import (
     callback,
+    callback_shard,
     cookie,
     crawl,
     filled_field,
@@ -49,6 +50,7 @@ __all__ = [
     "batch",
     "body",
     "callback",
+    "callback_shard",
     "cookie",
     "counts",
     "crawl",

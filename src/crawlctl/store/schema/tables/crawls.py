@@ -70,7 +70,7 @@ spider = Table(
     required("source", Text),
 )
 
-# How a spider's function has fared, to tell one that is broken from one that met odd pages.
+# A spider's function. Only workers before 0.8.0 count here, and its shards add to that.
 callback = Table(
     "callback",
     metadata,
@@ -81,7 +81,19 @@ callback = Table(
     Column("last_failure", Text),
     Column("last_printed_on", Text),
     required("has_paused", Boolean, "false"),  # it pauses the crawl only once
+)
+
+# How a spider's function has fared, to tell one that is broken from one that met odd pages.
+callback_shard = Table(
+    "callback_shard",
+    metadata,
+    key("crawl_id", Integer, ForeignKey("crawl.id", ondelete="CASCADE")),
+    key("name", Text),
     shard(),
+    required("succeeded", BigInteger),
+    required("failed", BigInteger),
+    Column("last_failure", Text),
+    Column("last_printed_on", Text),
     required("counted_at", Time, NOW),
 )
 

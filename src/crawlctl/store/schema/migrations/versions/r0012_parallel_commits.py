@@ -8,7 +8,6 @@ down_revision = "0011"
 
 _SHARDED_KEYS = {
     "tally": ["crawl_id", "state", "outcome", "reason", "status", "charged", "dead_letter"],
-    "callback": ["crawl_id", "name"],
     "filled_field": ["crawl_id", "name"],
 }
 
@@ -28,6 +27,10 @@ CREATE FUNCTION try_site(url text, crawl_id integer)
 RETURNS boolean LANGUAGE plpgsql STRICT AS $$
 BEGIN
     PERFORM FROM crawlctl.site s WHERE s.id = crawlctl.site_id($1, $2) FOR UPDATE SKIP LOCKED;
+    -- A site with only skipped URLs has no row yet, if a command or an earlier release stored them.
+    IF NOT FOUND THEN
+        INSERT INTO crawlctl.site VALUES (crawlctl.site_id($1, $2), $2) ON CONFLICT DO NOTHING;
+    END IF;
     RETURN FOUND;
 END $$;
 
@@ -72,6 +75,7 @@ BEGIN
         SELECT min(below) FROM (
             SELECT min((classid::bigint << 32) | objid::bigint) FILTER (WHERE objsubid = 1) AS below
             FROM pg_locks WHERE locktype = 'advisory'
+              AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
             GROUP BY pid HAVING bool_or(objsubid = 2 AND classid = 1 AND objid = $1::oid)
         ) open_commit
     ));
@@ -153,13 +157,24 @@ def upgrade() -> None:
         )
         op.drop_constraint(f"{table}_pkey", table)
         op.create_primary_key(f"{table}_pkey", table, [*key, "shard"])
-    op.add_column(
-        "callback",
+    op.create_table(
+        "callback_shard",
+        sa.Column("crawl_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("shard", sa.SmallInteger(), nullable=False, server_default="0"),
+        sa.Column("succeeded", sa.BigInteger(), nullable=False),
+        sa.Column("failed", sa.BigInteger(), nullable=False),
+        sa.Column("last_failure", sa.Text()),
+        sa.Column("last_printed_on", sa.Text()),
         sa.Column(
             "counted_at",
             sa.DateTime(timezone=True),
             server_default=sa.text("clock_timestamp()"),
             nullable=False,
+        ),
+        sa.PrimaryKeyConstraint("crawl_id", "name", "shard", name="callback_shard_pkey"),
+        sa.ForeignKeyConstraint(
+            ["crawl_id"], ["crawl.id"], name="callback_shard_crawl_id_fkey", ondelete="CASCADE"
         ),
     )
     op.add_column(
