@@ -102,6 +102,7 @@ def test_every_reader_gives_what_it_gives_from_postgresql(stack, s3, site, tmp_p
     )
     assert stack.sql(in_rows, [stored.name])[0].max < 60
     plain.crawl.delete()
+    assert count(stack, "body") == 0  # the other crawl has the same, but in its packs
 
 
 def test_a_recrawl_revalidates_and_outlives_the_earlier_crawl(stack, s3, site, tmp_path):

@@ -55,7 +55,7 @@ async def test_a_store_that_never_answers_is_given_up(monkeypatch):
 
 async def test_without_the_library_the_extra_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "obstore.exceptions", None)
-    with pytest.raises(BodyStoreUnavailable, match="--extra object-storage"):
+    with pytest.raises(BodyStoreUnavailable, match=r"\[object-storage\]"):
         await Folder(f"{tmp_path.as_uri()}/crawl").check()
 
 

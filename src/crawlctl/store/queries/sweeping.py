@@ -9,12 +9,12 @@ from typing import NamedTuple
 from sqlalchemy import (
     ARRAY,
     BigInteger,
+    Boolean,
     Delete,
     Insert,
     LargeBinary,
     Text,
     delete,
-    exists,
     func,
     insert,
     null,
@@ -31,10 +31,8 @@ from crawlctl.store.schema.tables import (
     body,
     crawl,
     deleted_folder,
-    exchange,
     loose_bodies,
     pack,
-    page,
 )
 
 # Workers up to 0.7.0 lock no body. They share this advisory lock for all of a commit instead.
@@ -83,17 +81,8 @@ def _free() -> AnySelect:
     The trigger `spare_used_body` tests each body again once it is locked.
     """
     hashes = select(func.unnest(loose_bodies.c.hashes)).where(loose_bodies.c.id == _ID)
-    # Tests apart, not one with OR, so that each has its own index.
-    unused = (
-        select(body.c.sha256)
-        .where(
-            among(body.c.sha256, hashes),
-            ~exists().where(page.c.sha256 == body.c.sha256, page.c.has_body),
-            ~exists().where(page.c.rendered_sha256 == body.c.sha256),
-            ~exists().where(exchange.c.sha256 == body.c.sha256),
-        )
-        .cte("unused")
-    )
+    is_used = func.is_body_used(body.c.sha256, type_=Boolean)
+    unused = select(body.c.sha256).where(among(body.c.sha256, hashes), ~is_used).cte("unused")
     no_old_writer = select(func.pg_try_advisory_xact_lock(*OLD_WRITERS_LOCK)).scalar_subquery()
     locked = (
         select(body.c.sha256)

@@ -106,6 +106,26 @@ BEGIN
     END IF;
 END $$;
 
+-- Whether a crawl needs this row of `body`. One that has the same in a pack does not.
+CREATE FUNCTION is_body_used(hash bytea) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM (
+            SELECT (SELECT crawl_id FROM crawlctl.url WHERE id = url_id)
+            FROM crawlctl.page WHERE sha256 = $1 AND has_body
+            UNION ALL
+            SELECT (SELECT crawl_id FROM crawlctl.url WHERE id = url_id)
+            FROM crawlctl.page WHERE rendered_sha256 = $1
+            UNION ALL
+            SELECT crawl_id FROM crawlctl.exchange WHERE sha256 = $1
+        ) used (crawl_id)
+        WHERE (
+            SELECT true FROM crawlctl.packed_body p
+            WHERE p.crawl_id = used.crawl_id AND p.sha256 = $1 LIMIT 1
+        ) IS NULL
+    );
+END $$;
+
 -- Workers move the clock on every second, so time with no worker alive is not counted.
 CREATE FUNCTION running_seconds(c crawl) RETURNS double precision LANGUAGE sql
 RETURN c.run_seconds + CASE WHEN c.state = 'running'

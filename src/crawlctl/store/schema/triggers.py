@@ -47,9 +47,7 @@ _ADDED = "SELECT 1::bigint AS sign, * FROM new_rows"
 _SPARE_BODIES = """
 CREATE FUNCTION spare_used_body() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    IF EXISTS (SELECT FROM crawlctl.page WHERE sha256 = OLD.sha256 AND has_body)
-       OR EXISTS (SELECT FROM crawlctl.page WHERE rendered_sha256 = OLD.sha256)
-       OR EXISTS (SELECT FROM crawlctl.exchange WHERE sha256 = OLD.sha256) THEN
+    IF crawlctl.is_body_used(OLD.sha256) THEN
         RETURN NULL;
     END IF;
     RETURN OLD;

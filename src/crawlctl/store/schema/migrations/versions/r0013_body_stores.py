@@ -32,13 +32,30 @@ CROSS JOIN LATERAL ROWS FROM (unpack_links(p.links), json_array_elements(p.ancho
 JOIN url t ON t.crawl_id = c.id AND t.key = l.key
 WHERE c.state <> 'deleting';
 
+CREATE FUNCTION is_body_used(hash bytea) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM (
+            SELECT (SELECT crawl_id FROM crawlctl.url WHERE id = url_id)
+            FROM crawlctl.page WHERE sha256 = $1 AND has_body
+            UNION ALL
+            SELECT (SELECT crawl_id FROM crawlctl.url WHERE id = url_id)
+            FROM crawlctl.page WHERE rendered_sha256 = $1
+            UNION ALL
+            SELECT crawl_id FROM crawlctl.exchange WHERE sha256 = $1
+        ) used (crawl_id)
+        WHERE (
+            SELECT true FROM crawlctl.packed_body p
+            WHERE p.crawl_id = used.crawl_id AND p.sha256 = $1 LIMIT 1
+        ) IS NULL
+    );
+END $$;
+
 DROP FUNCTION spare_archived_body CASCADE;
 
 CREATE FUNCTION spare_used_body() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    IF EXISTS (SELECT FROM crawlctl.page WHERE sha256 = OLD.sha256 AND has_body)
-       OR EXISTS (SELECT FROM crawlctl.page WHERE rendered_sha256 = OLD.sha256)
-       OR EXISTS (SELECT FROM crawlctl.exchange WHERE sha256 = OLD.sha256) THEN
+    IF crawlctl.is_body_used(OLD.sha256) THEN
         RETURN NULL;
     END IF;
     RETURN OLD;
