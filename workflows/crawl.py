@@ -37,7 +37,7 @@ BATCH_LEAD = 1.0  # seconds before an origin is due that its batch starts
 SURVEY_EVERY = 15.0
 PAUSED_SURVEY_EVERY = 300.0  # a command may die between its write and its signal
 ORPHAN_SURVEY_EVERY = 1.0  # while URLs are claimed by a batch that this run did not start
-AVOID_SILENT_WORKER = 60.0  # it may be alive, and poll another Temporal server
+AVOID_FAILING_WORKER = 60.0  # it may look alive, yet poll another Temporal server or lack a store
 
 Handle = workflow.ActivityHandle[Any]
 
@@ -52,7 +52,7 @@ class CrawlWorkflow:
         self._survey = Survey(State.RUNNING)
         self._stop_reason: StopReason | None = None
         self._batches: dict[Handle, str | None] = {}  # with the worker's own queue, if it is on one
-        self._avoided_until: dict[str, float] = {}  # own queues from which a batch was not taken
+        self._avoided_until: dict[str, float] = {}  # own queues whose worker failed a batch
         self._retries: dict[int, Handle] = {}
         self._woken = False
         self._internal_errors: list[str] = []
@@ -212,8 +212,8 @@ class CrawlWorkflow:
             cause = failure.cause if isinstance(failure, ActivityError) else None
             if isinstance(cause, ApplicationError) and cause.type == policies.INTERNAL_ERROR:
                 self._internal_errors.append(cause.message)
-            elif _was_never_taken(cause) and (queue := self._batches.get(handle)):
-                self._avoided_until[queue] = workflow.time() + AVOID_SILENT_WORKER
+            elif _is_its_workers_fault(cause) and (queue := self._batches.get(handle)):
+                self._avoided_until[queue] = workflow.time() + AVOID_FAILING_WORKER
             elif failure is None and isinstance(report := handle.result(), BatchReport):
                 self._internal_errors = [] if report.visits else self._internal_errors
         self._batches = {each: queue for each, queue in self._batches.items() if not each.done()}
@@ -242,5 +242,8 @@ class CrawlWorkflow:
         workflow.set_current_details(details)
 
 
-def _was_never_taken(cause: BaseException | None) -> bool:
-    return isinstance(cause, ActivityTimeout) and cause.type is TimeoutType.SCHEDULE_TO_START
+def _is_its_workers_fault(cause: BaseException | None) -> bool:
+    """The worker never took the batch, or failed at it again and again."""
+    if isinstance(cause, ActivityTimeout):
+        return cause.type is TimeoutType.SCHEDULE_TO_START
+    return isinstance(cause, ApplicationError)

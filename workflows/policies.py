@@ -9,12 +9,12 @@ INTERNAL_ERROR = "InternalError"
 FINAL_ERRORS = ["PolicyDenied", "PermanentFailure", "AttemptsExhausted", INTERNAL_ERROR]
 
 
-def _without_limit(first: float, longest: float, *also_final: str) -> RetryPolicy:
+def _without_limit(first: float, longest: float) -> RetryPolicy:
     """PostgreSQL counts a URL's attempts, so that our own crashes and outages cost it none."""
     return RetryPolicy(
         initial_interval=timedelta(seconds=first),
         maximum_interval=timedelta(seconds=longest),
-        non_retryable_error_types=[*FINAL_ERRORS, *also_final],
+        non_retryable_error_types=FINAL_ERRORS,
     )
 
 
@@ -28,9 +28,14 @@ def _visiting(retry_policy: RetryPolicy) -> ActivityConfig:
 
 
 FETCH_BATCH = _visiting(_without_limit(first=0.5, longest=2))
-# Nobody else polls a worker's own queue. So if that worker has died, the activity has to end.
+# Nobody else polls a worker's own queue. So if that worker has died, or it alone cannot reach the
+# storage, the activity has to end.
 FETCH_BATCH_ON_ONE_WORKER = _visiting(
-    _without_limit(0.5, 2, "TemporalTimeout:Heartbeat")
+    RetryPolicy(
+        initial_interval=timedelta(seconds=0.5),
+        maximum_attempts=4,
+        non_retryable_error_types=[*FINAL_ERRORS, "TemporalTimeout:Heartbeat"],
+    )
 ) | ActivityConfig(schedule_to_start_timeout=timedelta(seconds=5))
 RETRY_PAGE = _visiting(_without_limit(first=2, longest=60))
 TAKE_SCREENSHOTS = _visiting(_without_limit(first=0.5, longest=2))

@@ -284,6 +284,16 @@ def test_wrong_credentials_are_named_and_never_shown(stack, s3, site):
     assert SECRET not in everything and "a-wrong-secret" not in everything
 
 
+def test_a_worker_with_wrong_credentials_leaves_the_crawl_to_one_that_has_the_right(stack, site):
+    stack.run("up", AWS_SECRET_ACCESS_KEY="a-wrong-secret")
+    start = "start", site.page("/"), "--name", "passed-on", "--detach"
+    stack.run(*start, **stack.own_servers())
+    crawl = stack.client.crawl("passed-on")
+    until(lambda: crawl.status().condition == "storage_failing", every=0.2)
+    stack.spawn("worker", **stack.own_servers())
+    assert stack.status_at_end("passed-on").counts["fetched"] == 1
+
+
 def test_it_is_refused_while_an_older_worker_runs(stack, site):
     stack.run("up")
     ((known,),) = stack.sql("SELECT max(knows_schema) FROM worker")
