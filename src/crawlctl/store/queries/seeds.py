@@ -37,13 +37,14 @@ SEEDS_AT_ONCE = 10_000
 SEEDS_A_TURN = 50  # that are read before the event loop may serve the connection again
 
 _COPY_SEEDS = "COPY seed (crawl_id, number, url, named, site, folder) FROM STDIN"
+# Nobody else writes meanwhile, so a look-up will do. It is quicker than ON CONFLICT.
 _QUEUE = """
 INSERT INTO url (crawl_id, key, lane_id, url, original_url, priority, kind, depth, state, outcome)
 SELECT %(crawl)s, key, hashtextextended(origin_of(url), %(crawl)s), url, original_url, priority,
        'page', 0, 'queued', 'pending'
 FROM unnest(%(keys)b::bytea[], %(urls)b::text[], %(originals)b::text[], %(priorities)b::integer[])
     given(key, url, original_url, priority)
-ON CONFLICT ON CONSTRAINT url_is_seen_once DO NOTHING
+WHERE (SELECT id FROM url WHERE crawl_id = %(crawl)s AND key = given.key) IS NULL
 RETURNING key
 """
 
@@ -102,7 +103,7 @@ async def queue_unknown(connection: Connection, crawl_id: int, seeds: Sequence[S
     """
     # A plan that is made while `url` is empty would scan it for each of a million seeds.
     await connection.execute("SET LOCAL enable_seqscan = off")
-    urls = [seed.discovered for seed in seeds if seed.discovered.reason is None]
+    urls = _distinct(seed for seed in seeds if seed.discovered.reason is None)
     columns = {
         "crawl": crawl_id,
         "keys": [found.key for found in urls],
@@ -117,11 +118,16 @@ async def queue_unknown(connection: Connection, crawl_id: int, seeds: Sequence[S
 
 async def put_to_frontier(connection: Connection, crawl_id: int, seeds: Sequence[Seed]) -> None:
     """For those that were refused, or that are known and may now have a lower depth."""
-    distinct: dict[bytes, DiscoveredUrl] = {}
+    if seeds:
+        await connection.execute(*frontier.adding(crawl_id, _distinct(seeds), 0))
+
+
+def _distinct(seeds: Iterable[Seed]) -> list[DiscoveredUrl]:
+    """The first spelling of each."""
+    by_key: dict[bytes, DiscoveredUrl] = {}
     for each in seeds:
-        distinct.setdefault(each.discovered.key, each.discovered)
-    if distinct:
-        await connection.execute(*frontier.adding(crawl_id, list(distinct.values()), 0))
+        by_key.setdefault(each.discovered.key, each.discovered)
+    return list(by_key.values())
 
 
 async def record(connection: Connection, crawl_id: int, seeds: Sequence[Seed]) -> None:
