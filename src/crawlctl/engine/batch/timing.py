@@ -35,10 +35,10 @@ class CommitTimer:
 
     async def wait(self, *, is_idle: bool) -> None:
         idle_for = time.monotonic() - self._busy_at
+        poll = min(POLL, FIRST_IDLE_POLL + idle_for / 8) if is_idle else POLL
         if self._buffer.is_empty:
-            poll = min(POLL, FIRST_IDLE_POLL + idle_for / 8) if is_idle else POLL
             await wait_for(self._has_news, poll)
         if not self._buffer.is_empty:
-            await wait_for(self._is_urgent, GATHER)
+            await wait_for(self._is_urgent, min(GATHER, poll))
         if not is_idle:
             self._busy_at = time.monotonic()
