@@ -52,7 +52,8 @@ def test_a_signal_ends_the_wait_for_more_seeds_and_leaves_no_crawl(stack, start,
     process = start("--seeds", "-")
     process.stdin.write(b"".join(b"http://127.0.0.1:1/%d\n" % n for n in range(15_000)))
     process.stdin.flush()
-    until(lambda: stack.sql("SELECT 1 FROM pg_locks WHERE relation = 'seed'::regclass"))
+    writing = "SELECT FROM pg_stat_activity WHERE application_name = %s AND backend_xid <> 0"
+    until(lambda: stack.sql(writing, ["crawlctl"]))
     assert_ends(process, number, status)
     assert not stack.sql("SELECT 1 FROM crawl WHERE name = 'waiting'")
 

@@ -51,7 +51,7 @@ RUNNING = Status(
     created_at=datetime(2026, 1, 1, tzinfo=UTC),
     finished_at=None,
     web_ui=None,
-    options={"spider": None, "each": None},
+    options={"spider": None, "each": None, "offsite_assets": False},
 )
 LATEST = Latest(
     Budget(pending=1500, done=40),
