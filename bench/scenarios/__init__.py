@@ -38,6 +38,7 @@ SCENARIOS: dict[str, Scenario] = WITH_PEERS | {
     "object-storage": object_storage.object_storage,
     "seeds": growth.seeds,
     "ten-million": growth.ten_million,
+    "broad": growth.broad,
     "many-workers": workers.many_workers,
     "shared-locks": workers.shared_locks,
 }

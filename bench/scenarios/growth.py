@@ -1,5 +1,7 @@
 """What more URLs cost."""
 
+from collections.abc import Mapping
+
 from bench import nginx, sites
 from bench.contenders import CRAWL
 from bench.measuring import WORKER
@@ -32,10 +34,20 @@ def seeds(plan: Plan) -> Run:
 
 
 def ten_million(plan: Plan) -> Run:
+    """10,000,000 seeds against 100,000, both on 1,000 origins; vacuumed, at --delay 0."""
+    each = plan.scaled(100 * SHARED_PAGES, least=SHARED_PAGES)
+    return _against_small(plan, dict.fromkeys(frontier_of(SMALL), each))
+
+
+def broad(plan: Plan) -> Run:
     """10,000,000 seeds on 100,000 origins against 100,000 on 1,000; vacuumed, at --delay 0."""
+    return _against_small(plan, frontier_of(plan.scaled(100 * SMALL, least=SMALL)))
+
+
+def _against_small(plan: Plan, frontier: Mapping[str, int]) -> Run:
     small, large = (
-        watch(plan, f"{count * SHARED_PAGES:,} URLs", frontier_of(count), delay=0, settled=True)
-        for count in (SMALL, plan.scaled(100 * SMALL, least=SMALL))
+        watch(plan, f"{sum(each.values()):,} URLs", each, delay=0, settled=True)
+        for each in (frontier_of(SMALL), frontier)
     )
     pace = 100 * large.measurement.pace / small.measurement.pace
     return Run(
